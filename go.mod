@@ -1,0 +1,3 @@
+module github.com/querndb/quern
+
+go 1.26.0
