@@ -1,0 +1,20 @@
+package expr
+
+import "time"
+
+// Env is what an expression may know besides its input. It is the same on every
+// worker of a query. The zero value is UTC, at the start of 1970.
+type Env struct {
+	// Zone is the session's time zone; nil means UTC.
+	Zone *time.Location
+	// Now is the start of the statement, as a timestamptz.
+	Now int64
+}
+
+// Location returns the session's time zone.
+func (env Env) Location() *time.Location {
+	if env.Zone == nil {
+		return time.UTC
+	}
+	return env.Zone
+}

@@ -1,0 +1,66 @@
+// Package format is the contract between a scan and the readers and writers of
+// file formats. It is not a supported API.
+package format
+
+import (
+	"context"
+
+	"github.com/querndb/quern/internal/expr"
+	"github.com/querndb/quern/internal/memory"
+	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/internal/vector"
+)
+
+// A Request says what one driver wants of a table.
+type Request struct {
+	Scan *plan.Scan
+	Env  expr.Env
+	// Dynamic filters are optional: a reader drops one that rejects too little.
+	Dynamic []DynamicFilter
+	// BatchRows is the most rows in a batch, up to vector.MaxRows.
+	BatchRows int
+	// Memory is charged for the reader's buffers.
+	Memory *memory.Account
+}
+
+// A DynamicFilter tests one column against values that the running query found.
+type DynamicFilter struct {
+	// Column indexes Scan.Read.
+	Column int
+	// Current returns the filter as it stands, or nil while there is none. It is
+	// cheap. A later filter is a different value, and keeps no more than an earlier.
+	Current func() KeyFilter
+}
+
+// A KeyFilter is an immutable test that may keep too much, never too little.
+type KeyFilter interface {
+	// MayMatch reports whether a value in [low, high] could pass. Neither is NULL.
+	MayMatch(low, high types.Value) bool
+	// KeepsNulls reports whether NULL passes.
+	KeepsNulls() bool
+	// Select writes to rows, which has room for all of v, the numbers of the rows
+	// that pass, in order, and returns that prefix. v has any encoding and length.
+	Select(v *vector.Vector, rows []uint32) []uint32
+}
+
+// A Reader turns splits into batches, for one driver.
+type Reader interface {
+	// Open starts on a split, leaving any earlier one.
+	Open(ctx context.Context, split plan.Split) error
+	// Next returns the scan's output columns for some rows that pass its filters,
+	// or nil at the end of the split. A batch has at least one row, and is lent until
+	// the next call. Next may return wait.ErrYield or a *wait.Blocked.
+	Next() (*vector.Batch, error)
+	// Close frees everything, and adds what the reader counted to counters.
+	Close(counters map[string]int64)
+}
+
+// A Writer encodes batches into one file, for one driver at a time.
+type Writer interface {
+	Write(b *vector.Batch) error
+	// Buffered returns the bytes held in memory.
+	Buffered() int64
+	// Close writes what remains. It does not close the underlying file.
+	Close() error
+}
