@@ -1,0 +1,55 @@
+GO       ?= go
+MODULES  := $(patsubst %/go.mod,%,$(wildcard ./go.mod bench/go.mod))
+CASES    ?= ../shared/cases
+LINTER   := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+GOLANGCI ?= $(or $(shell command -v golangci-lint),$(CURDIR)/bin/golangci-lint)
+
+# The tests of bench/ drive this binary.
+export QUERN := $(CURDIR)/bin/quern
+
+.PHONY: build demo test test-race lint cross generate bench conformance soak clean
+
+build:
+	$(GO) build -o bin/quern ./cmd/quern
+
+demo: build
+	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && cd "$$dir" && \
+	"$(QUERN)" sql --workers 3 --timer -f "$(CURDIR)/examples/demo.sql"
+
+test: build
+	@set -e; for module in $(MODULES); do (cd $$module && $(GO) test ./...); done
+
+test-race:
+	$(GO) test -race -short -timeout 20m ./...
+
+lint: $(GOLANGCI) cross
+	@set -e; for module in $(MODULES); do (cd $$module && $(GO) vet ./... && $(GOLANGCI) run ./...); done
+
+# The builds without assembly, without cgo, and for arm64 must compile.
+cross:
+	$(GO) build -tags purego ./...
+	CGO_ENABLED=0 $(GO) build ./...
+	CGO_ENABLED=0 GOARCH=arm64 $(GO) build ./...
+
+$(CURDIR)/bin/golangci-lint:
+	GOBIN=$(CURDIR)/bin $(GO) install $(LINTER)
+
+generate:
+	$(GO) generate ./...
+
+bench: build
+	cd bench && $(GO) build -o ../bin/qbench ./cmd/qbench
+	bin/qbench $(BENCH)
+
+conformance: build
+	$(CASES)/check $(CASES)/sql $(CASES)/files
+	$(CASES)/check $(CASES)/files -- --workers 3
+	$(CASES)/check $(CASES)/sql --before "SET join_distribution = 'broadcast';" -- --workers 3
+	$(CASES)/check $(CASES)/sql --before "SET join_distribution = 'shuffle';" -- --workers 3
+
+# Tests that have a long form take it when QUERN_SOAK is set.
+soak: build
+	QUERN_SOAK=1 $(GO) test -count=1 -timeout 2h ./...
+
+clean:
+	rm -rf bin
