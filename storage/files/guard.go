@@ -1,0 +1,102 @@
+package files
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/querndb/quern/internal/sqlerr"
+)
+
+// Roots are the folders that a server may reach.
+type Roots struct {
+	// Read may be read; Write may be read and written.
+	Read, Write []string
+	// Deny is out of reach even where it lies under another root.
+	Deny []string
+}
+
+// Guard returns system confined to roots. A local path is judged by where its
+// symbolic links lead, and one that is refused gives 42501 whether or not it exists.
+// Links are followed before the call is made, so the guard confines those who send
+// paths, not a local user who swaps links under a root at the same moment.
+func Guard(system System, roots Roots) (System, error) {
+	var real Roots
+	var errs [3]error
+	real.Read, errs[0] = resolveRoots(slices.Concat(roots.Read, roots.Write))
+	real.Write, errs[1] = resolveRoots(roots.Write)
+	real.Deny, errs[2] = resolveRoots(roots.Deny)
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, err
+	}
+	return dispatcher(func(path string, need access) (System, error) {
+		switch {
+		case need == reading && !real.reach(real.Read, path):
+			return nil, denied("read", path).WithHint("A server reads only under --tables and --allow.")
+		case need == writing && !real.mayWrite(path):
+			return nil, denied("write", path).WithHint("A server writes only under --allow.")
+		}
+		return system, nil
+	}), nil
+}
+
+func denied(action, path string) *sqlerr.Error {
+	return sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied to %s %q", action, path)
+}
+
+// reach reports whether path leads under one of roots, and under none that is denied.
+func (r *Roots) reach(roots []string, path string) bool {
+	real, ok := resolve(path)
+	holds := func(root string) bool { return Within(real, root) }
+	return ok && slices.ContainsFunc(roots, holds) && !slices.ContainsFunc(r.Deny, holds)
+}
+
+// mayWrite also asks about the folder above path, whose entry a write changes, and
+// about denied folders below, which a removal or a move would take along.
+func (r *Roots) mayWrite(path string) bool {
+	real, _ := resolve(path)
+	return r.reach(r.Write, path) && r.reach(r.Write, Parent(path)) &&
+		!slices.ContainsFunc(r.Deny, func(root string) bool { return Within(root, real) })
+}
+
+func resolveRoots(roots []string) ([]string, error) {
+	resolved := make([]string, len(roots))
+	for i, root := range roots {
+		absolute, err := Absolute(root)
+		if err != nil {
+			return nil, err
+		}
+		var ok bool
+		if resolved[i], ok = resolve(absolute); !ok {
+			return nil, sqlerr.New(sqlerr.InvalidParameterValue, "cannot tell where the folder %q is", root)
+		}
+	}
+	return resolved, nil
+}
+
+// resolve returns where path leads; its last parts need not exist. It reports false
+// if that cannot be told, as for a path with "..", or through a link to nothing.
+func resolve(path string) (string, bool) {
+	if slices.Contains(strings.Split(path, "/"), "..") {
+		return "", false
+	}
+	if Scheme(path) != "" {
+		return path, true
+	}
+	if !filepath.IsAbs(path) {
+		return "", false
+	}
+	for existing, rest := filepath.Clean(path), ""; ; {
+		real, err := filepath.EvalSymlinks(existing)
+		if err == nil {
+			return filepath.ToSlash(filepath.Join(real, rest)), true
+		}
+		if _, err := os.Lstat(existing); !errors.Is(err, fs.ErrNotExist) || existing == filepath.Dir(existing) {
+			return "", false
+		}
+		existing, rest = filepath.Dir(existing), filepath.Join(filepath.Base(existing), rest)
+	}
+}
