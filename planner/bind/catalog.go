@@ -1,0 +1,77 @@
+package bind
+
+import (
+	"context"
+
+	"github.com/querndb/quern/internal/expr"
+	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/types"
+)
+
+// A Catalog says what the names in a statement stand for.
+type Catalog interface {
+	// Relation returns the named table or view, or nil if there is none.
+	Relation(ctx context.Context, name Name) (*Relation, error)
+	// Files returns the table that a call to read_parquet, read_csv or read_json
+	// reads. Options are its named arguments as text: a boolean is "true" or
+	// "false", and an array is as PostgreSQL prints it.
+	Files(ctx context.Context, format plan.Format, paths []string, options map[string]string) (*plan.Table, error)
+	// Names lists a schema's relations, to suggest one in place of a misspelling.
+	Names(ctx context.Context, schema string) []string
+}
+
+// A Name is the name of a relation.
+type Name struct {
+	// Schema is "" if the statement gave none.
+	Schema, Name string
+}
+
+func (n Name) String() string {
+	if n.Schema == "" {
+		return n.Name
+	}
+	return n.Schema + "." + n.Name
+}
+
+// A Relation is a table over files, a view, or else literal rows.
+type Relation struct {
+	Table *plan.Table
+	View  *View
+
+	Fields []types.Field
+	Rows   [][]types.Value
+}
+
+// A View is a stored query.
+type View struct {
+	SQL string
+	// Columns rename the first columns of the query.
+	Columns []string
+}
+
+// The names that a session has until there are several of each.
+const (
+	DatabaseName  = "quern"
+	DefaultSchema = "public"
+)
+
+// A Session is what binding needs to know about the caller. The zero value is usable.
+type Session struct {
+	Env expr.Env
+	// User answers current_user.
+	User string
+	// Setting answers current_setting; it may be nil.
+	Setting func(name string) (value string, ok bool)
+	// Parameters are $1, $2 and so on.
+	Parameters []Parameter
+	// Describe allows parameters beyond those given. They are bound as NULL, so the
+	// result tells its types and theirs, and is not for running.
+	Describe bool
+}
+
+// A Parameter is the value of a $n. One of types.Unknown is text, and takes its
+// type from its place as a quoted literal does.
+type Parameter struct {
+	Type  types.Type
+	Value types.Value
+}

@@ -1,0 +1,106 @@
+package planner
+
+import (
+	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/types"
+)
+
+// A Command is a bound statement: a pointer to one of the structs in this file.
+type Command interface{ command() }
+
+// Query returns rows.
+type Query struct {
+	// Plan holds no lateral join. Its root's columns have distinct ids.
+	Plan *plan.Query
+	// Columns name and type the result.
+	Columns []types.Field
+	// Parameters are the types of $1, $2 and so on, given or inferred.
+	Parameters []types.Type
+	// Reads are the tables and views that the statement itself names.
+	Reads []Name
+}
+
+// Explain shows the plan of a *Query or a *Copy.
+type Explain struct {
+	Command Command
+	// Analyze runs it too.
+	Analyze bool
+}
+
+// Copy is COPY … TO.
+type Copy struct {
+	// Plan's root is Write, whose Staging is left for the caller to fill in.
+	Plan  *plan.Query
+	Write *plan.Write
+}
+
+// Set is SET or RESET. The caller checks the name and the value.
+type Set struct {
+	// Name is in lower case; SET TIME ZONE has "timezone". It is "" for RESET ALL.
+	Name  string
+	Value string
+	// Reset asks for the default instead of Value.
+	Reset bool
+}
+
+// Show is SHOW.
+type Show struct {
+	// Name is in lower case. It is "" for SHOW ALL.
+	Name string
+}
+
+// CreateView is CREATE [OR REPLACE] VIEW. The view's query is known to bind.
+type CreateView struct {
+	Name    Name
+	View    View
+	Replace bool
+	// Columns are the view's, as of now.
+	Columns []types.Field
+	// Reads are the tables and views that its query names.
+	Reads []Name
+}
+
+// CreateTable names a set of files: CREATE TABLE t () WITH (location = 'glob', …).
+type CreateTable struct {
+	Name     Name
+	Location string
+	// Format is "" if the files' names are to decide it.
+	Format plan.Format
+	// Options are the rest, as in Catalog.Files.
+	Options     map[string]string
+	IfNotExists bool
+}
+
+// Drop is DROP VIEW or DROP TABLE.
+type Drop struct {
+	Names    []Name
+	View     bool
+	IfExists bool
+	// Cascade also drops the views that read them.
+	Cascade bool
+}
+
+// Transaction is BEGIN, COMMIT or ROLLBACK.
+type Transaction struct {
+	Action TransactionAction
+}
+
+// TransactionAction is what a Transaction does, spelled as its command tag.
+type TransactionAction string
+
+// The actions.
+const (
+	Begin    TransactionAction = "BEGIN"
+	Commit   TransactionAction = "COMMIT"
+	Rollback TransactionAction = "ROLLBACK"
+)
+
+func (*Query) command()       {}
+func (*Explain) command()     {}
+func (*Copy) command()        {}
+func (*Set) command()         {}
+func (*Show) command()        {}
+func (*CreateView) command()  {}
+func (*CreateTable) command() {}
+func (*Drop) command()        {}
+func (*Transaction) command() {}

@@ -1,0 +1,17 @@
+//go:build !cgo
+
+package syntax
+
+import (
+	"errors"
+
+	"github.com/wasilibs/go-pgquery/parser"
+)
+
+func parseToProtobuf(text string) ([]byte, error) {
+	encoded, err := parser.ParseToProtobuf(text)
+	if failure, ok := errors.AsType[*parser.Error](err); ok {
+		return nil, syntaxError(text, failure.Message, failure.Cursorpos)
+	}
+	return encoded, err
+}
