@@ -16,6 +16,7 @@ const (
 	DivisionByZero            Code = "22012"
 	InvalidFrameOffset        Code = "22013"
 	InvalidNtileArgument      Code = "22014"
+	IntervalFieldOverflow     Code = "22015"
 	InvalidNthValueArgument   Code = "22016"
 	InvalidRegularExpression  Code = "2201B"
 	InvalidLogarithmArgument  Code = "2201E"
