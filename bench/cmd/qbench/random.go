@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -51,6 +52,9 @@ func random(ctx context.Context, args []string) error {
 	fmt.Printf("%v in %v\n", tester.Tally, time.Since(start).Round(time.Second))
 	if ctx.Err() != nil {
 		return ctx.Err()
+	}
+	if tester.Tally.Skipped > tester.Tally.Agreed/10 && tester.Tally.Disagreed == 0 {
+		return errors.New("DuckDB answered too few queries for the run to count; -v says why")
 	}
 	return failures(tester.Tally.Disagreed)
 }

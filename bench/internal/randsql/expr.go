@@ -160,11 +160,14 @@ func (g *generator) aggregate(c class, input []column) string {
 // call completes an aggregate's form, with the window if there is one.
 func (g *generator) call(form string, c class, s scope, over string) string {
 	sql := g.fill(form, pick(g.chooser, classes), func(c class) string { return g.expr(c, s, g.intn(2)) })
-	if g.chance(15) {
+	if g.chance(15) && s.aggregated == nil { // PostgreSQL allows no aggregate in FILTER
 		sql += " FILTER (WHERE " + g.expr(boolean, s, 1) + ")"
 	}
-	if c == integer && strings.HasPrefix(form, "sum") {
-		return "CAST(" + sql + over + " AS bigint)" // it may be numeric, which divides differently
+	switch sum := strings.HasPrefix(form, "sum"); {
+	case sum && c == integer: // it may be numeric, which divides differently
+		return "CAST(" + sql + over + " AS bigint)"
+	case sum && c == decimal: // at 38 digits DuckDB rounds to make types agree
+		return "CAST(" + sql + over + " AS decimal(24, 3))"
 	}
 	return sql + over
 }

@@ -171,7 +171,7 @@ func (g *generator) selectFrom(shape []class, outer []column) string {
 	windowed := g.chance(18)
 	if g.chance(30) {
 		var clauses string
-		s, from.key, clauses = g.groupBy(from.columns)
+		s, from.key, clauses = g.groupBy(from.columns, outer != nil)
 		tail += clauses
 		windowed = windowed && len(s.local) > 0
 	}
@@ -211,7 +211,7 @@ func (g *generator) where(s scope) string {
 
 // groupBy returns the scope after aggregation, its key if any, and the GROUP BY
 // and HAVING clauses.
-func (g *generator) groupBy(input []column) (s scope, key []string, sql string) {
+func (g *generator) groupBy(input []column, correlated bool) (s scope, key []string, sql string) {
 	defer g.enter()()
 	s = scope{aggregated: input, flat: true}
 	form := g.intn(10)
@@ -226,7 +226,7 @@ func (g *generator) groupBy(input []column) (s scope, key []string, sql string) 
 	}
 	switch {
 	case key == nil:
-	case form < 7:
+	case form < 7 || correlated: // DuckDB loses the empty grouping set of a correlated subquery
 		sql, s.flat = " GROUP BY "+list(key), form == 1
 	default:
 		sql = " GROUP BY " + g.oneOf("ROLLUP ("+list(key)+")", "CUBE ("+list(key)+")",

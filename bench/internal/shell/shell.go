@@ -191,7 +191,7 @@ func (p *process) takeRows() ([]answer.Row, error) {
 func (p *process) stop(grace time.Duration) {
 	_ = p.stdin.Close()
 	go func() {
-		for range p.stderr { //nolint:revive // draining lets the reader end
+		for range p.stderr { // lets the reader end
 		}
 	}()
 	exited := make(chan struct{})

@@ -71,7 +71,7 @@ FROM events WHERE user_agent ~ '^.*(Firefox|Edge)/1[0-2][0-9]\.0$' AND url ~ '^.
 GROUP BY os ORDER BY os;
 
 -- String functions on every row.
-SELECT upper(split_part(url, '/', 4)) AS section, count(*) AS views, avg(length(title)) AS title_length
+SELECT lower(split_part(url, '/', 4)) AS section, count(*) AS views, avg(length(title)) AS title_length
 FROM events GROUP BY 1 ORDER BY views DESC;
 
 -- One site's dashboard for one week.
