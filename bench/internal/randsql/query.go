@@ -187,7 +187,11 @@ func (g *generator) selectFrom(shape []class, outer []column) string {
 		}
 		items[i] += " AS " + c.sql
 	}
-	return "SELECT " + g.oneOf("", "", "", "", "", "", "", "DISTINCT ") + list(items) + tail
+	// DISTINCT makes DuckDB lose the one row of a correlated aggregate of nothing.
+	if g.intn(8) == 7 && (outer == nil || len(s.local) > 0) {
+		return "SELECT DISTINCT " + list(items) + tail
+	}
+	return "SELECT " + list(items) + tail
 }
 
 // where usually correlates a subquery with its outer query.
