@@ -1,0 +1,167 @@
+package keys
+
+import (
+	"github.com/querndb/quern/internal/memory"
+	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/internal/vector"
+)
+
+// A Grouper numbers distinct keys from 0, and keeps a copy of each. It belongs to
+// one driver.
+//
+// It starts by indexing an array with the keys themselves, and falls back to a hash
+// table once they are too spread out for that.
+type Grouper struct {
+	stored   *vector.Batch // row i is the key of group i
+	selected *vector.Batch
+	direct   *directIndex // nil in hash mode
+	hashed   hashIndex
+	memo     dictionaryMemo
+	fresh    []uint32
+}
+
+// NewGrouper returns an empty Grouper for about the given number of input rows.
+// zeroHashes makes every key collide.
+func NewGrouper(columns []types.Type, rows int64, zeroHashes bool) *Grouper {
+	g := &Grouper{stored: vector.NewBatch(columns), selected: vector.NewBatch(columns)}
+	g.hashed.hasher.Zero = zeroHashes
+	g.Reset(rows)
+	return g
+}
+
+// Reset forgets every key, and expects about the given number of rows.
+func (g *Grouper) Reset(rows int64) {
+	g.stored.Reset(0)
+	g.hashed.clear()
+	g.memo.id = 0
+	g.direct.release()
+	g.direct = nil
+	if columns := g.stored.Columns; !g.hashed.hasher.Zero && (len(columns) > 1 || isRanged(columns[0].Type())) {
+		g.direct = newDirectIndex(g.stored.Types(), rows)
+	}
+}
+
+// Len returns the number of groups.
+func (g *Grouper) Len() int { return g.stored.Rows }
+
+// Keys returns the key of each group, flat. It is valid until the Grouper changes.
+func (g *Grouper) Keys() *vector.Batch { return g.stored }
+
+// Assign sets groups[i] to the group of row i of keys, for up to vector.MaxRows rows.
+func (g *Grouper) Assign(keys []*vector.Vector, groups []uint32) {
+	if g.direct != nil {
+		if g.direct.assign(g, keys, groups) {
+			return
+		}
+		g.direct.release()
+		g.direct = nil
+		g.hashed.rebuild(g)
+	}
+	if len(keys) != 1 || !g.memo.assign(g, keys[0], groups) {
+		g.hashed.assign(g, keys, groups)
+	}
+}
+
+// AssignNew gives every row a group of its own, without looking its key up. Only
+// Reset makes Assign usable again.
+func (g *Grouper) AssignNew(keys []*vector.Vector, groups []uint32) {
+	for i := range groups {
+		groups[i] = uint32(g.stored.Rows + i)
+	}
+	g.stored.Append(&vector.Batch{Columns: keys, Rows: len(groups)})
+}
+
+// store adds the given rows of keys as new groups.
+func (g *Grouper) store(keys []*vector.Vector, rows []uint32) {
+	if len(rows) > 0 {
+		g.selected.Select(&vector.Batch{Columns: keys}, rows)
+		g.stored.Append(g.selected)
+	}
+}
+
+// eachStored passes the stored keys to visit, a batch at a time.
+func (g *Grouper) eachStored(visit func(keys *vector.Batch, first int)) {
+	for from := 0; from < g.stored.Rows; from += vector.MaxRows {
+		g.selected.Slice(g.stored, from, min(g.stored.Rows-from, vector.MaxRows))
+		visit(g.selected, from)
+	}
+}
+
+// Size returns the bytes held.
+func (g *Grouper) Size() int64 {
+	return g.stored.Size() + int64(8*cap(g.hashed.slots)+4*cap(g.memo.groups)) + g.direct.size()
+}
+
+// Release frees the Grouper's memory. Only Reset makes it usable again.
+func (g *Grouper) Release() {
+	g.stored.Release()
+	g.selected.Release()
+	g.direct.release()
+	g.hashed.release()
+	memory.Free(g.memo.groups)
+	memory.Free(g.fresh)
+	g.direct, g.memo, g.fresh = nil, dictionaryMemo{}, nil
+}
+
+// A dictionaryMemo remembers the group of each entry of a frozen dictionary, so that
+// an entry is hashed once however many rows use it.
+type dictionaryMemo struct {
+	id       uint64
+	groups   []uint32 // by code; unknown if the entry has not been seen
+	missed   []uint32
+	assigned []uint32
+	entries  []*vector.Vector
+}
+
+const (
+	unknown = ^uint32(0)
+	pending = unknown - 1
+	// maxMemo bounds the dictionaries worth a memo, which must be cleared for each.
+	maxMemo = 1 << 17
+)
+
+// assign reports false if v is not such a dictionary.
+func (m *dictionaryMemo) assign(g *Grouper, v *vector.Vector, groups []uint32) bool {
+	entries, codes := v.Dictionary()
+	if entries == nil || entries.ID() == 0 || entries.Len() > maxMemo {
+		return false
+	}
+	if entries.ID() != m.id {
+		m.id, m.groups = entries.ID(), memory.Grow(m.groups[:0], entries.Len())
+		for i := range m.groups {
+			m.groups[i] = unknown
+		}
+	}
+	if lookUp(groups, m.groups, codes) {
+		return true
+	}
+	m.missed = m.missed[:0]
+	for _, code := range codes {
+		if m.groups[code] == unknown {
+			m.groups[code] = pending
+			m.missed = append(m.missed, code)
+		}
+	}
+	if m.entries == nil {
+		m.entries = []*vector.Vector{vector.New(v.Type())}
+	}
+	m.entries[0].Select(entries, m.missed)
+	m.assigned = memory.Grow(m.assigned[:0], len(m.missed))
+	g.hashed.assign(g, m.entries, m.assigned)
+	for i, code := range m.missed {
+		m.groups[code] = m.assigned[i]
+	}
+	return lookUp(groups, m.groups, codes)
+}
+
+// lookUp sets groups[i] to table[indexes[i]], and reports whether all were known.
+func lookUp(groups, table, indexes []uint32) bool {
+	groups = groups[:len(indexes)]
+	var all uint32
+	for i, index := range indexes {
+		group := table[index]
+		groups[i] = group
+		all |= group
+	}
+	return all>>31 == 0
+}
