@@ -96,7 +96,7 @@ const (
 	Flushing       State = "FLUSHING" // all output is made, and some is not yet taken
 	Finished       State = "FINISHED"
 	Cancelled      State = "CANCELLED"
-	Aborted        State = "ABORTED" // stopped by a fault elsewhere, such as a lost peer
+	Aborted        State = "ABORTED" // its coordinator was lost, or its worker shut down
 	Failed         State = "FAILED"
 	NoSuchInstance State = "NO_SUCH_INSTANCE"
 )

@@ -2,8 +2,10 @@ package cluster
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sqlerr"
 )
 
 // QueryID names one attempt at a query. It is never used again, even after the
@@ -78,4 +80,41 @@ func Edges(f *plan.Fragment) (out, in []plan.ExchangeID) {
 		}
 	})
 	return out, in
+}
+
+// CheckPeers checks that Outputs and Inputs cover the fragment's edges, and only those,
+// and that no channel is named twice.
+func (in *Instance) CheckPeers() error {
+	outputs, inputs := Edges(in.Fragment)
+	if !sameEdges(outputs, in.Outputs) || !sameEdges(inputs, in.Inputs) {
+		return sqlerr.New(sqlerr.ProtocolViolation, "instance %s needs peers on each of its exchanges, %v out and %v in, and on no other", in.ID, outputs, inputs)
+	}
+	channels := map[int32]bool{}
+	for _, receivers := range in.Outputs {
+		for _, peer := range receivers {
+			if channels[peer.Channel] {
+				return sqlerr.New(sqlerr.ProtocolViolation, "instance %s has two channels numbered %d", in.ID, peer.Channel)
+			}
+			channels[peer.Channel] = true
+		}
+	}
+	for id, senders := range in.Inputs {
+		seen := map[InstanceID]bool{}
+		for _, peer := range senders {
+			if seen[peer.ID] {
+				return sqlerr.New(sqlerr.ProtocolViolation, "instance %s has two channels from %s on exchange %d", in.ID, peer.ID, id)
+			}
+			seen[peer.ID] = true
+		}
+	}
+	return nil
+}
+
+func sameEdges(ids []plan.ExchangeID, peers map[plan.ExchangeID][]Peer) bool {
+	for id, ends := range peers {
+		if len(ends) == 0 || !slices.Contains(ids, id) {
+			return false
+		}
+	}
+	return len(ids) == len(peers)
 }
