@@ -107,12 +107,10 @@ func abovePrefix(prefix string) types.Value {
 	return types.Null
 }
 
-var unknownBounds = expr.Bounds{Min: types.Null, Max: types.Null, HasNulls: true}
-
 // bounds returns what a row group's statistics prove about the field.
 func (f *field) bounds(group *meta.RowGroup) expr.Bounds {
 	if f.typ.IsNested() {
-		return unknownBounds
+		return expr.Unbounded
 	}
 	column := f.leaves[0]
 	return column.bounds(&group.Chunks[column.index].Statistics, group.Rows)
@@ -126,7 +124,7 @@ func groupBounds(read []plan.Column, fields []*field, group *meta.RowGroup) func
 				return fields[i].bounds(group)
 			}
 		}
-		return unknownBounds
+		return expr.Unbounded
 	}
 }
 
