@@ -18,7 +18,8 @@ import (
 // Limits on what a file may ask of us.
 const (
 	maxFooterBytes = 256 << 20
-	maxPageBytes   = 512 << 20 // stored, decompressed or decoded; also of one nested value
+	maxPageBytes   = 512 << 20 // stored, decompressed or decoded
+	maxNestedBytes = 64 << 20  // of one list or struct
 	maxIndexBytes  = 16 << 20
 	maxSchemaDepth = 64
 	maxFileRows    = 1 << 48

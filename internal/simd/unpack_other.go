@@ -1,0 +1,11 @@
+//go:build !amd64 || purego
+
+package simd
+
+func unpackVector([]uint32, []byte, int, int, uint32) (done int, ok bool) { return 0, true }
+
+func pickVector(_, _, _ []uint32) (done int) { return 0 }
+
+func keepCodesVector(_, _, _, _ []uint32) (done, kept int) { return 0, 0 }
+
+func spreadVector[T any](_, _ []T, _ []uint64, _ T) (done, used int) { return 0, 0 }
