@@ -1,0 +1,171 @@
+package aggregate
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/querndb/quern/internal/expr"
+	"github.com/querndb/quern/internal/memory"
+	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/internal/vector"
+)
+
+// maxStateBytes bounds what one group of a collecting aggregate may hold.
+const maxStateBytes = 1 << 30
+
+var errTooLarge = sqlerr.New(sqlerr.ProgramLimitExceeded, "the values that an aggregate collects for one group exceed 1 GiB")
+
+// A collector keeps every input of its aggregate, and computes at the end. A group's
+// state is its records, each the call's inputs as types.AppendElement writes them.
+// An ordered-set aggregate keeps its direct argument once, first, and then only values.
+type collector struct {
+	blobs
+	name     string
+	distinct bool
+	order    []plan.SortKey
+	args     int          // how many inputs are arguments; sort keys follow
+	record   []types.Type // the inputs that a record holds
+	direct   []types.Type
+}
+
+func newCollector(call *plan.AggregateCall, s expr.AggregateSignature) function {
+	c := &collector{name: s.Name, distinct: call.Distinct, order: call.OrderBy, args: len(call.Args)}
+	c.record = expr.TypesOf(Inputs(call))
+	if s.OrderedSet {
+		c.record, c.direct = c.record[:1], c.record[1:c.args]
+	}
+	return c
+}
+
+func (c *collector) update(groups []uint32, inputs []*vector.Vector) error {
+	for i, group := range groups {
+		blob := c.groups[group]
+		if blob == nil {
+			for j, t := range c.direct {
+				blob = types.AppendElement(blob, t, inputs[1+j].Peek(i))
+			}
+		}
+		for j, t := range c.record {
+			blob = types.AppendElement(blob, t, inputs[j].Peek(i))
+		}
+		if c.set(group, blob); len(blob) > maxStateBytes {
+			return errTooLarge
+		}
+	}
+	return nil
+}
+
+func (c *collector) merge(groups []uint32, states []*vector.Vector) error {
+	views := vector.Values[vector.String](states[0].Flat())
+	for i, group := range groups {
+		other := views[i].Str()
+		if c.groups[group] != nil {
+			skip, err := elementsSize(other, c.direct)
+			if err != nil {
+				return err
+			}
+			other = other[skip:]
+		}
+		if c.set(group, append(c.groups[group], other...)); len(c.groups[group]) > maxStateBytes {
+			return errTooLarge
+		}
+	}
+	return nil
+}
+
+func elementsSize(src string, elements []types.Type) (size int, err error) {
+	for _, t := range elements {
+		n, err := types.ElementSize(src[size:], t)
+		if err != nil {
+			return 0, errBadState
+		}
+		size += n
+	}
+	return size, nil
+}
+
+func (c *collector) result(from, n int, out *vector.Vector) error {
+	out.Reset(n)
+	for i, blob := range c.groups[from : from+n] {
+		if blob == nil {
+			continue
+		}
+		finish := c.percentiles
+		if c.name == "array_agg" || c.name == "string_agg" {
+			finish = c.concatenate
+		}
+		value, err := finish(memory.AsString(blob), out.Type())
+		if err != nil {
+			return err
+		}
+		out.SetValue(i, value)
+	}
+	return nil
+}
+
+// concatenate finishes array_agg and string_agg.
+func (c *collector) concatenate(blob string, _ types.Type) (types.Value, error) {
+	rows, err := c.sortedRecords(blob)
+	if err != nil {
+		return types.Null, err
+	}
+	var joined []byte
+	for i, row := range rows {
+		if c.name == "array_agg" {
+			joined = append(joined, row[0]...)
+			continue
+		}
+		if i > 0 {
+			separator, _, _ := types.ReadElement(row[1], types.Text) // measured already
+			joined = append(joined, separator.Str()...)
+		}
+		value, _, _ := types.ReadElement(row[0], types.Text)
+		joined = append(joined, value.Str()...)
+	}
+	return types.StringValue(memory.AsString(joined)), nil
+}
+
+// sortedRecords splits a state into records of encoded inputs, and applies the
+// call's DISTINCT and ORDER BY.
+func (c *collector) sortedRecords(blob string) ([][]string, error) {
+	var elements []string
+	for i := 0; blob != "" || i%len(c.record) != 0; i++ {
+		size, err := types.ElementSize(blob, c.record[i%len(c.record)])
+		if err != nil {
+			return nil, errBadState
+		}
+		elements, blob = append(elements, blob[:size]), blob[size:]
+	}
+	rows := slices.Collect(slices.Chunk(elements, len(c.record)))
+	if c.distinct {
+		slices.SortFunc(rows, slices.Compare)
+		rows = slices.CompactFunc(rows, func(a, b []string) bool { return slices.Equal(a[:c.args], b[:c.args]) })
+	}
+	if len(c.order) > 0 {
+		slices.SortStableFunc(rows, func(a, b []string) int { return c.compareKeys(a[c.args:], b[c.args:]) })
+	}
+	return rows, nil
+}
+
+// encodedNull is greater than any other element.
+var encodedNull = string(types.AppendElement(nil, types.Bool, types.Null))
+
+func (c *collector) compareKeys(a, b []string) int {
+	for i, key := range c.order {
+		order := strings.Compare(a[i], b[i])
+		if order == 0 {
+			continue
+		}
+		reversed := key.Descending
+		if a[i] == encodedNull || b[i] == encodedNull {
+			reversed = key.NullsFirst
+		}
+		if reversed {
+			return -order
+		}
+		return order
+	}
+	return 0
+}

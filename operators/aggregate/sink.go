@@ -1,0 +1,123 @@
+package aggregate
+
+import (
+	"github.com/querndb/quern/internal/expr"
+	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/vector"
+	"github.com/querndb/quern/operators/pipeline"
+)
+
+// How a driver's table grows. It is judged each time it reaches its capacity: if rows
+// have been falling into known groups it may grow on, up to a size that still mostly
+// fits in cache. If hardly any have, looking keys up is wasted, and for a while rows
+// go straight to the partitions.
+const (
+	firstCapacity  = 64 << 10
+	lastCapacity   = 4 << 20
+	minRepeatShare = 32 // at least one row in this many must find its group
+	appendCapacity = 16 << 10
+	appendRows     = 2 << 20
+)
+
+type sink struct {
+	aggregation *aggregation
+	evaluator   *expr.Evaluator
+	store       *store // nil once handed over
+
+	capacity int
+	rows     int // since the table was last empty, or since it began appending
+}
+
+func (a *aggregation) newSink(input []expr.ColumnID) (pipeline.Sink, error) {
+	evaluator, err := expr.NewEvaluator(a.inputs, input, a.graph.Env)
+	if err != nil {
+		return nil, err
+	}
+	s, err := a.newStore(0, a.inputRows)
+	if err != nil {
+		return nil, err
+	}
+	return &sink{aggregation: a, evaluator: evaluator, store: s, capacity: firstCapacity}, nil
+}
+
+func (s *sink) Consume(b *vector.Batch) error {
+	inputs, err := s.evaluator.Eval(b)
+	if err != nil {
+		return err
+	}
+	if s.aggregation.op.Phase == plan.Final {
+		err = s.store.table.merge(inputs, b.Rows)
+	} else {
+		err = s.update(inputs, b.Rows)
+	}
+	if err != nil {
+		return err
+	}
+	if s.rows += b.Rows; s.store.table.len() >= s.capacity {
+		if err := s.adapt(); err != nil {
+			return err
+		}
+	}
+	return s.store.account()
+}
+
+func (s *sink) update(inputs []*vector.Vector, rows int) error {
+	t := s.store.table
+	groups := t.assign(inputs, rows)
+	inputs = inputs[t.keys:]
+	for i, accumulator := range t.accumulators {
+		call := &s.aggregation.op.Calls[i]
+		n := len(call.Args) + len(call.OrderBy)
+		args := inputs[:n]
+		var filter *vector.Vector
+		if inputs = inputs[n:]; call.Filter != nil {
+			filter, inputs = inputs[0], inputs[1:]
+		}
+		if err := accumulator.Update(groups, args, filter); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// adapt decides what to do with a table that has reached its capacity.
+func (s *sink) adapt() error {
+	t := s.store.table
+	repeats := (s.rows-t.len())*minRepeatShare >= s.rows
+	switch {
+	case t.appending && s.rows < appendRows:
+		return s.store.flush()
+	case t.appending:
+		t.appending, s.capacity = false, firstCapacity
+	case !repeats:
+		t.appending, s.capacity = true, appendCapacity
+	case s.capacity < lastCapacity:
+		s.capacity *= 4
+		return nil
+	}
+	s.rows = 0
+	return s.store.flush()
+}
+
+func (s *sink) Spillable() int64 {
+	if s.store.table.keys == 0 {
+		return 0
+	}
+	return s.store.reservation.Held()
+}
+
+func (s *sink) Spill() error { return s.store.spill() }
+
+func (s *sink) Finish() error {
+	a := s.aggregation
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.stores, s.store = append(a.stores, s.store), nil
+	return nil
+}
+
+func (s *sink) Close() {
+	if s.store != nil {
+		s.store.release()
+	}
+}
