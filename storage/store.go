@@ -6,6 +6,7 @@ package storage
 import (
 	"context"
 	"io"
+	"slices"
 
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
@@ -13,6 +14,7 @@ import (
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/storage/files"
 	"github.com/querndb/quern/storage/format"
+	"github.com/querndb/quern/storage/parquet"
 )
 
 // Config sets up a Store.
@@ -25,7 +27,19 @@ type Config struct {
 
 // A Store reads and writes tables of files. It is safe for concurrent use.
 type Store struct {
-	files files.System
+	files   files.System
+	parquet *parquet.Format
+	codecs  map[plan.Format]codec
+}
+
+// A codec is a format as the Store uses it. The scans that it is given read only
+// what the file has, and have filters only if the format is Parquet.
+type codec interface {
+	// Describe fills in a table that has only its Files, and refuses unknown options.
+	Describe(ctx context.Context, table *plan.Table, options *format.Options) error
+	Splits(ctx context.Context, file *plan.File, scan *plan.Scan) ([]plan.Split, error)
+	NewReader(request format.Request) (format.Reader, error)
+	NewWriter(w io.Writer, fields []types.Field, options *format.Options, env expr.Env) (format.Writer, error)
 }
 
 // New returns a Store, which must be closed.
@@ -33,49 +47,71 @@ func New(config Config) *Store {
 	if config.Files == nil {
 		config.Files = files.New()
 	}
-	return &Store{files: config.Files}
+	s := &Store{files: config.Files, parquet: parquet.New(config.Files, config.CacheBytes)}
+	s.codecs = map[plan.Format]codec{
+		plan.Parquet: parquetCodec{s.parquet},
+	}
+	return s
 }
 
 // Files returns the file system that the Store uses.
 func (s *Store) Files() files.System { return s.files }
 
 // Close frees the caches.
-func (s *Store) Close() {}
+func (s *Store) Close() { s.parquet.Close() }
 
-// A Spec says which files make a table.
-type Spec struct {
-	// Name is for plans and messages; "" takes it from Paths.
-	Name string
-	// Format is "" to go by the files' extensions.
-	Format plan.Format
-	// Paths are files, folders or globs; local ones may be relative.
-	Paths []string
-	// Options are the named arguments of read_csv and its like, under lower-case
-	// names, as PostgreSQL would print them: a list is {a,b}. Unknown ones are refused.
-	Options map[string]string
-}
-
-// Table describes the files of spec as they are now. Call it for every query.
-func (s *Store) Table(context.Context, Spec) (*plan.Table, error) {
-	return nil, sqlerr.Unsupported("reading files")
-}
-
-// Discover returns a Spec for each data file or folder in dir, without opening any.
-func (s *Store) Discover(context.Context, string) ([]Spec, error) {
-	return nil, sqlerr.Unsupported("reading files")
+func (s *Store) codec(name plan.Format) (codec, error) {
+	if c := s.codecs[name]; c != nil {
+		return c, nil
+	}
+	return nil, sqlerr.Unsupported("the file format %q", name).WithHint("The formats are parquet, csv and json.")
 }
 
 // Splits cuts a scan's files into splits, leaving out those its filters rule out.
-func (s *Store) Splits(context.Context, *plan.Scan, expr.Env) ([]plan.Split, error) {
-	return nil, sqlerr.Unsupported("reading files")
+func (s *Store) Splits(ctx context.Context, scan *plan.Scan, env expr.Env) ([]plan.Split, error) {
+	codec, err := s.codec(scan.Table.Format)
+	if err != nil {
+		return nil, err
+	}
+	kept, err := pruneByPath(scan, env)
+	if err != nil {
+		return nil, err
+	}
+	// Files that share a layout share one narrowed scan.
+	narrowed := make(map[string]*plan.Scan)
+	for _, file := range kept {
+		if layout := file.Options[layoutOption]; narrowed[layout] == nil {
+			fit, err := s.fit(ctx, scan, file)
+			if err != nil {
+				return nil, err
+			}
+			narrowed[layout] = fit.scan
+		}
+	}
+	splits := make([][]plan.Split, len(kept))
+	err = files.Each(ctx, len(kept), func(i int) (err error) {
+		splits[i], err = codec.Splits(ctx, kept[i], narrowed[kept[i].Options[layoutOption]])
+		return err
+	})
+	return slices.Concat(splits...), err
 }
 
 // NewReader returns a reader of the splits of request.Scan.
-func (s *Store) NewReader(format.Request) (format.Reader, error) {
-	return nil, sqlerr.Unsupported("reading files")
+func (s *Store) NewReader(request format.Request) (format.Reader, error) {
+	codec, err := s.codec(request.Scan.Table.Format)
+	if err != nil {
+		return nil, err
+	}
+	return &reader{store: s, codec: codec, request: request, counters: make(map[string]int64)}, nil
 }
 
 // NewWriter returns a writer of one file to w. The options are those of plan.Write.
-func (s *Store) NewWriter(plan.Format, io.Writer, []types.Field, map[string]string, expr.Env) (format.Writer, error) {
-	return nil, sqlerr.Unsupported("writing files")
+func (s *Store) NewWriter(name plan.Format, w io.Writer, fields []types.Field, options map[string]string, env expr.Env) (format.Writer, error) {
+	codec, err := s.codec(name)
+	if err != nil {
+		return nil, err
+	}
+	given := format.NewOptions(options)
+	given.Bool(false, overwriteOption)
+	return codec.NewWriter(w, fields, given, env)
 }
