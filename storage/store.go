@@ -12,6 +12,7 @@ import (
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/storage/csv"
 	"github.com/querndb/quern/storage/files"
 	"github.com/querndb/quern/storage/format"
 	"github.com/querndb/quern/storage/parquet"
@@ -50,6 +51,7 @@ func New(config Config) *Store {
 	s := &Store{files: config.Files, parquet: parquet.New(config.Files, config.CacheBytes)}
 	s.codecs = map[plan.Format]codec{
 		plan.Parquet: parquetCodec{s.parquet},
+		plan.CSV:     csv.New(config.Files),
 	}
 	return s
 }

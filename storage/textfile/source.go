@@ -1,0 +1,186 @@
+// Package textfile is what the text formats share: compression, character encodings,
+// buffering, sampling, and errors that name a line. It is not a supported API.
+package textfile
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding/htmlindex"
+
+	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/storage/files"
+)
+
+// The compressions, and the encodings that have code of their own.
+const (
+	None = "none"
+	Gzip = "gzip"
+	Zstd = "zstd"
+
+	UTF8        = "utf-8"
+	Windows1252 = "windows-1252"
+)
+
+const (
+	// maxZstdWindow bounds the memory that a zstd frame can demand.
+	maxZstdWindow  = 128 << 20
+	compressedRead = 128 << 10
+)
+
+// A Coding says how a file's bytes become UTF-8 text. A field of "" is yet to be found.
+type Coding struct {
+	Compression string `json:"compression"`
+	Encoding    string `json:"encoding"`
+}
+
+// Seekable reports whether the text can be read from any line's first byte.
+func (c Coding) Seekable() bool {
+	return c.Compression == None && (c.Encoding == UTF8 || c.Encoding == Windows1252)
+}
+
+// A Source is one version of a text file.
+type Source struct {
+	Files files.System
+	File  *plan.File
+	Coding
+}
+
+// A Stream is the text of part of a Source. A byte order mark is part of it.
+type Stream struct {
+	source Source
+	begin  int64
+	file   files.File
+	zstd   *zstd.Decoder
+	text   io.Reader
+	raw    *io.SectionReader
+}
+
+// Open returns the text of the bytes from begin to end, which are the whole file
+// unless it is Seekable.
+func (s Source) Open(ctx context.Context, begin, end int64) (*Stream, error) {
+	file, err := files.OpenVersion(ctx, s.Files, s.File.Path, s.File.Version)
+	if err != nil {
+		return nil, err
+	}
+	stream := &Stream{source: s, begin: begin, file: file, raw: io.NewSectionReader(file, begin, end-begin)}
+	if err := stream.decode(); err != nil {
+		stream.Close()
+		return nil, stream.explain(err)
+	}
+	return stream, nil
+}
+
+func (s *Stream) decode() (err error) {
+	switch s.text = s.raw; s.source.Compression {
+	case Gzip:
+		s.text, err = gzip.NewReader(bufio.NewReaderSize(s.raw, compressedRead))
+	case Zstd:
+		s.zstd, err = zstd.NewReader(bufio.NewReaderSize(s.raw, compressedRead), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		s.text = s.zstd
+	}
+	if err != nil || s.source.Encoding == UTF8 {
+		return err
+	}
+	encoding, err := htmlindex.Get(s.source.Encoding)
+	if err == nil {
+		s.text = encoding.NewDecoder().Reader(s.text)
+	}
+	return err
+}
+
+// fill reads until p is full or the text ends.
+func (s *Stream) fill(p []byte) (n int, ended bool, err error) {
+	for n < len(p) && err == nil {
+		var read int
+		read, err = s.text.Read(p[n:])
+		n += read
+	}
+	if errors.Is(err, io.EOF) {
+		return n, true, nil
+	}
+	return n, false, s.explain(err)
+}
+
+// explain names the file in an error of a decoder.
+func (s *Stream) explain(err error) error {
+	if _, named := errors.AsType[*sqlerr.Error](err); named || err == nil {
+		return err
+	}
+	return sqlerr.New(sqlerr.DataCorrupted, "file %q is cut short or is not valid %s: %w", s.source.File.Path, s.source.Compression, err)
+}
+
+// BytesRead returns how many of the file's own bytes have been read.
+func (s *Stream) BytesRead() int64 {
+	read, _ := s.raw.Seek(0, io.SeekCurrent) // cannot fail
+	return read
+}
+
+// Close frees the stream.
+func (s *Stream) Close() {
+	if s.zstd != nil {
+		s.zstd.Close()
+	}
+	_ = s.file.Close() // it was only read
+}
+
+// errorAt places cause at an offset in the stream, and in a column unless that is "".
+// Lines are counted only now, by reading the file again: a split does not know its first.
+func (s *Stream) errorAt(ctx context.Context, offset int64, column string, cause error) error {
+	var lines lineCounter
+	_, err := io.Copy(&lines, contextReader{ctx, io.NewSectionReader(s.file, 0, s.begin)})
+	if err != nil {
+		return err
+	}
+	again, err := s.source.Open(ctx, s.begin, s.source.File.Size)
+	if err != nil {
+		return err
+	}
+	defer again.Close()
+	if _, err := io.Copy(&lines, contextReader{ctx, io.LimitReader(again.text, offset)}); err != nil {
+		return again.explain(err)
+	}
+	if column != "" {
+		column = fmt.Sprintf(", column %q", column)
+	}
+	return fmt.Errorf("file %q, line %d%s: %w", s.source.File.Path, lines.line(), column, cause)
+}
+
+type contextReader struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (r contextReader) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.Reader.Read(p)
+}
+
+// A lineCounter counts the line ends written to it: line feeds or, in text that has
+// none, carriage returns.
+type lineCounter struct {
+	feeds, returns int
+}
+
+func (c *lineCounter) Write(p []byte) (int, error) {
+	if c.feeds += bytes.Count(p, []byte{'\n'}); c.feeds == 0 {
+		c.returns += bytes.Count(p, []byte{'\r'})
+	}
+	return len(p), nil
+}
+
+func (c *lineCounter) line() int {
+	if c.feeds == 0 {
+		return c.returns + 1
+	}
+	return c.feeds + 1
+}
