@@ -118,6 +118,9 @@ func (r *Relation) keepValues(e *expr.Expr, n float64) float64 {
 	}
 	if column := r.find(underCasts(e).Column); column != nil {
 		column.Distinct, column.nulls = min(n, c.Distinct), 0
+		if among < c.Distinct {
+			column.domain = among
+		}
 	}
 	return min(n/among, 1) * (1 - c.nulls)
 }

@@ -134,7 +134,7 @@ func join(j *plan.Join, left, right *Relation) *Relation {
 	return Side(bounded(rows), left, right)
 }
 
-func bounded(rows float64) float64 { return min(max(rows, 1), maxRows) }
+func bounded(rows float64) float64 { return min(max(rows, 1), MaxRows) }
 
 // equate leaves the key columns of r with only the values that both inputs have.
 func (r *Relation) equate(keys []plan.JoinKey, left, right *Relation) *Relation {

@@ -12,8 +12,8 @@ import (
 	"github.com/querndb/quern/internal/types"
 )
 
-// maxRows keeps products of many inputs finite.
-const maxRows = 1e100
+// MaxRows keeps products of many inputs finite.
+const MaxRows = 1e100
 
 // A Relation describes the output of a node. It is immutable once returned.
 type Relation struct {
@@ -106,7 +106,7 @@ func number(t types.Type, v types.Value) (x, step float64, ok bool) {
 	case t.IsInteger(), t.Kind == types.KindDate, t.Kind == types.KindBool:
 		return float64(v.Int()), 1, true
 	case t.IsFloat():
-		return v.Float(), 0, math.Abs(v.Float()) < maxRows
+		return v.Float(), 0, math.Abs(v.Float()) < MaxRows
 	case t.Kind == types.KindDecimal && v.Int128().IsInt64():
 		step = math.Pow10(-int(t.Scale))
 		return float64(v.Int()) * step, step, true

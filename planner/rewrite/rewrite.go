@@ -1,10 +1,17 @@
-// Package rewrite turns a bound query into the plan that runs best. It is not a
-// supported API.
+// Package rewrite turns a bound query into the plan that runs best. It applies a
+// fixed list of rules, most of which have a file each. It is not a supported API.
+//
+// Because expressions name columns by id, a rule may reorder a node's columns or
+// leave it more than it had. Only the result is positional, and it is put together
+// last.
 package rewrite
 
 import (
+	"fmt"
+
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/planner/estimate"
 )
 
 // Options guide Optimize.
@@ -13,9 +20,117 @@ type Options struct {
 	Env expr.Env
 	// Minimal applies only the rules without which a plan cannot run.
 	Minimal bool
+	// Trace, if set, sees the plan before the first rule and after each. An error
+	// from it ends the rewriting.
+	Trace func(rule string, q *plan.Query) error
 }
 
-// Optimize rewrites q in place.
+type rule struct {
+	name  string
+	apply func(*optimizer)
+}
+
+var minimalRules = []rule{
+	{"lower grouping sets", (*optimizer).lowerGroupingSets},
+	{"lower distinct calls", (*optimizer).lowerDistinctCalls},
+	{"find join keys", (*optimizer).findJoinKeys},
+}
+
+var allRules = []rule{
+	{"inline lone spools", (*optimizer).inlineLoneSpools},
+	{"drop renames", (*optimizer).dropRenames},
+	{"prune columns", (*optimizer).pruneColumns},
+	{"fold constants", (*optimizer).foldConstants},
+	{"simplify aggregates", (*optimizer).simplifyAggregates},
+	{"lower grouping sets", (*optimizer).lowerGroupingSets},
+	{"lower distinct calls", (*optimizer).lowerDistinctCalls},
+	{"push filters", (*optimizer).pushFilters},
+	{"plan spools", (*optimizer).planSpools},
+	{"drop empty relations", (*optimizer).dropEmptyRelations},
+	{"drop useless sorts", (*optimizer).dropUselessSorts},
+	{"push limits", (*optimizer).pushLimits},
+	{"drop renames", (*optimizer).dropRenames},
+	{"share subplans", (*optimizer).shareSubplans},
+	{"prune columns", (*optimizer).pruneColumns},
+	{"order joins", (*optimizer).orderJoins},
+	{"aggregate early", (*optimizer).aggregateEarly},
+	{"prune and narrow", (*optimizer).pruneAndNarrow},
+	{"choose build sides", (*optimizer).chooseBuildSides},
+	{"place runtime filters", (*optimizer).placeRuntimeFilters},
+}
+
+// An optimizer holds a query while it is rewritten.
+type optimizer struct {
+	*plan.Query
+	env expr.Env
+	// result computes the query's columns from Root's.
+	result []plan.Assignment
+	// lastFilter is the last runtime filter id that was handed out.
+	lastFilter plan.FilterID
+}
+
+// Optimize rewrites q in place, and sets the estimated rows of every node.
 func Optimize(q *plan.Query, options Options) error {
+	// A Write takes its input by position, so that is the result to preserve.
+	top := &q.Root
+	q.Root.Walk(func(n *plan.Node) {
+		if _, ok := n.Op.(*plan.Write); ok {
+			top = &n.Inputs[0]
+		}
+	})
+	o := &optimizer{
+		Query:  &plan.Query{Root: *top, Spools: q.Spools, Namer: q.Namer},
+		env:    options.Env,
+		result: plan.Pass((*top).Columns()...),
+	}
+	rules := allRules
+	if options.Minimal {
+		rules = minimalRules
+	}
+	for _, r := range append([]rule{{"start", func(*optimizer) {}}}, rules...) {
+		r.apply(o)
+		if options.Trace == nil {
+			continue
+		}
+		if err := options.Trace(r.name, o.Query); err != nil {
+			return fmt.Errorf("after %s: %w", r.name, err)
+		}
+	}
+	*top, q.Spools = o.finish(), o.Spools
+	estimate.New(q).Annotate()
 	return nil
+}
+
+// finish returns the plan with exactly the result's columns, each with its own id.
+func (o *optimizer) finish() *plan.Node {
+	seen := plan.ColumnSet{}
+	for i := range o.result {
+		a := &o.result[i]
+		if a.Column.ID = a.Expr.Column; seen[a.Column.ID] {
+			a.Column = o.Namer.Column(a.Column.Name, a.Column.Type)
+		}
+		seen[a.Column.ID] = true
+	}
+	return project(o.Root, o.result)
+}
+
+// eachTree replaces the root of every spool, and then of the query, by f's answer.
+func (o *optimizer) eachTree(f func(*plan.Node) *plan.Node) {
+	for i := range o.Spools {
+		o.Spools[i].Root = f(o.Spools[i].Root)
+	}
+	o.Root = f(o.Root)
+}
+
+// bottomUp replaces every node by f's answer, inputs first.
+func (o *optimizer) bottomUp(f func(*plan.Node) *plan.Node) {
+	o.eachTree(func(root *plan.Node) *plan.Node { return transform(root, f) })
+}
+
+// walk visits every node of the query, parents first.
+func (o *optimizer) walk(visit func(*plan.Node)) {
+	for _, spool := range o.Spools {
+		spool.Root.Walk(visit)
+	}
+	o.Root.Walk(visit)
 }

@@ -1,0 +1,72 @@
+package rewrite
+
+import (
+	"slices"
+
+	"github.com/querndb/quern/internal/expr"
+	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/planner/estimate"
+)
+
+// How many rows must fall into each early group for grouping twice to pay. Less is
+// needed when the aggregation above would have had a table of the same size anyway.
+const (
+	earlyReduction          = 20
+	earlyReductionSameTable = 4
+)
+
+// aggregateEarly groups one input of a join before the join, when an aggregation above
+// reads only that input's values and the join would otherwise see many times the rows.
+func (o *optimizer) aggregateEarly() {
+	estimates := estimate.New(o.Query)
+	o.bottomUp(func(n *plan.Node) *plan.Node { return o.aggregateBelowJoin(n, estimates) })
+}
+
+func (o *optimizer) aggregateBelowJoin(n *plan.Node, estimates *estimate.Estimator) *plan.Node {
+	a, ok := n.Op.(*plan.Aggregate)
+	if !ok || a.Phase != plan.Complete || slices.ContainsFunc(a.Calls, func(c plan.AggregateCall) bool { return combiner(c) == "" }) {
+		return n
+	}
+	joined := n.Inputs[0]
+	j, ok := joined.Op.(*plan.Join)
+	if !ok || j.Kind != plan.InnerJoin && j.Kind != plan.LeftJoin || len(j.Keys) == 0 || isVolatile(n) || isVolatile(joined) {
+		return n
+	}
+	grouped := plan.ColumnSet{}
+	joined.EachExpr(func(e **expr.Expr) { grouped.AddRead(*e) })
+	for _, key := range a.Keys {
+		grouped.AddRead(key.Expr)
+	}
+	for side, input := range joined.Inputs {
+		if !computableOn(a.Calls, input, side == 1 && j.Kind == plan.LeftJoin) {
+			continue
+		}
+		keys := columnsIn(input, grouped)
+		groups := estimates.Of(input).Groups(mapped(keys, plan.Column.Ref))
+		reduction := min(estimates.Rows(input), estimates.Rows(joined)) / groups
+		if reduction < earlyReduction && (reduction < earlyReductionSameTable || groups > 2*estimates.Rows(n)) {
+			continue
+		}
+		s := &stack{lower: plan.Aggregate{Keys: plan.Pass(keys...)}, upper: plan.Aggregate{Keys: a.Keys}}
+		for _, c := range a.Calls {
+			o.addCombined(s, c, combiner(c), nil)
+		}
+		inputs := slices.Clone(joined.Inputs)
+		inputs[side] = o.aggregateBelowJoin(plan.New(&s.lower, input), estimates)
+		return extend(plan.New(&s.upper, plan.New(j, inputs...)), s.results...)
+	}
+	return n
+}
+
+// computableOn reports whether the calls can be computed from one input of a join, rows
+// without a match included. If the join extends that input with NULLs, the calls must
+// be sure to skip those rows.
+func computableOn(calls []plan.AggregateCall, input *plan.Node, extended bool) bool {
+	columns := outputs(input)
+	for _, c := range calls {
+		if extended && (len(c.Args) == 0 || !c.Args[0].IsStrictIn(columns.Has)) {
+			return false
+		}
+	}
+	return !evaluates(plan.New(&plan.Aggregate{Calls: calls}), func(e *expr.Expr) bool { return !columns.Covers(e) || !movable(e) })
+}

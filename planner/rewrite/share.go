@@ -1,0 +1,3 @@
+package rewrite
+
+func (o *optimizer) shareSubplans() { o.sortSpools() }
