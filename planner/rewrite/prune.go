@@ -69,7 +69,7 @@ func (p *pruner) prune(n *plan.Node) *plan.Node {
 	n.EachExpr(func(e **expr.Expr) { p.used.AddRead(*e) })
 	for i, input := range n.Inputs {
 		switch n.Op.(type) {
-		case *plan.Join, *plan.Sort, *plan.TopN, *plan.Window, *plan.Unnest:
+		case *plan.Join, *plan.Sort, *plan.TopN, *plan.Limit, *plan.Window, *plan.Unnest:
 			n.Inputs[i] = p.pruneStored(input)
 		default:
 			n.Inputs[i] = p.prune(input)
