@@ -33,25 +33,35 @@ type writer struct {
 	scratch    []byte
 }
 
-// NewWriter returns a writer of one file, which spells values as PostgreSQL does.
+// NewWriter returns a writer of a query's result, for people and scripts. Unlike a
+// file's, its NULL may be any text, and is always written as that.
+func NewWriter(to io.Writer, fields []types.Field, options map[string]string, env expr.Env) (format.Writer, error) {
+	return newWriter(to, fields, format.NewOptions(options), env, false)
+}
+
+// NewWriter returns a writer of one file, which reads back as the same values.
 func (*Format) NewWriter(to io.Writer, fields []types.Field, options *format.Options, env expr.Env) (format.Writer, error) {
+	return newWriter(to, fields, options, env, true)
+}
+
+func newWriter(to io.Writer, fields []types.Field, options *format.Options, env expr.Env, readsBack bool) (format.Writer, error) {
 	delimiter, quote := takePunctuation(options)
 	w := &writer{
 		fields: fields, zone: env.Zone, delimiter: orByte(delimiter, ','), quote: orByte(quote, '"'),
 		quoteAll:       options.Choice([]string{"*"}, "force_quote") != "",
 		escapeFormulas: options.Bool(false, "escape_formulas"),
 		typedField: slices.IndexFunc(fields, func(f types.Field) bool {
-			return f.Type.IsNumber() || f.Type.IsDateOrTimestamp() || f.Type.Kind == types.KindBool
+			return readsBack && (f.Type.IsNumber() || f.Type.IsDateOrTimestamp() || f.Type.Kind == types.KindBool)
 		}),
 	}
 	special := []byte{w.delimiter, w.quote, '\r', '\n'}
-	if w.null, _ = options.Text("null", "nullstr"); strings.ContainsAny(w.null, string(special)) {
+	if w.null, _ = options.Text("null", "nullstr"); readsBack && strings.ContainsAny(w.null, string(special)) {
 		options.Refuse("null", "must not hold the delimiter, the quote or a line end")
 	}
 	if w.quote == 0 {
 		options.Refuse("quote", "must not be empty")
 	}
-	if len(fields) == 1 { // with no delimiter in the file, a reader could take another for it
+	if readsBack && len(fields) == 1 { // with no delimiter in the file, a reader could take another for it
 		special = append(special, delimiters...)
 	}
 	for _, c := range special {
@@ -65,7 +75,7 @@ func (*Format) NewWriter(to io.Writer, fields []types.Field, options *format.Opt
 	if mark {
 		w.Text = append(w.Text, "\uFEFF"...)
 	}
-	if header {
+	if header && len(fields) > 0 {
 		err = w.writeHeader()
 	}
 	return w, err
