@@ -34,6 +34,7 @@ var minimalRules = []rule{
 	{"lower grouping sets", (*optimizer).lowerGroupingSets},
 	{"lower distinct calls", (*optimizer).lowerDistinctCalls},
 	{"find join keys", (*optimizer).findJoinKeys},
+	{"sort spools", (*optimizer).sortSpools},
 }
 
 var allRules = []rule{

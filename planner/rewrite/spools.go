@@ -120,7 +120,7 @@ func (o *optimizer) wantedByAny(readers []reader) []*expr.Expr {
 	return conjuncts(expr.Or(branches...))
 }
 
-// sortSpools puts every spool before those that read it.
+// sortSpools puts every spool before those that read it, and drops the unread.
 func (o *optimizer) sortSpools() {
 	unplaced := map[plan.SpoolID]plan.Spool{}
 	for _, spool := range o.Spools {
