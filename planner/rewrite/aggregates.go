@@ -16,27 +16,13 @@ func (o *optimizer) simplifyAggregates() {
 		if !ok || isVolatile(n) {
 			return n
 		}
-		o.absorbProject(n)
+		o.mergeProjects(n)
 		derived := slices.Concat(o.splitShiftedSums(a), dropRepeatedCalls(a))
 		if a.Sets == nil {
 			derived = append(derived, dropDependentKeys(a)...)
 		}
 		return extend(n, derived...)
 	})
-}
-
-// absorbProject has an aggregation compute what the Project below it did.
-func (o *optimizer) absorbProject(n *plan.Node) {
-	p, ok := n.Inputs[0].Op.(*plan.Project)
-	if !ok {
-		return
-	}
-	defined := definitions(p.Out)
-	if evaluates(n, func(e *expr.Expr) bool { _, ok := o.substitute(e, defined); return !ok }) {
-		return
-	}
-	n.EachExpr(func(e **expr.Expr) { *e, _ = o.substitute(*e, defined) })
-	n.Inputs[0] = n.Inputs[0].Inputs[0]
 }
 
 func dropRepeatedCalls(a *plan.Aggregate) (derived []plan.Assignment) {

@@ -29,7 +29,7 @@ func (f fuser) fuse(a, b *plan.Node) (fusion, bool) {
 	if len(a.Inputs) != len(b.Inputs) || isVolatile(a) || isVolatile(b) {
 		return fusion{}, false
 	}
-	out := fusion{node: plan.New(copyOp(a.Op))}
+	out := fusion{node: plan.New(plan.CopyOp(a.Op))}
 	inputs := make([]fusion, len(a.Inputs))
 	for i := range inputs {
 		var ok bool
@@ -42,7 +42,7 @@ func (f fuser) fuse(a, b *plan.Node) (fusion, bool) {
 	if !out.isExact() && (evaluates(a, needsGuard) || evaluates(b, needsGuard)) {
 		return fusion{}, false
 	}
-	peer := plan.New(copyOp(b.Op))
+	peer := plan.New(plan.CopyOp(b.Op))
 	f.renamed.apply(peer)
 	ok := f.merge(&out, peer.Op, inputs)
 	return out, ok

@@ -65,7 +65,7 @@ func (o *optimizer) expandRows(a *plan.Aggregate, input *plan.Node) *plan.Node {
 		computed, carried = append(computed, present), append(carried, present.Column)
 	}
 	rows := o.expandSets(a, project(input, computed), keys, carried)
-	grouped := plan.New(&plan.Aggregate{Calls: mapped(a.Calls, copyCall)}, rows)
+	grouped := plan.New(plan.CopyOp(&plan.Aggregate{Calls: a.Calls}), rows)
 	if hasEmptySet(a) {
 		// An empty set has a row even without input: add one that no call looks at.
 		absent := project(oneRow(), nulls(o.fresh(carried)))

@@ -172,7 +172,7 @@ func (s joinSearch) exhaust(parts []*part) []*part {
 			}
 		}
 		if cheapest.left != nil {
-			best[set] = shallow(&cheapest)
+			best[set] = new(cheapest)
 		}
 	}
 	var cover []*part

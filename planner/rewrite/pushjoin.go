@@ -165,7 +165,7 @@ func (o *optimizer) leftToAnti(n *plan.Node, j *plan.Join, terms []*expr.Expr) *
 		}
 		return rejectsNulls(expr.And(joinTerms(j)...), plan.ColumnSet{term.Args[0].Column: true})
 	}
-	if !slices.ContainsFunc(terms, wantsNoMatch) || holds(n.Inputs[1], is[*plan.Recursive]) {
+	if !slices.ContainsFunc(terms, wantsNoMatch) {
 		return nil
 	}
 	// The right input's ids now belong to the NULLs above the join.

@@ -7,6 +7,51 @@ import (
 	"github.com/querndb/quern/internal/plan"
 )
 
+// A renaming maps column ids to the ids that replace them.
+type renaming map[expr.ColumnID]expr.ColumnID
+
+func (r renaming) id(id expr.ColumnID) expr.ColumnID {
+	if to, ok := r[id]; ok {
+		return to
+	}
+	return id
+}
+
+func (r renaming) ids(ids []expr.ColumnID) []expr.ColumnID { return mapped(ids, r.id) }
+
+func (r renaming) expr(e *expr.Expr) *expr.Expr {
+	return e.Rewrite(func(x *expr.Expr) *expr.Expr {
+		if x.Op == expr.OpColumn {
+			if to, ok := r[x.Column]; ok {
+				return expr.Column(to, x.Type)
+			}
+		}
+		return x
+	})
+}
+
+// apply renames every column that n's operator mentions.
+func (r renaming) apply(n *plan.Node) {
+	plan.Visitor{
+		Expr:   func(e **expr.Expr) { *e = r.expr(*e) },
+		Column: func(c *plan.Column) { c.ID = r.id(c.ID) },
+		Source: func(id *expr.ColumnID) { *id = r.id(*id) },
+	}.Visit(n.Op)
+	if scan, ok := n.Op.(*plan.SpoolScan); ok {
+		scan.From = r.ids(scan.From)
+	}
+}
+
+// clone copies a tree, and gives its columns new ids.
+func (o *optimizer) clone(root *plan.Node) (*plan.Node, renaming) {
+	copied, columns := root.Clone(o.Namer)
+	renamed := make(renaming, len(columns))
+	for id, ref := range columns {
+		renamed[id] = ref.Column
+	}
+	return copied, renamed
+}
+
 // dropRenames gives a column that only copies another that column's id, and removes
 // the Projects that are left with nothing to compute. They would hide joins from
 // each other.
@@ -26,7 +71,7 @@ func (o *optimizer) dropRenames() {
 		return kept
 	}
 	o.bottomUp(func(n *plan.Node) *plan.Node {
-		n.Op = copyOp(n.Op) // The binder's operators may share their lists.
+		n.Op = plan.CopyOp(n.Op) // The binder's operators may share their lists.
 		renamed.apply(n)
 		switch op := n.Op.(type) {
 		case *plan.Aggregate:

@@ -53,6 +53,7 @@ var allRules = []rule{
 	{"drop renames", (*optimizer).dropRenames},
 	{"share subplans", (*optimizer).shareSubplans},
 	{"prune columns", (*optimizer).pruneColumns},
+	{"lift projections", (*optimizer).liftProjections},
 	{"order joins", (*optimizer).orderJoins},
 	{"aggregate early", (*optimizer).aggregateEarly},
 	{"prune and narrow", (*optimizer).pruneAndNarrow},

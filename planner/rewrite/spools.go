@@ -102,7 +102,7 @@ func (o *optimizer) betterInlined(root *plan.Node, readers int) bool {
 			reduces = true
 		}
 	})
-	return !reduces && nodes*readers <= maxInlinedNodes && repeatable(root) && (!joins || estimates.Rows(root) >= scanned)
+	return !reduces && nodes*readers <= maxInlinedNodes && !holds(root, isVolatile) && (!joins || estimates.Rows(root) >= scanned)
 }
 
 // wantedByAny returns terms, over a spool's columns, that hold of every row that some
