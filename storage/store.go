@@ -15,6 +15,7 @@ import (
 	"github.com/querndb/quern/storage/csv"
 	"github.com/querndb/quern/storage/files"
 	"github.com/querndb/quern/storage/format"
+	"github.com/querndb/quern/storage/json"
 	"github.com/querndb/quern/storage/parquet"
 )
 
@@ -52,6 +53,7 @@ func New(config Config) *Store {
 	s.codecs = map[plan.Format]codec{
 		plan.Parquet: parquetCodec{s.parquet},
 		plan.CSV:     csv.New(config.Files),
+		plan.JSON:    json.New(config.Files),
 	}
 	return s
 }

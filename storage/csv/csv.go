@@ -24,7 +24,7 @@ type Format struct {
 	files      files.System
 	splitBytes func(*plan.File) int64
 	profiles   textfile.Memo[*profile]
-	cuts       textfile.Memo[cuts]
+	cuts       textfile.Memo[textfile.Cuts]
 }
 
 // New returns a Format that reads from system.

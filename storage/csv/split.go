@@ -21,12 +21,6 @@ import (
 // probeBytes is the length of that stretch.
 const probeBytes = 16 << 10
 
-// cuts are the offsets at which a file's splits meet.
-type cuts []int64
-
-// Weight implements the constraint of textfile.Memo.
-func (c cuts) Weight() int { return len(c) / 8 }
-
 // Splits divides a file among drivers, at the starts of rows.
 func (f *Format) Splits(ctx context.Context, file *plan.File, _ *plan.Scan) ([]plan.Split, error) {
 	var r reading
@@ -37,7 +31,7 @@ func (f *Format) Splits(ctx context.Context, file *plan.File, _ *plan.Scan) ([]p
 	if r.Serial || !r.Seekable() || file.Size < r.Start+2*step {
 		return textfile.Splits(file, nil), nil
 	}
-	found, err := f.cuts.Get(file, file.Options[textfile.ReadingOption], func() (cuts, error) {
+	found, err := f.cuts.Get(file, file.Options[textfile.ReadingOption], func() (textfile.Cuts, error) {
 		opened, err := files.OpenVersion(ctx, f.files, file.Path, file.Version)
 		if err != nil {
 			return nil, err
@@ -54,8 +48,8 @@ func (f *Format) Splits(ctx context.Context, file *plan.File, _ *plan.Scan) ([]p
 }
 
 // probeCuts looks for a row's start every step bytes. It returns nil if one is in doubt.
-func (l *layout) probeCuts(ctx context.Context, file files.File, step int64) (cuts, error) {
-	found := make(cuts, (file.Size()-l.Start)/step-1)
+func (l *layout) probeCuts(ctx context.Context, file files.File, step int64) (textfile.Cuts, error) {
+	found := make(textfile.Cuts, (file.Size()-l.Start)/step-1)
 	errDoubt := errors.New("doubt")
 	err := files.Each(ctx, len(found), func(i int) error {
 		offset := l.Start + int64(i+1)*step
@@ -120,7 +114,7 @@ func (l *layout) isPlainRow(text []byte, cells []infer.Span) bool {
 
 // traceCuts reads the whole file, and cuts at the first row after every step bytes. At
 // a fault it stops, and leaves the last split to report it.
-func (l *layout) traceCuts(ctx context.Context, source textfile.Source, step int64) (cuts, error) {
+func (l *layout) traceCuts(ctx context.Context, source textfile.Source, step int64) (textfile.Cuts, error) {
 	var buffer textfile.Buffer
 	defer buffer.Close()
 	if source.Encoding != textfile.UTF8 {
@@ -132,7 +126,7 @@ func (l *layout) traceCuts(ctx context.Context, source textfile.Source, step int
 	if err := buffer.SkipTo(l.Start); err != nil {
 		return nil, err
 	}
-	var found cuts
+	var found textfile.Cuts
 	for next := l.Start + step; !buffer.Final || buffer.At < len(buffer.Text); {
 		if buffer.Offset() >= next {
 			found, next = append(found, buffer.Offset()), buffer.Offset()+step

@@ -81,8 +81,15 @@ func SplitBytes(file *plan.File) int64 {
 	return min(max(file.Size/splitsPerFile, leastSplit), largestSplit)
 }
 
-// Splits cuts a file at ascending offsets.
-func Splits(file *plan.File, cuts []int64) []plan.Split {
+// Cuts are the offsets at which a file's splits meet. One that is not past those
+// before it is ignored.
+type Cuts []int64
+
+// Weight implements the constraint of Memo.
+func (c Cuts) Weight() int { return len(c) / 8 }
+
+// Splits divides a file at cuts.
+func Splits(file *plan.File, cuts Cuts) []plan.Split {
 	splits := make([]plan.Split, 0, len(cuts)+1)
 	var begin int64
 	for _, end := range append(cuts[:len(cuts):len(cuts)], file.Size) {
