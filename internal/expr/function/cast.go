@@ -1,0 +1,143 @@
+package function
+
+import (
+	"math"
+
+	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/internal/vector"
+)
+
+// CastKernel returns the kernel of a cast, or an error if there is no such cast.
+func CastKernel(from, to types.Type, s Session) (Kernel, error) {
+	convert, err := Converter(from, to, s)
+	if err != nil {
+		return nil, err
+	}
+	c := &Call{Session: s, Args: []types.Type{from}, Result: to}
+	general := perRow(func(_ *Call, a row) (types.Value, error) { return convert(a[0]) })(c)
+	switch {
+	case keepsBits(from, to, s):
+		return relabel, nil
+	case isText(to):
+		return appending(func(dst []byte, _ *Call, a row) ([]byte, error) { return s.appendAsText(dst, from, a[0]), nil })(c), nil
+	case isExact(from) && isExact(to):
+		return rescale(from, to, general), nil
+	case isExact(from) && to.Kind == types.KindFloat64:
+		return toFloat(int(from.Scale), general), nil
+	case from.Kind == types.KindDate && to.IsDateOrTimestamp() && (to.Kind == types.KindTimestamp || s.isUTC()):
+		return mapping(func(days int32) (int64, error) { return midnight(int64(days)) }), nil
+	case to.Kind == types.KindDate && from.IsDateOrTimestamp() && (from.Kind == types.KindTimestamp || s.isUTC()):
+		return mapping(func(micros int64) (int32, error) { return int32(dateOf(micros)), nil }), nil
+	}
+	return general, nil
+}
+
+// keepsBits reports whether a cast changes only the type.
+func keepsBits(from, to types.Type, s Session) bool {
+	switch {
+	case from.Equal(to), isText(to) && (isText(from) || from.Kind == types.KindJSON):
+		return true
+	case from.IsFloat():
+		return to.Kind == types.KindFloat64
+	case isExact(from) && isExact(to):
+		return from.Scale == to.Scale && CastIsSafe(from, to) && (from.Layout() == types.LayoutInt32) == (to.Layout() == types.LayoutInt32)
+	}
+	return from.IsDateOrTimestamp() && to.IsDateOrTimestamp() && from.Layout() == to.Layout() && s.isUTC()
+}
+
+// relabel makes out borrow the first argument's values.
+func relabel(out *vector.Vector, in *Input) error {
+	out.Slice(in.Args[0].Dense(), 0, in.Rows)
+	return nil
+}
+
+// rescale converts between integers and decimals in int64, and leaves to general
+// any batch for which that will not do.
+func rescale(from, to types.Type, general Kernel) Kernel {
+	shift := int(to.Scale) - int(from.Scale)
+	if max(shift, -shift) > types.NarrowPrecision {
+		return general
+	}
+	factor, limit := int64(types.Pow10(max(shift, -shift)).Lo), int64(math.MaxInt64)
+	if to.Kind == types.KindDecimal && to.Precision <= types.NarrowPrecision {
+		limit = int64(types.Pow10(int(to.Precision)).Lo) - 1
+	}
+	var source integers
+	var scaled []int64
+	return func(out *vector.Vector, in *Input) error {
+		values, ok := source.int64s(in.Args[0])
+		if ok && (shift != 0 || limit != math.MaxInt64) {
+			scaled = resize(scaled, len(values))
+			if shift >= 0 {
+				ok = scaleUp(scaled, values, factor, limit)
+			} else {
+				ok = scaleDown(scaled, values, factor, limit)
+			}
+			values = scaled
+		}
+		switch {
+		case !ok:
+			return general(out, in)
+		case to.Layout() == types.LayoutInt32:
+			return narrowIntegers(out, values, in)
+		}
+		vector.Borrow(out, values, nil)
+		return nil
+	}
+}
+
+// scaleUp multiplies, and reports whether no result exceeds limit in magnitude.
+func scaleUp(dst, src []int64, factor, limit int64) bool {
+	limit /= factor
+	var outside int64
+	for i, x := range src[:len(dst)] {
+		dst[i] = x * factor
+		outside |= (limit - x) | (limit + x)
+	}
+	return outside >= 0 || limit > math.MaxInt64/2 && withinLimit(src, limit)
+}
+
+func withinLimit(values []int64, limit int64) bool {
+	for _, x := range values {
+		if x > limit || x < -limit {
+			return false
+		}
+	}
+	return true
+}
+
+// scaleDown divides, rounding halves away from zero, and reports as scaleUp does.
+func scaleDown(dst, src []int64, divisor, limit int64) bool {
+	for i, x := range src[:len(dst)] {
+		dst[i] = x/divisor + x%divisor*2/divisor
+	}
+	return withinLimit(dst, limit)
+}
+
+func toFloat(scale int, general Kernel) Kernel {
+	const exactPowers, exactBits = 22, 53 // of a float64, which make the division round once
+	if scale > exactPowers {
+		return general
+	}
+	var source integers
+	divisor := math.Pow10(scale)
+	return func(out *vector.Vector, in *Input) error {
+		values, ok := source.int64s(in.Args[0])
+		if !ok {
+			return general(out, in)
+		}
+		results := reset[float64](out, in)
+		if scale == 0 {
+			for i, x := range values[:len(results)] {
+				results[i] = float64(x)
+			}
+			return nil
+		}
+		for i, x := range values[:len(results)] {
+			if results[i] = float64(x) / divisor; uint64(x+1<<exactBits) > 2<<exactBits {
+				results[i] = types.Int128From(x).ScaledFloat64(scale)
+			}
+		}
+		return nil
+	}
+}
