@@ -5,9 +5,11 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
+	"os"
 	"runtime"
 	"sync"
 	"time"
@@ -58,6 +60,7 @@ type Worker struct {
 	memory      *memory.Account
 	scheduler   *scheduler.Scheduler
 	store       *storage.Store
+	spillDir    string
 	spill       *spill.Space
 	exchange    *exchange.Manager
 	execute     func(*instance) (execution, error)
@@ -106,6 +109,7 @@ func New(config Config) (*Worker, error) {
 		now:         config.Now,
 		budget:      budget,
 		memory:      memory.NewRoot(budget.Queries),
+		spillDir:    cmp.Or(config.SpillDir, os.TempDir()),
 		spill:       spill.NewSpace(config.SpillDir, 0),
 		mode:        cluster.ModeRunning,
 		queries:     map[cluster.QueryID]*query{},
@@ -143,6 +147,9 @@ func (w *Worker) Memory() *memory.Account { return w.memory }
 
 // Budget returns how the worker divided its memory.
 func (w *Worker) Budget() Budget { return w.budget }
+
+// SpillDir returns the folder of the spill files.
+func (w *Worker) SpillDir() string { return w.spillDir }
 
 // Threads returns how many drivers run at once.
 func (w *Worker) Threads() int { return w.scheduler.Threads() }

@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/querndb/quern/idl/datanode"
 	"github.com/querndb/quern/internal/cluster"
@@ -13,7 +14,8 @@ func Failure(err *sqlerr.Error) *datanode.TFailure {
 	if err == nil {
 		return nil
 	}
-	return &datanode.TFailure{SqlState: string(err.Code), Message: err.Message, Hint: &err.Hint, Position: new(int32(err.Position))}
+	text := func(s string) string { return strings.ToValidUTF8(s, "\uFFFD") } // a Thrift string is UTF-8
+	return &datanode.TFailure{SqlState: string(err.Code), Message: text(err.Message), Hint: new(text(err.Hint)), Position: new(int32(err.Position))}
 }
 
 // FromFailure undoes Failure.
@@ -38,3 +40,11 @@ func FromInstanceID(id *datanode.TFragmentInstanceId) cluster.InstanceID {
 	}
 	return cluster.InstanceID{Query: cluster.QueryID(id.QueryId), Fragment: id.FragmentId, Index: int32(index)}
 }
+
+// The codes of TSStatus in use.
+const (
+	StatusSuccess     = 200
+	StatusUnsupported = 300
+	StatusFailed      = 301
+	StatusNoSuchQuery = 714
+)

@@ -1,0 +1,126 @@
+package remote
+
+import (
+	"context"
+	"crypto/tls"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+
+	pb "github.com/querndb/quern/idl/quernpb"
+	"github.com/querndb/quern/internal/cluster"
+	"github.com/querndb/quern/internal/cluster/codec"
+	"github.com/querndb/quern/internal/sqlerr"
+)
+
+// Patience is how long a call waits for a coordinator that cannot be reached.
+const Patience = 10 * time.Second
+
+// reconnect tries again quickly, so that a coordinator that restarts soon has its workers.
+var reconnect = grpc.ConnectParams{
+	Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
+	MinConnectTimeout: Patience,
+}
+
+// A Coordinator is a cluster.Coordinator in another process.
+type Coordinator struct {
+	conn   *grpc.ClientConn
+	client pb.CoordinatorClient
+}
+
+// NewCoordinator returns the coordinator at address, without dialling. config may be nil.
+func NewCoordinator(address string, config *tls.Config) (*Coordinator, error) {
+	security := insecure.NewCredentials()
+	if config != nil {
+		security = credentials.NewTLS(config)
+	}
+	// Fixed windows spare every call the ping by which gRPC would measure the link.
+	const window = 1 << 20
+	conn, err := grpc.NewClient("passthrough:///"+address,
+		grpc.WithTransportCredentials(security), grpc.WithConnectParams(reconnect), grpc.WithNoProxy(),
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
+		grpc.WithDefaultCallOptions(grpc.WaitForReady(true)))
+	if err != nil {
+		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "bad coordinator address %q: %w", address, err)
+	}
+	return &Coordinator{conn: conn, client: pb.NewCoordinatorClient(conn)}, nil
+}
+
+// Close closes the connection, and fails the calls in progress.
+func (c *Coordinator) Close() { _ = c.conn.Close() } // fails only if it was closed before
+
+// Register offers a worker.
+func (c *Coordinator) Register(ctx context.Context, r cluster.Registration) (incarnation cluster.Incarnation, err error) {
+	request := &pb.RegisterRequest{
+		Incarnation: string(r.Incarnation), Datanode: r.DataNode, Exchange: r.Exchange, Mode: string(r.Mode),
+		Pid: int32(r.PID), Threads: int32(r.Threads), Memory: r.Memory,
+	}
+	err = c.call(ctx, func(ctx context.Context) error {
+		reply, err := c.client.Register(ctx, request)
+		incarnation = cluster.Incarnation(reply.GetIncarnation())
+		return err
+	})
+	return incarnation, err
+}
+
+// Report tells of instances that have ended.
+func (c *Coordinator) Report(ctx context.Context, reports ...cluster.Report) error {
+	request := &pb.ReportRequest{Reports: codec.EncodeReports(reports)}
+	return c.call(ctx, func(ctx context.Context) error {
+		_, err := c.client.Report(ctx, request)
+		return err
+	})
+}
+
+// call repeats an attempt whose connection broke under it.
+func (c *Coordinator) call(ctx context.Context, attempt func(context.Context) error) error {
+	const attempts = 3
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	err := attempt(ctx)
+	for made := 1; made < attempts && status.Code(err) == codes.Unavailable; made++ {
+		err = attempt(ctx)
+	}
+	switch failure := status.Convert(err); failure.Code() {
+	case codes.OK:
+		return nil
+	case codes.Unavailable, codes.DeadlineExceeded, codes.Canceled:
+		return sqlerr.New(sqlerr.ConnectionFailure, "cannot reach the coordinator: %s", failure.Message())
+	default:
+		return sqlerr.New(sqlerr.ProtocolViolation, "the coordinator refused a call: %s", failure.Message())
+	}
+}
+
+// ServeCoordinator adds to a gRPC server the service by which workers reach coordinator.
+func ServeCoordinator(server grpc.ServiceRegistrar, coordinator cluster.Coordinator) {
+	pb.RegisterCoordinatorServer(server, coordinatorService{coordinator: coordinator})
+}
+
+type coordinatorService struct {
+	pb.UnimplementedCoordinatorServer
+	coordinator cluster.Coordinator
+}
+
+func (s coordinatorService) Register(ctx context.Context, m *pb.RegisterRequest) (*pb.RegisterResponse, error) {
+	if m.Incarnation == "" || m.Datanode == "" || m.Exchange == "" {
+		return nil, status.Error(codes.InvalidArgument, "a worker needs an incarnation and both its addresses")
+	}
+	incarnation, err := s.coordinator.Register(ctx, cluster.Registration{
+		Incarnation: cluster.Incarnation(m.Incarnation), DataNode: m.Datanode, Exchange: m.Exchange, Mode: cluster.Mode(m.Mode),
+		PID: int(m.Pid), Threads: int(m.Threads), Memory: m.Memory,
+	})
+	return &pb.RegisterResponse{Incarnation: string(incarnation)}, err
+}
+
+func (s coordinatorService) Report(ctx context.Context, m *pb.ReportRequest) (*pb.ReportResponse, error) {
+	reports, err := codec.DecodeReports(m.Reports)
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	return new(pb.ReportResponse), s.coordinator.Report(ctx, reports...)
+}

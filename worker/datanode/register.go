@@ -1,0 +1,69 @@
+package datanode
+
+import (
+	"context"
+	"net"
+	"os"
+	"time"
+
+	"github.com/querndb/quern/internal/cluster"
+)
+
+// stayRegistered offers the worker again and again, so a coordinator that restarts
+// learns of it. The answers show whether the owner of each query is still there.
+func (n *node) stayRegistered(ctx context.Context, coordinator cluster.Coordinator) {
+	ticker := time.NewTicker(cluster.RegisterInterval)
+	defer ticker.Stop()
+	var known cluster.Incarnation
+	for complained := false; ; {
+		current, err := n.register(ctx, coordinator)
+		switch {
+		case ctx.Err() != nil:
+			return
+		case err != nil && !complained:
+			n.config.Log.Warn("the coordinator does not answer", "address", n.config.Coordinator, "error", err)
+		case err == nil && current != known:
+			n.config.Log.Debug("registered with the coordinator", "address", n.config.Coordinator)
+		}
+		known, complained = current, err != nil
+		n.worker.AbortOrphans(current)
+		select {
+		case <-ticker.C:
+		case <-n.modeChanged:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// register waits for the coordinator as long as the worker's patience lasts.
+func (n *node) register(ctx context.Context, coordinator cluster.Coordinator) (cluster.Incarnation, error) {
+	ctx, cancel := context.WithTimeout(ctx, n.config.Patience)
+	defer cancel()
+	health, err := n.worker.Heartbeat(ctx)
+	if err != nil {
+		return "", err
+	}
+	return coordinator.Register(ctx, cluster.Registration{
+		Incarnation: health.Incarnation, Mode: health.Mode,
+		DataNode: n.advertised(n.config.DataNode), Exchange: n.advertised(n.config.Exchange),
+		PID: os.Getpid(), Threads: n.worker.Threads(), Memory: n.worker.Budget().Queries,
+	})
+}
+
+// advertised returns the address by which others reach a listener.
+func (n *node) advertised(listener net.Listener) string {
+	address := listener.Addr().String()
+	if _, port, err := net.SplitHostPort(address); err == nil && n.config.Advertise != "" {
+		return net.JoinHostPort(n.config.Advertise, port)
+	}
+	return address
+}
+
+func (n *node) setMode(mode cluster.Mode) {
+	n.worker.SetMode(mode)
+	select {
+	case n.modeChanged <- struct{}{}:
+	default:
+	}
+}

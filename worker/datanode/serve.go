@@ -1,0 +1,113 @@
+// Package datanode serves a worker to other processes, as IoTDB's IDataNodeRPCService
+// and MPPDataExchangeService, and keeps it registered with its coordinator. It is not a
+// supported API; docs/protocols.md describes the calls.
+package datanode
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/querndb/quern/internal/cluster/remote"
+	"github.com/querndb/quern/internal/rpc"
+	"github.com/querndb/quern/worker"
+)
+
+const (
+	// DrainTimeout is how long stopDataNode lets running queries go on.
+	DrainTimeout = 5 * time.Minute
+	// sweepInterval is how often an idle worker forgets old instances.
+	sweepInterval = time.Minute
+)
+
+// Config says where a worker is served, and to whom.
+type Config struct {
+	// DataNode and Exchange are the listeners of the two services. Serve closes them.
+	DataNode, Exchange net.Listener
+	// Advertise is the host by which others reach the listeners; "" means their own.
+	Advertise string
+	// Coordinator is the HOST:PORT with which to register; "" means none.
+	Coordinator string
+	// Patience is how long the coordinator may be silent before its queries are aborted;
+	// 0, or anything longer, means remote.Patience.
+	Patience time.Duration
+	// TLS, if set, secures DataNode and the calls to the coordinator. The exchange has
+	// worker.Config.TLS.
+	TLS *tls.Config
+	// Log is nil for slog's default.
+	Log *slog.Logger
+}
+
+// A node is a worker that is being served.
+type node struct {
+	worker *worker.Worker
+	config Config
+	server atomic.Pointer[rpc.Server]
+	load   loadSampler
+
+	modeChanged chan struct{} // holds one notice
+	stop        context.CancelFunc
+}
+
+// Serve serves w until ctx ends, or until stopDataNode is called and the running queries
+// have ended. It then closes w, while the coordinator can still be told.
+func Serve(ctx context.Context, w *worker.Worker, config Config) error {
+	config.Log = cmp.Or(config.Log, slog.Default())
+	config.Patience = cmp.Or(config.Patience, remote.Patience)
+	stopping, stop := context.WithCancel(ctx)
+	defer stop()
+	n := &node{worker: w, config: config, modeChanged: make(chan struct{}, 1), stop: stop}
+
+	var coordinator *remote.Coordinator
+	if config.Coordinator != "" {
+		var err error
+		if coordinator, err = remote.NewCoordinator(config.Coordinator, config.TLS); err != nil {
+			_, _ = config.DataNode.Close(), config.Exchange.Close()
+			return err
+		}
+		defer coordinator.Close()
+		w.Attach(coordinator)
+	}
+	w.Exchange().Serve(config.Exchange)
+	n.server.Store(rpc.Serve(config.DataNode, n.service(), config.TLS))
+	defer n.server.Load().Close()
+
+	upkeep, endUpkeep := context.WithCancel(ctx)
+	var chores sync.WaitGroup
+	chores.Go(func() { n.sweep(upkeep) })
+	if coordinator != nil {
+		chores.Go(func() { n.stayRegistered(upkeep, coordinator) })
+	}
+	<-stopping.Done()
+	n.drain(ctx)
+	endUpkeep()
+	chores.Wait()
+	return w.Close()
+}
+
+// drain returns at once if ctx has ended.
+func (n *node) drain(ctx context.Context) {
+	limited, cancel := context.WithTimeout(ctx, DrainTimeout)
+	defer cancel()
+	if err := n.worker.Drain(limited); err != nil && ctx.Err() == nil {
+		n.config.Log.Warn("stopping with queries still running", "waited", DrainTimeout)
+	}
+}
+
+func (n *node) sweep(ctx context.Context) {
+	ticker := time.NewTicker(sweepInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			n.worker.Sweep()
+		case <-ctx.Done():
+			return
+		}
+	}
+}

@@ -1,0 +1,97 @@
+package datanode
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/querndb/quern/idl/common"
+	idl "github.com/querndb/quern/idl/datanode"
+	"github.com/querndb/quern/internal/cluster"
+	"github.com/querndb/quern/internal/rpc"
+)
+
+// service returns IDataNodeRPCService.
+func (n *node) service() rpc.Service {
+	service := rpc.Service{
+		"sendFragmentInstance":      rpc.Handle(n.sendFragmentInstance),
+		"fetchFragmentInstanceInfo": rpc.Handle(n.fetchFragmentInstanceInfo),
+		"cancelQuery":               rpc.Handle(n.cancelQuery),
+		"cancelPlanFragment":        rpc.Handle(n.cancelPlanFragment),
+		"cancelFragmentInstance":    rpc.Handle(n.cancelFragmentInstance),
+		"killQueryInstance":         rpc.HandleOptional(n.killQueryInstance),
+		"getDataNodeHeartBeat":      rpc.Handle(n.getDataNodeHeartBeat),
+		"clearCache":                rpc.HandleBare(n.clearCache),
+		"setSystemStatus":           rpc.Handle(n.setSystemStatus),
+		"disableDataNode":           rpc.Handle(n.disableDataNode),
+		"stopDataNode":              rpc.HandleBare(n.stopDataNode),
+	}
+	addUnsupported(service)
+	return service
+}
+
+func success() *common.TSStatus { return &common.TSStatus{Code: rpc.StatusSuccess} }
+
+func statusOf(code int32, format string, args ...any) *common.TSStatus {
+	return &common.TSStatus{Code: code, Message: new(fmt.Sprintf(format, args...))}
+}
+
+func (n *node) getDataNodeHeartBeat(ctx context.Context, request *idl.THeartbeatReq) (rpc.Message, error) {
+	health, err := n.worker.Heartbeat(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if server := n.server.Load(); server != nil {
+		health.Connections += server.Connections()
+	}
+	reply := &idl.THeartbeatResp{
+		HeartbeatTimestamp: request.HeartbeatTimestamp, Status: string(health.Mode), Incarnation: new(string(health.Incarnation)),
+		Levels: &idl.TLevels{
+			Instances: int32(health.Instances), ReservedBytes: health.ReservedBytes, SpillFiles: int32(health.SpillFiles),
+			Goroutines: int32(health.Goroutines), Connections: int32(health.Connections),
+		},
+	}
+	if request.NeedJudgeLeader {
+		reply.JudgedLeaders = map[*common.TConsensusGroupId]bool{}
+	}
+	if request.NeedSamplingLoad {
+		reply.LoadSample = n.load.sample(n.worker)
+	}
+	return reply, nil
+}
+
+func (n *node) clearCache(ctx context.Context) (rpc.Message, error) {
+	if err := n.worker.ClearCache(ctx); err != nil {
+		return statusOf(rpc.StatusFailed, "%v", err), nil
+	}
+	return success(), nil
+}
+
+func (n *node) setSystemStatus(_ context.Context, status *rpc.String) (rpc.Message, error) {
+	switch mode := cluster.Mode(*status); mode {
+	case cluster.ModeRunning, cluster.ModeReadOnly, cluster.ModeRemoving, cluster.ModeUnknown:
+		n.setMode(mode)
+		return success(), nil
+	default:
+		return statusOf(rpc.StatusFailed, "the status must be Running, ReadOnly, Removing or Unknown, not %.40q", mode), nil
+	}
+}
+
+func (n *node) disableDataNode(ctx context.Context, _ *idl.TDisableDataNodeReq) (rpc.Message, error) {
+	n.setMode(cluster.ModeRemoving)
+	return n.clearCache(ctx)
+}
+
+// stopDataNode begins the drain only once its answer is on the way, since an idle worker
+// would otherwise close the connection first.
+func (n *node) stopDataNode(context.Context) (rpc.Message, error) {
+	n.setMode(cluster.ModeRemoving)
+	return lastWords{success(), n.stop}, nil
+}
+
+// lastWords is a reply that is followed by an action.
+type lastWords struct {
+	rpc.Message
+	then func()
+}
+
+func (l lastWords) Return() { l.then() }

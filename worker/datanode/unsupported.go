@@ -1,0 +1,61 @@
+package datanode
+
+import (
+	"context"
+	"errors"
+
+	"github.com/querndb/quern/idl/common"
+	idl "github.com/querndb/quern/idl/datanode"
+	"github.com/querndb/quern/internal/rpc"
+)
+
+// statusCalls are the unsupported calls whose result is a TSStatus.
+var statusCalls = []string{
+	"loadConfiguration", "updateConfigNodeGroup", "invalidatePartitionCache", "invalidateSchemaCache",
+	"invalidatePermissionCache", "setSpaceQuota", "setThrottleQuota",
+
+	"flush", "merge", "settle", "setTTL",
+
+	"createSchemaRegion", "createDataRegion", "deleteRegion", "createNewRegionPeer", "addRegionPeer",
+	"removeRegionPeer", "deleteOldRegionPeer", "changeRegionLeader", "updateRegionCache",
+
+	"constructSchemaBlackList", "rollbackSchemaBlackList", "invalidateMatchedSchemaCache",
+	"deleteDataForDeleteSchema", "deleteTimeSeries", "updateTemplate", "constructSchemaBlackListWithTemplate",
+	"rollbackSchemaBlackListWithTemplate", "deactivateTemplate", "constructViewSchemaBlackList",
+	"rollbackViewSchemaBlackList", "deleteViewSchema", "alterView",
+
+	"createFunction", "dropFunction", "createTriggerInstance", "activeTriggerInstance", "inactiveTriggerInstance",
+	"dropTriggerInstance", "updateTriggerLocation", "createPipePlugin", "dropPipePlugin", "executeCQ",
+	"deleteModelMetrics",
+}
+
+// addUnsupported adds the rest of IDataNodeRPCService. Each call answers
+// UNSUPPORTED_OPERATION: in its result if that has room for a status, else as an exception.
+func addUnsupported(service rpc.Service) {
+	refusal := func(name string) *common.TSStatus {
+		return statusOf(rpc.StatusUnsupported, "UNSUPPORTED_OPERATION: %s is not supported", name)
+	}
+	answer := func(name string, result func(*common.TSStatus) rpc.Message) {
+		service[name] = rpc.HandleBare(func(context.Context) (rpc.Message, error) { return result(refusal(name)), nil })
+	}
+	for _, name := range statusCalls {
+		answer(name, func(s *common.TSStatus) rpc.Message { return s })
+	}
+	for _, name := range []string{"sendTsFilePieceNode", "sendLoadCommand"} {
+		answer(name, func(s *common.TSStatus) rpc.Message { return &idl.TLoadResp{Message: s.Message, Status: s} })
+	}
+	answer("fetchSchemaBlackList", func(s *common.TSStatus) rpc.Message { return &idl.TFetchSchemaBlackListResp{Status: s} })
+	answer("countPathsUsingTemplate", func(s *common.TSStatus) rpc.Message { return &idl.TCountPathsUsingTemplateResp{Status: s} })
+	answer("checkTimeSeriesExistence", func(s *common.TSStatus) rpc.Message { return &idl.TCheckTimeSeriesExistenceResp{Status: s} })
+	answer("pushPipeMeta", func(s *common.TSStatus) rpc.Message { return &idl.TPushPipeMetaResp{Status: s} })
+	for _, name := range []string{"fetchSchema", "fireTrigger", "pipeHeartbeat"} {
+		service[name] = rpc.HandleBare(func(context.Context) (rpc.Message, error) { return nil, errors.New(refusal(name).GetMessage()) })
+	}
+	service["sendBatchPlanNode"] = rpc.Handle(func(_ context.Context, batch *idl.TSendBatchPlanNodeReq) (rpc.Message, error) {
+		reply, s := new(idl.TSendBatchPlanNodeResp), refusal("sendBatchPlanNode")
+		for range batch.Requests {
+			reply.Responses = append(reply.Responses, &idl.TSendSinglePlanNodeResp{Message: s.Message, Status: s})
+		}
+		return reply, nil
+	})
+}
