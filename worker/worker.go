@@ -41,6 +41,8 @@ type Config struct {
 	Cache int64
 	// SpillDir holds what does not fit in memory; "" means the temporary folder.
 	SpillDir string
+	// SpillLimit bounds the bytes in SpillDir; 0 means no limit.
+	SpillLimit int64
 	// Files is what scans and writes may reach; nil means all that the process may.
 	Files files.System
 	// TLS, if set, secures the exchange.
@@ -110,7 +112,7 @@ func New(config Config) (*Worker, error) {
 		budget:      budget,
 		memory:      memory.NewRoot(budget.Queries),
 		spillDir:    cmp.Or(config.SpillDir, os.TempDir()),
-		spill:       spill.NewSpace(config.SpillDir, 0),
+		spill:       spill.NewSpace(config.SpillDir, config.SpillLimit),
 		mode:        cluster.ModeRunning,
 		queries:     map[cluster.QueryID]*query{},
 		records:     retain.New[cluster.InstanceID, cluster.Status](cluster.Retention),

@@ -39,6 +39,8 @@ type Config struct {
 	// TLS, if set, secures DataNode and the calls to the coordinator. The exchange has
 	// worker.Config.TLS.
 	TLS *tls.Config
+	// Drain, when it closes, does what stopDataNode does. It may be nil.
+	Drain <-chan struct{}
 	// Log is nil for slog's default.
 	Log *slog.Logger
 }
@@ -83,7 +85,10 @@ func Serve(ctx context.Context, w *worker.Worker, config Config) error {
 	if coordinator != nil {
 		chores.Go(func() { n.stayRegistered(upkeep, coordinator) })
 	}
-	<-stopping.Done()
+	select {
+	case <-stopping.Done():
+	case <-config.Drain:
+	}
 	n.drain(ctx)
 	endUpkeep()
 	chores.Wait()
