@@ -1,0 +1,77 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+
+	"github.com/querndb/quern/internal/sqlerr"
+)
+
+var short, large, small = demand{short: true}, demand{share: 0.5}, demand{share: 0.1}
+
+type applicant struct {
+	leave func()
+	err   error
+}
+
+func apply(ctx context.Context, a *admission, d demand) *applicant {
+	q := &applicant{}
+	go func() { q.leave, q.err = a.enter(ctx, d) }()
+	synctest.Wait()
+	return q
+}
+
+func (q *applicant) finish() {
+	q.leave()
+	synctest.Wait()
+}
+
+func TestLongQueriesWaitForMemoryInOrderAndShortOnesPass(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, ctx := newAdmission(8, 8), t.Context()
+		first, second := apply(ctx, a, large), apply(ctx, a, small)
+		third, fourth := apply(ctx, a, large), apply(ctx, a, small)
+		if second.leave == nil || third.leave != nil || fourth.leave != nil {
+			t.Fatal("the first two should run, and the others wait")
+		}
+		apply(ctx, a, short).finish()
+		if first.finish(); third.leave == nil || fourth.leave == nil {
+			t.Fatal("freed memory admitted nothing")
+		}
+	})
+}
+
+func TestShortQueriesCannotStarveALongOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, ctx := newAdmission(1, 8), t.Context()
+		running, long := apply(ctx, a, short), apply(ctx, a, large)
+		overtakes := -1
+		for ; long.leave == nil && overtakes <= maxOvertakes; overtakes++ {
+			next := apply(ctx, a, short)
+			running.finish()
+			running = next
+		}
+		if overtakes != maxOvertakes {
+			t.Errorf("it was passed %d times", overtakes)
+		}
+	})
+}
+
+func TestTheQueueIsBoundedAndACancelLeavesIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := newAdmission(1, 1)
+		ctx, cancel := context.WithCancel(t.Context())
+		running, waiting := apply(ctx, a, short), apply(ctx, a, short)
+		if refused := apply(ctx, a, short); sqlerr.CodeOf(refused.err) != sqlerr.ConfigurationLimit {
+			t.Errorf("a full queue gave %v", refused.err)
+		}
+		cancel()
+		synctest.Wait()
+		running.finish()
+		if running, queued := a.counts(); running+queued != 0 || !errors.Is(waiting.err, context.Canceled) {
+			t.Errorf("%d run and %d wait; the cancelled one got %v", running, queued, waiting.err)
+		}
+	})
+}

@@ -1,0 +1,145 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner"
+	"github.com/querndb/quern/planner/bind"
+	"github.com/querndb/quern/storage"
+)
+
+var schemas = []string{InformationSchema, bind.DefaultSchema, SystemSchema}
+
+// Computed is a table whose rows are worked out when a statement names it.
+type Computed struct {
+	Fields []types.Field
+	Rows   func(context.Context) ([][]types.Value, error)
+}
+
+// A Snapshot is the catalog as one statement sees it: however often the statement
+// names a table, it gets the same files. It implements planner.Catalog, for one
+// goroutine.
+type Snapshot struct {
+	catalog *Catalog
+	path    []string
+	system  map[string]Computed
+	defined definitions
+	found   map[string]storage.Spec // nil until needed
+	tables  map[string]*plan.Table
+}
+
+// Snapshot looks for bare names in the schemas of path. system is the system schema.
+func (c *Catalog) Snapshot(path []string, system map[string]Computed) *Snapshot {
+	return &Snapshot{catalog: c, path: path, system: system, defined: c.current(), tables: make(map[string]*plan.Table)}
+}
+
+// Relation returns the named table or view, or nil if there is none.
+func (s *Snapshot) Relation(ctx context.Context, name planner.Name) (*planner.Relation, error) {
+	for _, schema := range s.searched(name.Schema) {
+		if schema == bind.DefaultSchema {
+			if relation, err := s.userRelation(ctx, name.Name); relation != nil || err != nil {
+				return relation, err
+			}
+		} else if table, ok := s.computed(schema)[name.Name]; ok {
+			rows, err := table.Rows(ctx)
+			return &planner.Relation{Fields: table.Fields, Rows: rows}, err
+		}
+	}
+	return nil, nil
+}
+
+// Files returns the table that a call to read_parquet or its like reads.
+func (s *Snapshot) Files(ctx context.Context, format plan.Format, paths []string, options map[string]string) (*plan.Table, error) {
+	return s.table(ctx, storage.Spec{Format: format, Paths: paths, Options: options})
+}
+
+// Names lists the relations of a schema, or for "" of the search path, in order.
+func (s *Snapshot) Names(ctx context.Context, schema string) (names []string) {
+	for _, schema := range s.searched(schema) {
+		names = slices.AppendSeq(names, maps.Keys(s.computed(schema)))
+		if schema == bind.DefaultSchema {
+			_ = s.discover(ctx) // the rest can still be listed
+			names = slices.AppendSeq(slices.AppendSeq(names, maps.Keys(s.defined)), maps.Keys(s.found))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (s *Snapshot) searched(schema string) []string {
+	if schema == "" {
+		return s.path
+	}
+	return []string{schema}
+}
+
+func (s *Snapshot) computed(schema string) map[string]Computed {
+	switch schema {
+	case InformationSchema:
+		return s.informationSchema()
+	case SystemSchema:
+		return s.system
+	}
+	return nil
+}
+
+func (s *Snapshot) discover(ctx context.Context) (err error) {
+	if s.found == nil {
+		s.found, err = s.catalog.discover(ctx)
+	}
+	return err
+}
+
+func (s *Snapshot) userRelation(ctx context.Context, name string) (*planner.Relation, error) {
+	var spec storage.Spec
+	switch d := s.defined[name]; {
+	case d == nil:
+		if err := s.discover(ctx); err != nil {
+			return nil, err
+		}
+		var ok bool
+		if spec, ok = s.found[name]; !ok {
+			return nil, nil
+		}
+	case d.isView():
+		return &planner.Relation{View: &planner.View{SQL: d.SQL, Columns: d.Columns}}, nil
+	default:
+		spec = d.spec(name)
+	}
+	table, err := s.table(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	return &planner.Relation{Table: table}, nil
+}
+
+func (s *Snapshot) table(ctx context.Context, spec storage.Spec) (table *plan.Table, err error) {
+	key := fmt.Sprintf("%q", spec)
+	if s.tables[key] == nil {
+		s.tables[key], err = s.catalog.store.Table(ctx, spec)
+	}
+	return s.tables[key], err
+}
+
+// TextFields returns columns of text.
+func TextFields(names ...string) []types.Field {
+	fields := make([]types.Field, len(names))
+	for i, name := range names {
+		fields[i] = types.Field{Name: name, Type: types.Text}
+	}
+	return fields
+}
+
+// TextRow returns a row of text.
+func TextRow(values ...string) []types.Value {
+	row := make([]types.Value, len(values))
+	for i, value := range values {
+		row[i] = types.StringValue(value)
+	}
+	return row
+}

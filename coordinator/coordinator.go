@@ -1,0 +1,178 @@
+// Package coordinator runs SQL on a pool of workers. It keeps the sessions, the
+// catalog and the list of workers; it plans each query, sends out its instances,
+// reads the result, and tries again when a worker is lost. It is not a supported API.
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/querndb/quern/coordinator/catalog"
+	"github.com/querndb/quern/exchange"
+	"github.com/querndb/quern/internal/cluster"
+	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/operators/spill"
+	"github.com/querndb/quern/storage"
+)
+
+// The defaults of Config.
+const (
+	DefaultMaxRunning    = 64
+	DefaultMaxQueued     = 1024
+	DefaultWorkerTimeout = 5 * time.Second
+	DefaultWorkerWait    = 10 * time.Second
+)
+
+// Config sets up a Coordinator. It borrows Store and Exchange, which are required.
+type Config struct {
+	Store    *storage.Store
+	Exchange *exchange.Manager
+	// Address is where workers reach Exchange; "" if the only worker shares it.
+	Address string
+	// Dial returns a client of the worker at a DataNode address, without waiting for
+	// it. If it is nil, no worker can register.
+	Dial func(address string) RemoteWorker
+
+	// Tables is a folder whose files and folders are tables; it may be "".
+	Tables string
+	// DataDir holds the catalog. If it is "", the catalog lasts until Close.
+	DataDir string
+	// SpillDir holds the results that do not fit in memory; "" is the system's temporary folder.
+	SpillDir string
+	// SpillLimit bounds their bytes; 0 means no limit.
+	SpillLimit int64
+
+	// MaxRunning and MaxQueued bound the queries that run, and that wait to.
+	MaxRunning, MaxQueued int
+	// WorkerTimeout is how long a worker may be silent before it counts as lost.
+	WorkerTimeout time.Duration
+	// WorkerWait is how long a query waits when there is no worker.
+	WorkerWait time.Duration
+	// IdleTimeout is the default of the idle_result_timeout setting; 0 means none.
+	IdleTimeout time.Duration
+
+	// Log may be nil.
+	Log *slog.Logger
+}
+
+// A RemoteWorker is a worker in another process.
+type RemoteWorker interface {
+	cluster.Worker
+	Close()
+}
+
+// A Coordinator is safe for concurrent use. It implements cluster.Coordinator.
+type Coordinator struct {
+	config      Config
+	incarnation cluster.Incarnation
+	catalog     *catalog.Catalog
+	members     *membership
+	admission   *admission
+	spill       *spill.Space
+
+	lastQuery atomic.Uint64
+	alive     context.Context
+	shutDown  context.CancelCauseFunc
+	busy      sync.WaitGroup // statements, and the attempts that outlive them
+
+	mu       sync.Mutex
+	attempts map[cluster.QueryID]*attempt
+	sessions int
+}
+
+// New returns a coordinator with no workers yet. It must be closed.
+func New(config Config) (*Coordinator, error) {
+	config.MaxRunning = cmp.Or(config.MaxRunning, DefaultMaxRunning)
+	config.MaxQueued = cmp.Or(config.MaxQueued, DefaultMaxQueued)
+	config.WorkerTimeout = cmp.Or(config.WorkerTimeout, DefaultWorkerTimeout)
+	config.WorkerWait = cmp.Or(config.WorkerWait, DefaultWorkerWait)
+	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	tables, err := catalog.Open(catalog.Config{Store: config.Store, Tables: config.Tables, DataDir: config.DataDir})
+	if err != nil {
+		return nil, err
+	}
+	c := &Coordinator{
+		config:      config,
+		incarnation: cluster.Incarnation(rand.Text()[:12]),
+		catalog:     tables,
+		members:     newMembership(config),
+		admission:   newAdmission(config.MaxRunning, config.MaxQueued),
+		spill:       spill.NewSpace(config.SpillDir, config.SpillLimit),
+		attempts:    make(map[cluster.QueryID]*attempt),
+	}
+	c.alive, c.shutDown = context.WithCancelCause(context.Background())
+	return c, nil
+}
+
+// Close cancels every statement, and waits until the workers have been told.
+func (c *Coordinator) Close() error {
+	c.mu.Lock()
+	c.shutDown(sqlerr.New(sqlerr.AdminShutdown, "the coordinator is shutting down"))
+	c.mu.Unlock()
+	c.busy.Wait()
+	c.members.close()
+	return c.catalog.Close()
+}
+
+// Embed adds a worker of this process, which shares Config.Exchange and cannot be lost.
+func (c *Coordinator) Embed(worker cluster.Worker, threads int, memory int64) {
+	c.members.embed(worker, cluster.Registration{Mode: cluster.ModeRunning, Threads: threads, Memory: memory})
+}
+
+// Register adds a worker of another process, or notes its new mode.
+func (c *Coordinator) Register(_ context.Context, worker cluster.Registration) (cluster.Incarnation, error) {
+	return c.incarnation, c.members.register(worker)
+}
+
+// AwaitWorkers returns once n workers take queries.
+func (c *Coordinator) AwaitWorkers(ctx context.Context, n int) error {
+	_, err := c.members.await(ctx, n, false)
+	return err
+}
+
+// Report takes the ends of instances. Those of a query that is over are dropped.
+func (c *Coordinator) Report(_ context.Context, reports ...cluster.Report) error {
+	for _, report := range reports {
+		c.mu.Lock()
+		a := c.attempts[report.ID.Query]
+		c.mu.Unlock()
+		if a != nil {
+			a.report(report)
+		}
+	}
+	return nil
+}
+
+// Levels count what a coordinator holds. All but Sessions return to 0 when it is idle.
+type Levels struct {
+	Sessions, Running, Queued, Attempts, SpillFiles int
+}
+
+// Levels returns the counts as they are now.
+func (c *Coordinator) Levels() Levels {
+	running, queued := c.admission.counts()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return Levels{Sessions: c.sessions, Running: running, Queued: queued, Attempts: len(c.attempts), SpillFiles: int(c.spill.Files())}
+}
+
+func (c *Coordinator) newQueryID() cluster.QueryID {
+	return cluster.QueryID(fmt.Sprintf("%s_%d", c.incarnation, c.lastQuery.Add(1)))
+}
+
+// beginWork counts a statement in busy, unless Close has begun.
+func (c *Coordinator) beginWork() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.alive.Err() != nil {
+		return context.Cause(c.alive)
+	}
+	c.busy.Add(1)
+	return nil
+}

@@ -1,0 +1,118 @@
+package flightsql
+
+import (
+	"context"
+	"math"
+	"net"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/apache/arrow/go/v15/arrow/flight"
+	arrowsql "github.com/apache/arrow/go/v15/arrow/flight/flightsql"
+	"github.com/apache/arrow/go/v15/arrow/memory"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+
+	"github.com/querndb/quern/coordinator"
+	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/internal/vector"
+)
+
+// A Client is a session on a coordinator in another process.
+type Client struct {
+	address string
+	sql     *arrowsql.Client
+}
+
+// Dial returns a client of the coordinator at a HOST:PORT. It connects at first use.
+func Dial(address string) (*Client, error) {
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "%q is not a HOST:PORT", address)
+	}
+	client, err := arrowsql.NewClient("passthrough:///"+address, nil, []flight.ClientMiddleware{flight.NewClientCookieMiddleware()},
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithNoProxy(),
+		grpc.WithIdleTimeout(0), // the session would end with the connection
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 30 * time.Second}),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
+	if err != nil {
+		return nil, sqlerr.New(sqlerr.ConnectionFailure, "could not connect to %s: %w", address, err)
+	}
+	return &Client{address: address, sql: client}, nil
+}
+
+// Close ends the session.
+func (c *Client) Close() error { return c.sql.Close() }
+
+// Execute does what coordinator.Session.Execute does, except that a statement with a
+// result has no tag.
+func (c *Client) Execute(ctx context.Context, sql string, to coordinator.Receiver) (tag string, err error) {
+	if !utf8.ValidString(sql) {
+		return "", sqlerr.New(sqlerr.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8"`)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if tag, err = c.execute(ctx, sql, to); err != nil && ctx.Err() != nil {
+		return "", sqlerr.From(context.Cause(ctx))
+	}
+	return tag, decodeError(err, c.address)
+}
+
+func (c *Client) execute(ctx context.Context, sql string, to coordinator.Receiver) (tag string, err error) {
+	info, err := c.sql.Execute(ctx, sql)
+	if err != nil {
+		return "", err
+	}
+	if len(info.Endpoint) == 0 {
+		schema, err := flight.DeserializeSchema(info.Schema, memory.DefaultAllocator)
+		if err != nil {
+			return "", err
+		}
+		tag, _ = schema.Metadata().GetValue(tagKey)
+		return tag, nil
+	}
+	reader, err := c.sql.DoGet(ctx, info.Endpoint[0].Ticket)
+	if err != nil {
+		return "", err
+	}
+	defer reader.Release()
+	columns, zone, err := decodeSchema(reader.Schema())
+	if err != nil {
+		return "", err
+	}
+	if err := to.Begin(columns, zone); err != nil {
+		return "", err
+	}
+	return "", receiveRows(reader, columns, to)
+}
+
+func receiveRows(reader *flight.Reader, columns []types.Field, to coordinator.Receiver) error {
+	batch := &vector.Batch{}
+	for _, column := range columns {
+		batch.Columns = append(batch.Columns, vector.New(column.Type))
+	}
+	defer batch.Release()
+	for reader.Next() {
+		decodeRecord(batch, reader.Record())
+		if err := to.Write(batch); err != nil {
+			return err
+		}
+	}
+	return reader.Err()
+}
+
+// Progress returns how far the session's latest query has come, or 0 if that is unknown.
+func (c *Client) Progress(ctx context.Context) float64 {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := c.sql.Client.DoAction(ctx, &flight.Action{Type: progressAction})
+	if err != nil {
+		return 0
+	}
+	result, _ := stream.Recv()
+	progress, _ := strconv.ParseFloat(string(result.GetBody()), 64)
+	return progress
+}

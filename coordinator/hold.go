@@ -1,0 +1,90 @@
+package coordinator
+
+import (
+	"context"
+	"math"
+
+	"github.com/querndb/quern/internal/vector"
+	"github.com/querndb/quern/operators/spill"
+)
+
+const (
+	// holdInMemory is how much of a held result stays in memory, and the default of result_hold.
+	holdInMemory = 16 << 20
+	holdAll      = math.MaxInt64
+)
+
+// heldRows keeps the start of a result from its reader, so that it can be thrown
+// away if the attempt fails. Past its limit it releases those rows, and passes the
+// rest straight on.
+type heldRows struct {
+	limit int64
+	space *spill.Space
+	// emit is nil if the rows are not wanted.
+	emit Emit
+
+	// released says that a row has left, and refused that emit has failed.
+	released, refused bool
+
+	file *spill.File
+	rows *spill.Buffer // nil while none is held
+}
+
+func (h *heldRows) add(ctx context.Context, b *vector.Batch) error {
+	switch {
+	case h.emit == nil:
+		return nil
+	case h.released:
+		return h.send(ctx, b)
+	case h.rows == nil:
+		h.file = h.space.NewFile()
+		h.rows = spill.NewBuffer(h.file, b.Types())
+	}
+	h.rows.Append(b)
+	const pageOverhead = 256 // makes rows of no columns count too
+	if h.rows.Size()+h.file.Written()+pageOverhead*int64(h.rows.Pages()) > h.limit {
+		return h.release(ctx)
+	}
+	if h.rows.Size() > holdInMemory {
+		return h.rows.Spill()
+	}
+	return nil
+}
+
+// release sends all that is held.
+func (h *heldRows) release(ctx context.Context) error {
+	h.released = true
+	if h.rows == nil {
+		return nil
+	}
+	defer h.discard()
+	var reader spill.Reader
+	defer reader.Close()
+	for i := range h.rows.Pages() {
+		page, err := reader.Page(h.rows, i)
+		if err != nil {
+			return err
+		}
+		if err := h.send(ctx, page); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *heldRows) send(ctx context.Context, b *vector.Batch) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	err := h.emit(ctx, b)
+	h.refused = err != nil
+	return err
+}
+
+func (h *heldRows) discard() {
+	if h.rows != nil {
+		h.rows.Release()
+		h.file.Close()
+		h.rows, h.file = nil, nil
+	}
+}

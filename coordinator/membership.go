@@ -1,0 +1,272 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/querndb/quern/internal/cluster"
+	"github.com/querndb/quern/internal/sqlerr"
+)
+
+const heartbeatInterval = 500 * time.Millisecond
+
+// A member is one run of one worker.
+type member struct {
+	cluster.Worker
+	registration cluster.Registration
+	// alive ends, with the reason as its cause, when the worker is lost.
+	alive context.Context
+	lose  context.CancelCauseFunc
+
+	// Guarded by membership.mu.
+	mode   cluster.Mode
+	levels cluster.Levels
+}
+
+func (w *member) name() string {
+	if w.registration.DataNode == "" {
+		return "embedded"
+	}
+	return w.registration.DataNode
+}
+
+// membership is the pool of workers. A worker joins by registering, and is dropped
+// when it stops answering heartbeats. One dropped by mistake registers again.
+type membership struct {
+	config   Config
+	watchers sync.WaitGroup
+
+	mu      sync.Mutex
+	members map[string]*member // by name
+	changed chan struct{}      // closed and replaced when a worker joins or changes its mode
+	closed  bool
+	// orphans are the latest queries that a worker could not be told to cancel.
+	orphans []orphan
+}
+
+type orphan struct {
+	host  cluster.Incarnation
+	query cluster.QueryID
+}
+
+const maxOrphans = 4096
+
+func newMembership(config Config) *membership {
+	return &membership{config: config, members: make(map[string]*member), changed: make(chan struct{})}
+}
+
+func (m *membership) embed(worker cluster.Worker, registration cluster.Registration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.add(worker, registration)
+}
+
+func (m *membership) register(registration cluster.Registration) error {
+	if registration.DataNode == "" || registration.Exchange == "" || m.config.Dial == nil {
+		return sqlerr.New(sqlerr.ProtocolViolation, "a worker must register with its datanode and exchange addresses")
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed {
+		return sqlerr.New(sqlerr.AdminShutdown, "the coordinator is shutting down")
+	}
+	if known := m.members[registration.DataNode]; known != nil {
+		if known.registration.Incarnation == registration.Incarnation {
+			m.setMode(known, registration.Mode)
+			return nil
+		}
+		m.drop(known, errRestarted)
+	}
+	remote := m.config.Dial(registration.DataNode)
+	w := m.add(remote, registration)
+	m.config.Log.Info("worker joined", "worker", w.name(), "threads", registration.Threads)
+	m.watchers.Go(func() {
+		defer remote.Close()
+		m.watch(w)
+	})
+	return nil
+}
+
+var errRestarted = errors.New("it restarted")
+
+func (m *membership) add(worker cluster.Worker, registration cluster.Registration) *member {
+	w := &member{Worker: worker, registration: registration}
+	w.alive, w.lose = context.WithCancelCause(context.Background())
+	m.members[w.name()] = w
+	m.setMode(w, registration.Mode)
+	return w
+}
+
+func (m *membership) setMode(w *member, mode cluster.Mode) {
+	if w.mode != mode {
+		w.mode = mode
+		close(m.changed)
+		m.changed = make(chan struct{})
+	}
+}
+
+func (m *membership) drop(w *member, why error) {
+	if m.members[w.name()] != w {
+		return
+	}
+	delete(m.members, w.name())
+	w.lose(sqlerr.New(sqlerr.ConnectionFailure, "worker %s was lost: %v", w.name(), why))
+	if w.mode == cluster.ModeRemoving {
+		m.config.Log.Info("worker left", "worker", w.name())
+	} else {
+		m.config.Log.Warn("worker lost", "worker", w.name(), "cause", why)
+	}
+}
+
+func (m *membership) watch(w *member) {
+	ticker := time.NewTicker(heartbeatInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-w.alive.Done():
+			return
+		case <-ticker.C:
+			m.check(w.alive, w)
+			m.cancelOrphans(w)
+		}
+	}
+}
+
+// cancelOnReturn has query cancelled if the worker proves to have been only frozen
+// or cut off.
+func (m *membership) cancelOnReturn(w *member, query cluster.QueryID) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.orphans = append(m.orphans[max(0, len(m.orphans)+1-maxOrphans):], orphan{w.registration.Incarnation, query})
+}
+
+func (m *membership) cancelOrphans(w *member) {
+	var queries []cluster.QueryID
+	m.mu.Lock()
+	m.orphans = slices.DeleteFunc(m.orphans, func(o orphan) bool {
+		if o.host == w.registration.Incarnation {
+			queries = append(queries, o.query)
+		}
+		return o.host == w.registration.Incarnation
+	})
+	m.mu.Unlock()
+	ctx, cancel := context.WithTimeout(w.alive, m.config.WorkerTimeout/2)
+	defer cancel()
+	for _, query := range queries {
+		if w.Cancel(ctx, query, true) != nil {
+			m.cancelOnReturn(w, query)
+		}
+	}
+}
+
+// check drops w unless it answers one of two heartbeats. The second spares a
+// worker when it was this process that stood still.
+func (m *membership) check(ctx context.Context, w *member) {
+	health, err := m.heartbeat(ctx, w)
+	if err != nil {
+		health, err = m.heartbeat(ctx, w)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch {
+	case ctx.Err() != nil:
+	case err != nil:
+		m.drop(w, err)
+	case w.registration.DataNode != "" && health.Incarnation != w.registration.Incarnation:
+		m.drop(w, errRestarted)
+	default:
+		w.levels = health.Levels
+		m.setMode(w, health.Mode)
+	}
+}
+
+func (m *membership) heartbeat(ctx context.Context, w *member) (cluster.Health, error) {
+	ctx, cancel := context.WithTimeout(ctx, m.config.WorkerTimeout/2)
+	defer cancel()
+	health, err := w.Heartbeat(ctx)
+	if err != nil && ctx.Err() != nil {
+		err = errors.New("it answered no heartbeat within --worker-timeout")
+	}
+	return health, err
+}
+
+// verify checks workers now, and reports whether all are as they were.
+func (m *membership) verify(ctx context.Context, workers []*member) (unchanged bool) {
+	inParallel(workers, func(_ int, w *member) {
+		if w.alive.Err() == nil {
+			m.check(ctx, w)
+		}
+	})
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return !slices.ContainsFunc(workers, func(w *member) bool {
+		return w.alive.Err() != nil || w.mode == cluster.ModeRemoving
+	})
+}
+
+// available returns the workers that take new queries, ordered by name, once there is one.
+func (m *membership) available(ctx context.Context, toWrite bool) ([]*member, error) {
+	if workers, _ := m.current(toWrite); len(workers) > 0 {
+		return workers, nil
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, m.config.WorkerWait,
+		sqlerr.New(sqlerr.InsufficientResources, "no worker could take the query within %v", m.config.WorkerWait).
+			WithHint("Start one with \"quern worker\", or raise the coordinator's --worker-wait."))
+	defer cancel()
+	return m.await(ctx, 1, toWrite)
+}
+
+func (m *membership) await(ctx context.Context, n int, toWrite bool) ([]*member, error) {
+	for {
+		workers, changed := m.current(toWrite)
+		if len(workers) >= n {
+			return workers, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+func (m *membership) current(toWrite bool) (workers []*member, changed <-chan struct{}) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.DeleteFunc(m.sorted(), func(w *member) bool {
+		return w.mode == cluster.ModeRemoving || toWrite && w.mode == cluster.ModeReadOnly
+	}), m.changed
+}
+
+func (m *membership) sorted() []*member {
+	return slices.SortedFunc(maps.Values(m.members), func(a, b *member) int { return strings.Compare(a.name(), b.name()) })
+}
+
+func (m *membership) close() {
+	m.mu.Lock()
+	m.closed = true
+	for _, w := range m.members {
+		w.lose(nil)
+	}
+	clear(m.members)
+	m.mu.Unlock()
+	m.watchers.Wait()
+}
+
+// inParallel calls do for every item at once, and waits for all.
+func inParallel[T any](items []T, do func(int, T)) {
+	if len(items) == 0 {
+		return
+	}
+	var others sync.WaitGroup
+	for i, item := range items[1:] {
+		others.Go(func() { do(i+1, item) })
+	}
+	do(0, items[0])
+	others.Wait()
+}

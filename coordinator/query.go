@@ -1,0 +1,228 @@
+package coordinator
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/querndb/quern/internal/cluster"
+	"github.com/querndb/quern/internal/expr"
+	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/vector"
+	"github.com/querndb/quern/planner/distribute"
+	"github.com/querndb/quern/planner/rewrite"
+)
+
+const (
+	maxAttempts = 8
+	retryPause  = 20 * time.Millisecond // doubled for each loss that no worker accounts for
+)
+
+// A query is a plan on its way through the workers. Every attempt runs the same
+// fragments over the same versions of the same files.
+type query struct {
+	c        *Coordinator
+	settings settings
+	env      expr.Env
+	trace    string
+	// write is the plan's Write, if it has one.
+	write *plan.Write
+
+	fragments []*plan.Fragment
+	splits    map[plan.NodeID][]plan.Split
+	// width is the most workers that the fragments may run on.
+	width  int
+	demand demand
+
+	latest atomic.Pointer[attempt]
+}
+
+// plan optimizes logical, which it consumes, and cuts it up for the workers there are.
+func (q *query) plan(ctx context.Context, logical *plan.Query) error {
+	if err := rewrite.Optimize(logical, rewrite.Options{Env: q.env, Minimal: !q.settings.rewrites}); err != nil {
+		return err
+	}
+	workers, err := q.c.members.available(ctx, q.write != nil)
+	if err != nil {
+		return err
+	}
+	q.width = len(workers)
+	q.fragments, err = distribute.Fragments(logical, distribute.Options{Workers: q.width, JoinDistribution: q.settings.joinDistribution})
+	if err != nil {
+		return err
+	}
+	q.splits = make(map[plan.NodeID][]plan.Split)
+	for _, fragment := range q.fragments {
+		for _, n := range scans(fragment) {
+			if q.splits[n.ID], err = q.c.config.Store.Splits(ctx, n.Op.(*plan.Scan), q.env); err != nil {
+				return err
+			}
+		}
+	}
+	q.demand = estimateDemand(q.fragments, workers)
+	return nil
+}
+
+func scans(fragment *plan.Fragment) (nodes []*plan.Node) {
+	fragment.Walk(func(n *plan.Node) {
+		if _, ok := n.Op.(*plan.Scan); ok {
+			nodes = append(nodes, n)
+		}
+	})
+	return nodes
+}
+
+// run sends the result to emit, holding back its first hold bytes so that the
+// query can start again until then.
+func (q *query) run(ctx context.Context, hold int64, emit Emit) error {
+	leave, err := q.c.admission.enter(ctx, q.demand)
+	if err != nil {
+		return err
+	}
+	leave = sync.OnceFunc(leave)
+	defer leave()
+	defer context.AfterFunc(ctx, leave)() // even if emit does not return
+
+	held := &heldRows{limit: hold, space: q.c.spill, emit: emit}
+	defer held.discard()
+	if err := q.retry(ctx, held); err != nil {
+		return err
+	}
+	leave()
+	return held.release(ctx)
+}
+
+func (q *query) retry(ctx context.Context, held *heldRows) error {
+	unexplained := 0
+	for tried := 1; ; tried++ {
+		workers, err := q.c.members.available(ctx, q.write != nil)
+		if err != nil {
+			return err
+		}
+		if unexplained > 1 && len(workers) > 1 {
+			// All answer heartbeats, so one may be cut off from its peers alone.
+			skip := unexplained % len(workers)
+			workers = slices.Delete(workers, skip, skip+1)
+		}
+		workers = workers[:min(len(workers), q.width)]
+
+		err = q.try(ctx, workers, held)
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case err == nil || !cluster.IsLoss(err) || held.refused:
+			return err
+		case held.released:
+			return sqlerr.New(sqlerr.ConnectionFailure, "the result is incomplete: %v, after rows had been sent", err).
+				WithHint("Run the query again. With SET result_hold = 'all' no row is sent before the last is safe.")
+		case tried == maxAttempts:
+			return sqlerr.New(sqlerr.ConnectionFailure, "the query failed on each of its %d attempts: %v", maxAttempts, err)
+		}
+		held.discard()
+		q.c.config.Log.Warn("retrying a query", "query", q.latest.Load().id, "cause", err)
+		if q.c.members.verify(ctx, workers) {
+			closesWithin(ctx.Done(), retryPause<<unexplained)
+			unexplained++
+		}
+		if err := q.latest.Load().ownFault(); err != nil {
+			return err
+		}
+	}
+}
+
+// try makes one attempt. If the query writes, what a failed attempt staged is removed.
+func (q *query) try(ctx context.Context, workers []*member, held *heldRows) (err error) {
+	fragments := q.fragments
+	if q.write != nil {
+		staged := *q.write // the instances of an earlier attempt may still read theirs
+		if err := q.c.config.Store.Stage(ctx, &staged); err != nil {
+			return err
+		}
+		fragments, q.write = withWrite(fragments, &staged), &staged
+		defer func() {
+			if err != nil {
+				q.abortWrite()
+			}
+		}()
+	}
+	layout, err := q.lay(fragments, workers)
+	if err != nil {
+		return err
+	}
+	result, err := q.c.config.Exchange.OpenResult(layout.Result, nil)
+	if err != nil {
+		return err
+	}
+	defer result.Close()
+
+	a := q.c.launch(ctx, layout, workers)
+	q.latest.Store(a)
+	defer a.stop(nil) // after a panic
+	for {
+		var batch *vector.Batch
+		if batch, err = result.Next(a.running); err == nil && batch == nil {
+			a.stop(errComplete)
+			return nil
+		}
+		if err == nil {
+			err = held.add(ctx, batch)
+		}
+		if err != nil {
+			a.stop(err)
+			return err
+		}
+	}
+}
+
+// lay decides where each instance runs and which splits it reads.
+func (q *query) lay(fragments []*plan.Fragment, workers []*member) (*cluster.Layout, error) {
+	everywhere := make([]string, len(workers))
+	for i, w := range workers {
+		everywhere[i] = w.registration.Exchange
+	}
+	template := cluster.Instance{
+		ID:       cluster.InstanceID{Query: q.c.newQueryID()},
+		Settings: q.settings.worker,
+		Trace:    q.trace,
+		Owner:    q.c.incarnation,
+		Address:  q.c.config.Address,
+	}
+	template.Settings.Now = q.env.Now
+
+	// Single instances share a worker, which saves hops, and queries take turns.
+	turn := int(q.c.lastQuery.Load() % uint64(len(workers)))
+	places := make([][]string, len(fragments))
+	for f, fragment := range fragments {
+		if places[f] = everywhere; fragment.Single {
+			places[f] = everywhere[turn : turn+1]
+		}
+	}
+	layout, err := cluster.Lay(template, fragments, places)
+	if err != nil {
+		return nil, err
+	}
+	for f, fragment := range fragments {
+		for _, n := range scans(fragment) {
+			for i, share := range placeSplits(q.splits[n.ID], places[f]) {
+				layout.Instances[f][i].Splits[n.ID] = share
+			}
+		}
+	}
+	return layout, nil
+}
+
+// profiles waits for the instances of a query that has run, and returns what they did.
+func (q *query) profiles(ctx context.Context) (map[int32][]*plan.Profile, error) {
+	a := q.latest.Load()
+	select {
+	case <-a.settled:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.profiles, nil
+}

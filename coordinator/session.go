@@ -1,0 +1,204 @@
+package coordinator
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/internal/vector"
+	"github.com/querndb/quern/planner"
+)
+
+// A Session is one client's settings and transaction. It is safe for concurrent use.
+type Session struct {
+	c     *Coordinator
+	alive context.Context
+	end   context.CancelCauseFunc
+
+	mu       sync.Mutex
+	closed   bool
+	settings settings
+	// transaction is nil outside BEGIN and COMMIT.
+	transaction *transaction
+	// running is the query that started last, while it runs.
+	running *query
+}
+
+// A transaction holds back at most one write. It gives reads no snapshot.
+type transaction struct {
+	settings settings // to return to on ROLLBACK
+	claimed  bool     // a write has begun
+	write    *write
+}
+
+// A write is a change that is ready, and not yet visible. Exactly one of its
+// functions is called.
+type write struct {
+	tag     string
+	publish func(context.Context) error
+	discard func()
+}
+
+// NewSession returns a session with the default settings. It must be closed.
+func (c *Coordinator) NewSession() *Session {
+	s := &Session{c: c, settings: c.defaultSettings()}
+	s.alive, s.end = context.WithCancelCause(c.alive)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.sessions++
+	return s
+}
+
+// Close cancels the session's statements and rolls back its transaction.
+func (s *Session) Close() {
+	s.mu.Lock()
+	again := s.closed
+	s.closed = true
+	s.mu.Unlock()
+	if again {
+		return
+	}
+	s.end(sqlerr.New(sqlerr.ConnectionDoesNotExist, "the session has ended"))
+	s.rollback()
+	s.c.mu.Lock()
+	defer s.c.mu.Unlock()
+	s.c.sessions--
+}
+
+// A Receiver takes the result of a statement that has one.
+type Receiver interface {
+	// Begin is called once: before the first row or, if there is none, on success.
+	// Times with a zone are to be shown in zone.
+	Begin(columns []types.Field, zone *time.Location) error
+	// Write is lent each batch in turn.
+	Write(*vector.Batch) error
+}
+
+// Execute prepares and runs one statement, and returns its command tag.
+func (s *Session) Execute(ctx context.Context, sql string, to Receiver) (tag string, err error) {
+	statement, err := s.Prepare(ctx, sql)
+	if err != nil {
+		return "", err
+	}
+	begin := sync.OnceValue(func() error { return to.Begin(statement.Columns, statement.Zone()) })
+	tag, err = statement.Run(ctx, func(_ context.Context, b *vector.Batch) error {
+		if err := begin(); err != nil {
+			return err
+		}
+		return to.Write(b)
+	})
+	if err == nil && statement.ReturnsRows {
+		err = begin()
+	}
+	return tag, err
+}
+
+// Progress returns how far the session's latest query has come, from 0 to 1. It is
+// 0 for one that waits its turn, or when none runs.
+func (s *Session) Progress(ctx context.Context) float64 {
+	s.mu.Lock()
+	q := s.running
+	s.mu.Unlock()
+	if q == nil || q.latest.Load() == nil {
+		return 0
+	}
+	return q.latest.Load().poll(ctx)
+}
+
+func (s *Session) track(q *query) (untrack func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.running = q
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.running == q {
+			s.running = nil
+		}
+	}
+}
+
+func (s *Session) set(command *planner.Set) (tag string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	defaults := s.c.defaultSettings()
+	switch {
+	case command.Name == "":
+		s.settings = defaults
+		return "RESET", nil
+	case command.Reset:
+		value, err := defaults.show(command.Name)
+		if err != nil {
+			return "", err
+		}
+		return "RESET", s.settings.set(command.Name, value)
+	}
+	return "SET", s.settings.set(command.Name, command.Value)
+}
+
+// write makes a change visible: at once, or at the end of the transaction.
+func (s *Session) write(ctx context.Context, stage func() (write, error)) (tag string, err error) {
+	s.mu.Lock()
+	t := s.transaction
+	second := t != nil && t.claimed
+	if t != nil {
+		t.claimed = true
+	}
+	s.mu.Unlock()
+	if second {
+		return "", sqlerr.Unsupported("a second write in one transaction").WithHint("COMMIT or ROLLBACK first.")
+	}
+
+	w, err := stage()
+	if t == nil {
+		if err != nil {
+			return "", err
+		}
+		return w.tag, w.publish(ctx)
+	}
+	s.mu.Lock()
+	open := s.transaction == t
+	if t.claimed = err == nil; t.claimed {
+		t.write = &w
+	}
+	s.mu.Unlock()
+	if err == nil && !open {
+		w.discard()
+		err = sqlerr.New(sqlerr.QueryCanceled, "the transaction ended before its write did")
+	}
+	return w.tag, err
+}
+
+func (s *Session) transact(ctx context.Context, action planner.TransactionAction) error {
+	if action == planner.Rollback {
+		s.rollback()
+		return nil
+	}
+	s.mu.Lock()
+	var held *write
+	switch {
+	case action == planner.Begin && s.transaction == nil:
+		s.transaction = &transaction{settings: s.settings}
+	case action == planner.Commit && s.transaction != nil:
+		held, s.transaction = s.transaction.write, nil
+	}
+	s.mu.Unlock()
+	if held == nil {
+		return nil
+	}
+	return held.publish(ctx)
+}
+
+func (s *Session) rollback() {
+	s.mu.Lock()
+	var held *write
+	if t := s.transaction; t != nil {
+		held, s.settings, s.transaction = t.write, t.settings, nil
+	}
+	s.mu.Unlock()
+	if held != nil {
+		held.discard()
+	}
+}

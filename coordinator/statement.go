@@ -1,0 +1,250 @@
+package coordinator
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/querndb/quern/coordinator/catalog"
+	"github.com/querndb/quern/internal/expr"
+	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/telemetry"
+	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/internal/vector"
+	"github.com/querndb/quern/planner"
+	"github.com/querndb/quern/planner/bind"
+	"github.com/querndb/quern/planner/explain"
+)
+
+// A Statement is bound to the catalog and the settings as Prepare found them. It
+// runs once, and holds nothing that needs releasing if it never does.
+type Statement struct {
+	// ReturnsRows is true even of a query with no columns.
+	ReturnsRows bool
+	Columns     []types.Field
+
+	session *Session
+	command planner.Command // nil for an empty statement
+	query   *query
+	start   time.Time
+	ran     atomic.Bool
+}
+
+// Emit is lent each batch of a result. It should return when ctx ends, though the
+// query frees the workers and its place even if it does not.
+type Emit func(ctx context.Context, b *vector.Batch) error
+
+// Prepare parses and binds one statement. It changes nothing.
+func (s *Session) Prepare(ctx context.Context, sql string, parameters ...planner.Parameter) (*Statement, error) {
+	s.mu.Lock()
+	q := &query{c: s.c, settings: s.settings}
+	s.mu.Unlock()
+	statement := &Statement{session: s, query: q, start: time.Now()}
+	q.env = expr.Env{Zone: q.settings.zone, Now: statement.start.UnixMicro()}
+	if err := statement.guard(ctx, func(ctx context.Context) error { return statement.bind(ctx, sql, parameters) }); err != nil {
+		return nil, err
+	}
+	return statement, nil
+}
+
+func (s *Statement) bind(ctx context.Context, sql string, parameters []planner.Parameter) error {
+	parsed, err := planner.Parse(sql)
+	switch {
+	case err != nil || len(parsed) == 0:
+		return err
+	case len(parsed) > 1:
+		return sqlerr.New(sqlerr.SyntaxError, "cannot run %d statements at once", len(parsed)).WithHint("Send them one by one.")
+	}
+	q := s.query
+	session := planner.Session{Env: q.env, User: bind.DatabaseName, Parameters: parameters}
+	session.Setting = func(name string) (string, bool) {
+		value, err := q.settings.show(name)
+		return value, err == nil
+	}
+	names := q.c.catalog.Snapshot(q.settings.schemas, q.c.systemTables(&q.settings))
+	if s.command, err = planner.Bind(ctx, parsed[0], names, session); err != nil {
+		return err
+	}
+	switch command := s.command.(type) {
+	case *planner.Query:
+		s.ReturnsRows, s.Columns = true, command.Columns
+	case *planner.Explain:
+		s.ReturnsRows, s.Columns = true, catalog.TextFields("QUERY PLAN")
+	case *planner.Show:
+		s.ReturnsRows = true
+		s.Columns, _, err = q.settings.relation(command.Name)
+	}
+	return err
+}
+
+// Zone returns the time zone in which the statement's values are to be shown.
+func (s *Statement) Zone() *time.Location { return s.query.env.Location() }
+
+// Run carries out the statement, and returns its command tag, such as "COPY 12".
+func (s *Statement) Run(ctx context.Context, emit Emit) (tag string, err error) {
+	if s.ran.Swap(true) {
+		return "", sqlerr.New(sqlerr.InvalidCursorName, "the statement has already run")
+	}
+	err = s.guard(ctx, func(ctx context.Context) (err error) {
+		ctx, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
+		if limit := s.query.settings.idleTimeout; limit > 0 {
+			emit = withIdleLimit(emit, limit, cancel)
+		}
+		tag, err = s.run(ctx, emit)
+		return err
+	})
+	return tag, err
+}
+
+// guard runs a step of the statement under its timeout and the life of its session.
+// It turns a panic into an error, and gives every error a SQLSTATE.
+func (s *Statement) guard(ctx context.Context, step func(context.Context) error) (err error) {
+	c, alive := s.session.c, s.session.alive
+	if alive.Err() != nil {
+		return context.Cause(alive)
+	}
+	if err := c.beginWork(); err != nil {
+		return err
+	}
+	defer c.busy.Done()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(alive, func() { cancel(context.Cause(alive)) })()
+	if limit := s.query.settings.statementTimeout; limit > 0 {
+		defer time.AfterFunc(time.Until(s.start.Add(limit)), func() {
+			cancel(sqlerr.New(sqlerr.QueryCanceled, "canceling statement due to statement timeout").
+				WithHint("statement_timeout is %s.", formatDuration(limit)))
+		}).Stop()
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.config.Log.Error("a statement panicked", "cause", cause, "stack", string(debug.Stack()))
+			err = sqlerr.New(sqlerr.Internal, "internal error: %v", cause)
+		} else if err != nil && ctx.Err() != nil {
+			err = sqlerr.From(context.Cause(ctx))
+		} else if err != nil {
+			err = sqlerr.From(err)
+		}
+	}()
+	return step(ctx)
+}
+
+func withIdleLimit(emit Emit, limit time.Duration, cancel context.CancelCauseFunc) Emit {
+	stalled := sqlerr.New(sqlerr.QueryCanceled, "canceling statement because its result went unread for %s", formatDuration(limit)).
+		WithHint("Read it sooner, or raise idle_result_timeout.")
+	return func(ctx context.Context, b *vector.Batch) error {
+		timer := time.AfterFunc(limit, func() { cancel(stalled) })
+		err := emit(ctx, b)
+		if !timer.Stop() {
+			return stalled
+		}
+		return err
+	}
+}
+
+func (s *Statement) run(ctx context.Context, emit Emit) (tag string, err error) {
+	switch command := s.command.(type) {
+	case nil:
+		return "", nil
+	case *planner.Set:
+		return s.session.set(command)
+	case *planner.Show:
+		columns, rows, _ := s.query.settings.relation(command.Name) // bind checked the name
+		return "SHOW", emitRows(ctx, columns, rows, emit)
+	case *planner.Transaction:
+		return string(command.Action), s.session.transact(ctx, command.Action)
+	case *planner.CreateView, *planner.CreateTable, *planner.Drop:
+		return s.session.write(ctx, func() (write, error) { return s.define(ctx) })
+	}
+
+	ctx, span := telemetry.StartQuery(ctx, string(s.session.c.newQueryID()))
+	defer func() { span.End(err) }()
+	s.query.trace = span.Parent()
+	defer s.session.track(s.query)()
+	switch command := s.command.(type) {
+	case *planner.Query:
+		rows, err := s.selectRows(ctx, command.Plan, emit)
+		return fmt.Sprintf("SELECT %d", rows), err
+	case *planner.Copy:
+		return s.session.write(ctx, func() (write, error) { return s.copyTo(ctx, command) })
+	case *planner.Explain:
+		return "EXPLAIN", s.explain(ctx, command, emit)
+	}
+	return "", sqlerr.Unsupported("this statement")
+}
+
+func (s *Statement) define(ctx context.Context) (write, error) {
+	change, err := s.session.c.catalog.Check(ctx, s.command, s.query.settings.schemas)
+	if err != nil {
+		return write{}, err
+	}
+	return write{tag: change.Tag, publish: change.Apply, discard: func() {}}, nil
+}
+
+func (s *Statement) selectRows(ctx context.Context, logical *plan.Query, emit Emit) (rows int64, err error) {
+	if err := s.query.plan(ctx, logical); err != nil {
+		return 0, err
+	}
+	err = s.query.run(ctx, s.query.settings.resultHold, func(ctx context.Context, b *vector.Batch) error {
+		rows += int64(b.Rows)
+		return emit(ctx, b)
+	})
+	return rows, err
+}
+
+func (s *Statement) explain(ctx context.Context, command *planner.Explain, emit Emit) (err error) {
+	q := s.query
+	switch inner := command.Command.(type) {
+	case *planner.Query:
+		if err = q.plan(ctx, inner.Plan); err == nil && command.Analyze {
+			err = q.run(ctx, holdAll, nil)
+		}
+	case *planner.Copy:
+		if command.Analyze {
+			_, err = s.session.write(ctx, func() (write, error) { return s.copyTo(ctx, inner) })
+		} else {
+			err = q.plan(ctx, inner.Plan)
+		}
+	default:
+		err = sqlerr.Unsupported("EXPLAIN of this statement")
+	}
+	elapsed := time.Since(s.start)
+	var profiles map[int32][]*plan.Profile
+	if err == nil && command.Analyze {
+		profiles, err = q.profiles(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	text := strings.TrimRight(explain.Text(q.fragments, profiles), "\n")
+	if command.Analyze {
+		text += fmt.Sprintf("\nExecution time: %.3f ms", elapsed.Seconds()*1000)
+	}
+	var rows [][]types.Value
+	for line := range strings.SplitSeq(text, "\n") {
+		rows = append(rows, catalog.TextRow(line))
+	}
+	return emitRows(ctx, s.Columns, rows, emit)
+}
+
+func emitRows(ctx context.Context, columns []types.Field, rows [][]types.Value, emit Emit) error {
+	for chunk := range slices.Chunk(rows, vector.MaxRows) {
+		b := &vector.Batch{Rows: len(chunk)}
+		for i, column := range columns {
+			b.Columns = append(b.Columns, vector.New(column.Type))
+			for _, row := range chunk {
+				b.Columns[i].AppendValue(row[i])
+			}
+		}
+		if err := emit(ctx, b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
