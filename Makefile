@@ -1,11 +1,12 @@
 GO       ?= go
 MODULES  := $(patsubst %/go.mod,%,$(wildcard ./go.mod bench/go.mod))
+BENCH    ?= run
 CASES    ?= ../shared/cases
 LINTER   := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 GOLANGCI ?= $(or $(shell command -v golangci-lint),$(CURDIR)/bin/golangci-lint)
 
 # The tests of bench/ drive this binary.
-export QUERN := $(CURDIR)/bin/quern
+export QUERN_BIN := $(CURDIR)/bin/quern
 
 .PHONY: build demo test test-race lint cross generate bench conformance soak clean
 
@@ -14,7 +15,7 @@ build:
 
 demo: build
 	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && cd "$$dir" && \
-	"$(QUERN)" sql --workers 3 --timer -f "$(CURDIR)/examples/demo.sql"
+	"$(QUERN_BIN)" sql --workers 3 --timer -f "$(CURDIR)/examples/demo.sql"
 
 test: build
 	@set -e; for module in $(MODULES); do (cd $$module && $(GO) test ./...); done
@@ -35,10 +36,12 @@ $(CURDIR)/bin/golangci-lint:
 	GOBIN=$(CURDIR)/bin $(GO) install $(LINTER)
 
 generate:
+	idl/generate.sh
 	$(GO) generate ./...
 
 bench: build
 	cd bench && $(GO) build -o ../bin/qbench ./cmd/qbench
+	bin/qbench data
 	bin/qbench $(BENCH)
 
 conformance: build

@@ -1,0 +1,12 @@
+//go:build !unix
+
+package main
+
+import (
+	"os"
+	"syscall"
+)
+
+func ownProcessGroup() *syscall.SysProcAttr { return nil }
+
+func resume(*os.Process) {}

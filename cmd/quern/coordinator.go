@@ -1,0 +1,161 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"google.golang.org/grpc"
+
+	"github.com/querndb/quern/coordinator"
+	"github.com/querndb/quern/coordinator/flightsql"
+	"github.com/querndb/quern/exchange"
+	"github.com/querndb/quern/internal/cluster/remote"
+	"github.com/querndb/quern/storage"
+)
+
+const (
+	defaultFlight  = "127.0.0.1:32010"
+	defaultControl = "127.0.0.1:32011"
+
+	defaultIdleTimeout = 5 * time.Minute
+	// maxReportBytes bounds a worker's message, which holds profiles.
+	maxReportBytes = 64 << 20
+)
+
+// limitFlags tune how a coordinator shares its workers, and how long it waits for them.
+type limitFlags struct{ config coordinator.Config }
+
+var limitFlagNames = []string{"max-running", "max-queued", "idle-timeout", "worker-timeout", "worker-wait"}
+
+func (f *limitFlags) register(flags *pflag.FlagSet) {
+	c := &f.config
+	flags.IntVar(&c.MaxRunning, "max-running", coordinator.DefaultMaxRunning, "run at most `N` queries at once")
+	flags.IntVar(&c.MaxQueued, "max-queued", coordinator.DefaultMaxQueued, "refuse a query when `N` already wait")
+	flags.DurationVar(&c.IdleTimeout, "idle-timeout", defaultIdleTimeout, "cancel a query whose result goes unread for this long; 0 never does")
+	flags.DurationVar(&c.WorkerTimeout, "worker-timeout", coordinator.DefaultWorkerTimeout, "give up on a worker that is silent for this long")
+	flags.DurationVar(&c.WorkerWait, "worker-wait", coordinator.DefaultWorkerWait, "fail a query that finds no worker for this long")
+}
+
+func (f *limitFlags) check() error {
+	if c := f.config; c.MaxRunning < 1 || c.MaxQueued < 1 || c.WorkerTimeout <= 0 || c.WorkerWait <= 0 || c.IdleTimeout < 0 {
+		return errors.New("--max-running, --max-queued, --worker-timeout and --worker-wait must be above 0, and --idle-timeout not below")
+	}
+	return nil
+}
+
+type coordinatorRole struct {
+	serverFlags
+	limits                    limitFlags
+	spill                     spillFlags
+	flight, control, exchange string
+}
+
+func coordinatorCommand() *cobra.Command {
+	r := &coordinatorRole{}
+	command := &cobra.Command{Use: "coordinator", Short: "Serve SQL, and run it on the workers that join"}
+	flags := command.Flags()
+	flags.StringVar(&r.flight, "flight", defaultFlight, "serve clients with Flight SQL at `HOST:PORT`")
+	flags.StringVar(&r.control, "control", defaultControl, "let workers join at `HOST:PORT`")
+	flags.StringVar(&r.exchange, "exchange", freePort, "take results from workers at `HOST:PORT`")
+	r.serverFlags.register(flags)
+	r.limits.register(flags)
+	r.spill.register(flags)
+	return newCommand(command, r)
+}
+
+func (r *coordinatorRole) check() error { return errors.Join(r.limits.check(), r.spill.check()) }
+
+func (r *coordinatorRole) run(ctx context.Context) (err error) {
+	ctx, stop := untilSignal(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	removeReadyFile(r.readyFile)
+	defer removeReadyFile(r.readyFile)
+	system, err := r.files()
+	if err != nil {
+		return err
+	}
+	config := r.limits.config
+	config.Tables, config.DataDir, config.Log = r.tables, r.dataDir, newLog(r.logLevel, "coordinator")
+	config.SpillDir, config.SpillLimit = r.spill.spillDir, int64(r.spill.spillLimit)
+	config.Store = storage.New(storage.Config{Files: system})
+	defer config.Store.Close()
+
+	listener, err := r.listen("flight", r.flight)
+	if err != nil {
+		return err
+	}
+	node, err := startCoordinator(config, &r.serverFlags, r.control, r.exchange)
+	if err != nil {
+		return err
+	}
+	front := flightsql.NewServer(node.Coordinator)
+	defer func() { err = errors.Join(err, node.close(func() { stopSoon(front) })) }()
+	failed := make(chan error, 1)
+	go func() { failed <- front.Serve(listener) }()
+
+	node.Flight = r.address(listener)
+	config.Log.Info("serving", "flight", node.Flight, "control", node.Control)
+	if err := r.announce(node.ready); err != nil {
+		return err
+	}
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+		return nil
+	}
+}
+
+// stopSoon gives the calls that have just failed a moment to say why.
+func stopSoon(server *grpc.Server) {
+	defer time.AfterFunc(200*time.Millisecond, server.Stop).Stop()
+	server.GracefulStop()
+}
+
+// A coordinatorNode is a coordinator that workers in other processes can join.
+type coordinatorNode struct {
+	*coordinator.Coordinator
+	ready
+	results *exchange.Manager
+	server  *grpc.Server
+}
+
+func startCoordinator(config coordinator.Config, f *serverFlags, controlAddress, exchangeAddress string) (*coordinatorNode, error) {
+	var control, results net.Listener
+	control, err := f.listen("control", controlAddress)
+	if err != nil {
+		return nil, err
+	}
+	if results, err = f.listen("exchange", exchangeAddress); err != nil {
+		return nil, err
+	}
+	node := &coordinatorNode{
+		ready:   ready{Control: f.address(control), Exchange: f.address(results)},
+		results: exchange.New(exchange.Config{}),
+		server:  grpc.NewServer(grpc.MaxRecvMsgSize(maxReportBytes)),
+	}
+	config.Exchange, config.Address = node.results, node.Exchange
+	config.Dial = func(address string) coordinator.RemoteWorker { return remote.NewWorker(address, nil) }
+	if node.Coordinator, err = coordinator.New(config); err != nil {
+		return nil, err
+	}
+	node.results.Serve(results)
+	remote.ServeCoordinator(node.server, node.Coordinator)
+	go node.server.Serve(control) //nolint:errcheck // it returns only when stopped
+	return node, nil
+}
+
+// close ends the queries, calls then, and stops listening to the workers.
+func (n *coordinatorNode) close(then func()) error {
+	err := n.Close()
+	then()
+	n.server.Stop()
+	n.results.Close()
+	return err
+}

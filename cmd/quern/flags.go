@@ -1,0 +1,218 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"strconv"
+
+	"github.com/spf13/pflag"
+
+	"github.com/querndb/quern/internal/bytesize"
+	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/storage/files"
+	"github.com/querndb/quern/worker"
+)
+
+// maxLocalWorkers bounds --workers.
+const maxLocalWorkers = 256
+
+// freePort asks the system for a port on loopback.
+const freePort = "127.0.0.1:0"
+
+// processFlags are hidden flags that every role has.
+type processFlags struct {
+	flags      *pflag.FlagSet
+	cpuProfile string
+	supervised bool
+}
+
+func (f *processFlags) process() *processFlags { return f }
+
+func (f *processFlags) register(flags *pflag.FlagSet) {
+	f.flags = flags
+	flags.StringVar(&f.cpuProfile, "cpuprofile", "", "write a CPU profile to `FILE`; each child process adds its name")
+	flags.BoolVar(&f.supervised, "supervised", false, "print the ready file on standard output, and exit when standard input ends")
+	flags.Lookup("cpuprofile").Hidden = true
+	flags.Lookup("supervised").Hidden = true
+}
+
+// given returns those of the named flags that were set, as arguments for a child.
+func (f *processFlags) given(names ...string) (args []string) {
+	for _, name := range names {
+		flag := f.flags.Lookup(name)
+		if !flag.Changed {
+			continue
+		}
+		values := []string{flag.Value.String()}
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		for _, value := range values {
+			args = append(args, "--"+name+"="+value)
+		}
+	}
+	return args
+}
+
+// size is a flag such as 512MiB.
+type size int64
+
+func (s *size) Type() string { return "SIZE" }
+
+func (s *size) String() string { return bytesize.Format(max(0, int64(*s))) }
+
+func (s *size) Set(text string) error {
+	n, err := bytesize.Parse(text)
+	*s = size(n)
+	return err
+}
+
+// spillFlags say where rows go that do not fit in memory.
+type spillFlags struct {
+	spillDir   string
+	spillLimit size
+}
+
+var spillFlagNames = []string{"spill-dir", "spill-limit"}
+
+func (f *spillFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.spillDir, "spill-dir", "", "spill to `DIR` what does not fit in memory (default: the temporary folder)")
+	flags.Var(&f.spillLimit, "spill-limit", "the most that each process may spill (default: until the disk is full)")
+}
+
+func (f *spillFlags) check() error {
+	if info, err := os.Stat(f.spillDir); f.spillDir != "" && (err != nil || !info.IsDir()) {
+		return fmt.Errorf("--spill-dir %q is not a folder", f.spillDir)
+	}
+	return nil
+}
+
+// resourceFlags size one worker.
+type resourceFlags struct {
+	spillFlags
+	threads       int
+	memory, cache size
+}
+
+var resourceFlagNames = append([]string{"threads", "memory", "cache"}, spillFlagNames...)
+
+const leastMemory, mostThreads = 16 << 20, 4096
+
+func (f *resourceFlags) register(flags *pflag.FlagSet) {
+	f.cache = worker.DefaultCache
+	flags.IntVar(&f.threads, "threads", 0, "run `N` threads on each worker (default: one for each core)")
+	flags.Var(&f.memory, "memory", "each worker's memory, such as 512MiB (default: most of the machine's or container's)")
+	flags.Var(&f.cache, "cache", "column data that each worker keeps between queries; 0 keeps none (default: a share of --memory)")
+	f.spillFlags.register(flags)
+}
+
+func (f *resourceFlags) check() error {
+	switch {
+	case f.threads < 0 || f.threads > mostThreads:
+		return fmt.Errorf("--threads must be from 1 to %d", mostThreads)
+	case f.memory != 0 && f.memory < leastMemory:
+		return fmt.Errorf("--memory must be at least %s; give a unit, as in 512MiB", bytesize.Format(leastMemory))
+	case f.memory != 0 && f.cache >= f.memory:
+		return errors.New("--cache must be less than --memory, which includes it")
+	}
+	return f.spillFlags.check()
+}
+
+func (f *resourceFlags) newWorker(system files.System) (*worker.Worker, error) {
+	return worker.New(worker.Config{
+		Threads: f.threads, Memory: int64(f.memory), Cache: int64(f.cache),
+		SpillDir: f.spillDir, SpillLimit: int64(f.spillLimit), Files: system, OwnsProcess: true,
+	})
+}
+
+// accessFlags say which files a server may reach.
+type accessFlags struct {
+	tables, dataDir string
+	allow           []string
+}
+
+var accessFlagNames = []string{"tables", "data-dir", "allow"}
+
+func (f *accessFlags) registerFolders(flags *pflag.FlagSet) {
+	flags.StringVar(&f.tables, "tables", "", "each data file or folder in `DIR` is a table, named after it")
+	flags.StringVar(&f.dataDir, "data-dir", "", "keep the catalog in `DIR` (default: for this run only)")
+}
+
+func (f *accessFlags) register(flags *pflag.FlagSet) {
+	f.registerFolders(flags)
+	flags.StringArrayVar(&f.allow, "allow", nil, "let SQL read and write under `PATH`; may be repeated")
+}
+
+func (f *accessFlags) files() (files.System, error) {
+	roots := files.Roots{Write: f.allow}
+	if f.tables != "" {
+		roots.Read = []string{f.tables}
+	}
+	if f.dataDir != "" {
+		roots.Deny = []string{f.dataDir}
+	}
+	return files.Guard(files.New(), roots)
+}
+
+// serverFlags are what the two long-running roles share.
+type serverFlags struct {
+	processFlags
+	accessFlags
+	advertise, readyFile string
+	insecure             bool
+	logLevel             slog.Level
+}
+
+func (f *serverFlags) register(flags *pflag.FlagSet) {
+	f.accessFlags.register(flags)
+	flags.StringVar(&f.advertise, "advertise", "", "the `HOST` at which other processes reach this one (default: the one it listens on)")
+	flags.BoolVar(&f.insecure, "insecure", false, "allow listening off loopback, with no encryption and no password")
+	flags.StringVar(&f.readyFile, "ready-file", "", "once serving, write the process id and addresses to `FILE` as JSON")
+	registerLogLevel(flags, &f.logLevel)
+}
+
+func registerLogLevel(flags *pflag.FlagSet, level *slog.Level) {
+	flags.TextVar(level, "log-level", slog.LevelInfo, "log at `LEVEL` and above: debug, info, warn or error")
+}
+
+func newLog(level slog.Level, role string) *slog.Logger {
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})).With("role", role, "pid", os.Getpid())
+}
+
+// listen binds the address that a flag gave. Only loopback is allowed without --insecure.
+func (f *serverFlags) listen(flag, address string) (net.Listener, error) {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	switch {
+	case err != nil:
+		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "--%s takes HOST:PORT: %w", flag, err)
+	case !resolved.IP.IsLoopback() && !f.insecure:
+		return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "--%s %s is not on loopback, and anyone who can reach it could run queries", flag, address).
+			WithHint("On a network that you trust, add --insecure.")
+	case (resolved.IP == nil || resolved.IP.IsUnspecified()) && f.advertise == "" && flag != "flight" && flag != "control":
+		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "--%s %s names no host that other processes could dial", flag, address).
+			WithHint("Add --advertise HOST.")
+	}
+	listener, err := net.ListenTCP("tcp", resolved)
+	if err != nil {
+		return nil, sqlerr.New(sqlerr.IOError, "--%s: %w", flag, err)
+	}
+	return listener, nil
+}
+
+// address returns where others reach listener.
+func (f *serverFlags) address(listener net.Listener) string {
+	if f.advertise == "" {
+		return listener.Addr().String()
+	}
+	return net.JoinHostPort(f.advertise, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+}
+
+func checkWorkers(n, least int) error {
+	if n < least || n > maxLocalWorkers {
+		return fmt.Errorf("--workers must be from %d to %d", least, maxLocalWorkers)
+	}
+	return nil
+}

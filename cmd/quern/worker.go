@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/querndb/quern/storage/files"
+	"github.com/querndb/quern/worker/datanode"
+)
+
+type workerRole struct {
+	serverFlags
+	resources                       resourceFlags
+	coordinator, dataNode, exchange string
+	ownAccess                       bool
+}
+
+func workerCommand() *cobra.Command {
+	r := &workerRole{}
+	command := &cobra.Command{
+		Use:   "worker",
+		Short: "Run the fragments of queries",
+		Long: `Run the fragments of queries. Give it the coordinator's --tables, --allow and --data-dir.
+
+On SIGTERM it finishes the queries that it has, and then exits. On SIGINT it exits at once.`,
+	}
+	flags := command.Flags()
+	flags.StringVar(&r.coordinator, "coordinator", defaultControl, "join the coordinator whose --control address is `HOST:PORT`; \"\" joins none")
+	flags.StringVar(&r.dataNode, "datanode", freePort, "take fragments at `HOST:PORT`")
+	flags.StringVar(&r.exchange, "exchange", freePort, "exchange blocks at `HOST:PORT`")
+	flags.BoolVar(&r.ownAccess, "own-access", false, "reach every file that the user can")
+	flags.Lookup("own-access").Hidden = true
+	r.serverFlags.register(flags)
+	r.resources.register(flags)
+	return newCommand(command, r)
+}
+
+func (r *workerRole) check() error { return r.resources.check() }
+
+func (r *workerRole) run(ctx context.Context) (err error) {
+	ctx, stop := untilSignal(ctx, os.Interrupt)
+	defer stop()
+	drain, stopDraining := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stopDraining()
+	removeReadyFile(r.readyFile)
+	defer removeReadyFile(r.readyFile)
+
+	system := files.New()
+	if !r.ownAccess {
+		if system, err = r.files(); err != nil {
+			return err
+		}
+	}
+	config := datanode.Config{Advertise: r.advertise, Coordinator: r.coordinator, Drain: drain.Done(), Log: newLog(r.logLevel, "worker")}
+	if config.DataNode, err = r.listen("datanode", r.dataNode); err != nil {
+		return err
+	}
+	if config.Exchange, err = r.listen("exchange", r.exchange); err != nil {
+		return err
+	}
+	w, err := r.resources.newWorker(system)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, w.Close()) }()
+
+	addresses := ready{DataNode: r.address(config.DataNode), Exchange: r.address(config.Exchange)}
+	config.Log.Info("serving", "datanode", addresses.DataNode, "exchange", addresses.Exchange, "threads", w.Threads())
+	if err := r.announce(addresses); err != nil {
+		return err
+	}
+	return datanode.Serve(ctx, w, config)
+}
