@@ -1,0 +1,81 @@
+package operators
+
+import (
+	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/operators/aggregate"
+	"github.com/querndb/quern/operators/join"
+	"github.com/querndb/quern/operators/pipeline"
+	"github.com/querndb/quern/scheduler"
+)
+
+// A compiler adds plan nodes to a graph.
+type compiler struct {
+	*Execution
+	g        *pipeline.Graph
+	spools   map[plan.SpoolID]*spool
+	arrivals map[plan.ExchangeID]*filterArrival
+}
+
+func (e *Execution) compile() (err error) {
+	defer scheduler.Recover(&err)
+	c := &compiler{Execution: e, g: e.graph, spools: make(map[plan.SpoolID]*spool), arrivals: make(map[plan.ExchangeID]*filterArrival)}
+	for _, s := range e.instance.Fragment.Spools {
+		if err := c.spool(s); err != nil {
+			return err
+		}
+	}
+	for _, root := range e.instance.Fragment.Roots {
+		if err := c.send(root); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stream returns the rows of node.
+func (c *compiler) stream(node *plan.Node) (*pipeline.Stream, error) {
+	switch op := node.Op.(type) {
+	case *plan.Scan:
+		return c.scan(node, op), nil
+	case *plan.Values:
+		return c.values(node, op), nil
+	case *plan.Series:
+		return c.series(node, op), nil
+	case *plan.SpoolScan:
+		return c.spoolScan(node, op)
+	case *plan.Receive:
+		return c.receive(node, op)
+	case *plan.Union:
+		return c.union(node, op)
+	case *plan.Join:
+		return c.join(node)
+	}
+	input, err := c.stream(node.Inputs[0])
+	if err != nil {
+		return nil, err
+	}
+	switch op := node.Op.(type) {
+	case *plan.Filter:
+		return filter(c.g, node, op, input), nil
+	case *plan.Project:
+		return project(c.g, node, op, input), nil
+	case *plan.Expand:
+		return expand(c.g, node, op, input), nil
+	case *plan.Limit:
+		return limit(c.g, node, op, input), nil
+	case *plan.Aggregate:
+		return aggregate.Build(c.g, node, input)
+	default:
+		return nil, sqlerr.New(sqlerr.Internal, "a worker cannot run a node of type %T here", op)
+	}
+}
+
+func (c *compiler) join(node *plan.Node) (*pipeline.Stream, error) {
+	right, err := c.stream(node.Inputs[1])
+	if err != nil {
+		return nil, err
+	}
+	left := func() (*pipeline.Stream, error) { return c.stream(node.Inputs[0]) }
+	return join.Build(c.g, node, right, left, join.Filters{Instances: c.instance.Count, Publish: c.publishFilter})
+}

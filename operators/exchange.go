@@ -1,0 +1,85 @@
+package operators
+
+import (
+	"github.com/querndb/quern/internal/cluster"
+	"github.com/querndb/quern/internal/expr"
+	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/vector"
+	"github.com/querndb/quern/operators/pipeline"
+)
+
+func (c *compiler) send(node *plan.Node) error {
+	op, ok := node.Op.(*plan.Send)
+	if !ok {
+		return sqlerr.New(sqlerr.Internal, "a fragment must end in a Send, not %T", node.Op)
+	}
+	input, err := c.stream(node.Inputs[0])
+	if err != nil {
+		return err
+	}
+	part, outlet := c.g.Part(node, "send"), c.instance.Exchange.Outlet(op.Exchange)
+	open := func() (pipeline.Sink, error) {
+		keys, err := expr.NewEvaluator(op.Keys, input.IDs(), c.g.Env)
+		if err != nil {
+			return nil, err
+		}
+		return &sender{outlet: outlet, writer: outlet.NewWriter(), keys: keys}, nil
+	}
+	input.Into(part, open, func() error {
+		part.Count(plan.BytesSent, outlet.BytesSent())
+		outlet.Finish()
+		return nil
+	})
+	return nil
+}
+
+type sender struct {
+	pipeline.NoClose
+	outlet cluster.Outlet
+	writer cluster.BlockWriter
+	keys   *expr.Evaluator
+}
+
+func (s *sender) Ready() error {
+	if s.outlet.Abandoned() {
+		return pipeline.ErrEnough
+	}
+	return s.writer.Ready()
+}
+
+func (s *sender) Consume(b *vector.Batch) error {
+	keys, err := s.keys.Eval(b)
+	if err != nil {
+		return err
+	}
+	return s.writer.Write(b, keys)
+}
+
+func (s *sender) Stalled() error { return s.writer.Flush() }
+
+func (s *sender) Finish() error { return s.writer.Flush() }
+
+func (c *compiler) receive(node *plan.Node, op *plan.Receive) (*pipeline.Stream, error) {
+	part, inlet := c.g.Part(node, "receive"), c.instance.Exchange.Inlet(op.Exchange)
+	var stream *pipeline.Stream
+	if len(op.Order) > 0 {
+		return nil, sqlerr.Unsupported("an ordered receive")
+	}
+	// Few rows are not worth waking several drivers for.
+	drivers := func() int { return int(min(node.Rows/vector.MaxRows, vector.MaxRows)) + 1 }
+	stream = c.g.Source(part, op.Out, drivers, func() (pipeline.Source, error) {
+		return receiver{BlockReader: inlet.NewReader(cluster.AnySender)}, nil
+	})
+	stream.Drained(func() error {
+		part.Count(plan.BytesReceived, inlet.BytesReceived())
+		inlet.Close()
+		return nil
+	})
+	return stream, nil
+}
+
+type receiver struct {
+	pipeline.NoClose
+	cluster.BlockReader
+}

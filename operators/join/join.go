@@ -1,0 +1,223 @@
+// Package join is the hash join and the nested-loop join, which is a hash join with no
+// keys. It is not a supported API.
+//
+// The right input is appended to one table, which is then indexed. The left input's
+// drivers probe it, and emit selections of both sides' rows: a column is gathered only
+// if something reads it. A last pipeline emits the build rows that right and full joins
+// owe. If the table does not fit in memory, both inputs go to partitions on disk
+// instead, and that last pipeline joins them a partition at a time.
+package join
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/querndb/quern/internal/expr"
+	"github.com/querndb/quern/internal/memory"
+	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/internal/vector"
+	"github.com/querndb/quern/operators/dynamic"
+	"github.com/querndb/quern/operators/keys"
+	"github.com/querndb/quern/operators/pipeline"
+	"github.com/querndb/quern/operators/spill"
+)
+
+// Filters is where a join sends its runtime filters.
+type Filters struct {
+	// Instances is how many instances contribute to a filter that crosses the exchange.
+	Instances int
+	// Publish is called once for each of the join's filters, before it is probed.
+	Publish func(plan.FilterSource, *dynamic.KeySet) error
+}
+
+// A join is what the drivers of one Join node share.
+type join struct {
+	graph        *pipeline.Graph
+	op           *plan.Join
+	build, probe *pipeline.Part
+	filters      Filters
+	left, right  []plan.Column
+
+	keys []plan.JoinKey
+	// test is the mark's Test, unless it became the key, which nullAware then says.
+	test      *expr.Expr
+	nullAware bool
+	// A build row is the right input's columns, then the keys that are not among them.
+	rowTypes   []types.Type
+	computed   []*expr.Expr
+	keyColumns []int
+	// tracksBuild and tracksProbe say that the kind depends on which rows have a match.
+	tracksBuild, tracksProbe bool
+
+	// These describe the whole right input, however it is partitioned.
+	anyRow, anyNullKey atomic.Bool
+
+	mu          sync.Mutex
+	table       *table
+	reservation memory.Reservation
+	phases      []phase
+	sets        []*dynamic.KeySet // for op.RuntimeFilters; nil ones if the join spilled
+	file        *spill.File
+	// The partitions of both inputs; nil unless the join has spilled.
+	buildParts, probeParts *spill.Partitions
+	spilled                atomic.Bool
+	spillers               []*partitioner
+	// claimed counts the build rows, or the partitions, that the last pipeline has taken.
+	claimed atomic.Int64
+}
+
+// Build adds a Join node. It calls left for the probe side once the build side is in the
+// graph, so that none of the former starts before the runtime filters are ready.
+func Build(g *pipeline.Graph, node *plan.Node, right *pipeline.Stream, left func() (*pipeline.Stream, error), filters Filters) (*pipeline.Stream, error) {
+	j := &join{
+		graph: g, op: node.Op.(*plan.Join), filters: filters, file: g.Spill.NewFile(),
+		build: g.Part(node, "join build"), probe: g.Part(node, "join probe"),
+		left: node.Inputs[0].Columns(), right: right.Columns,
+	}
+	if j.op.Lateral {
+		return nil, sqlerr.New(sqlerr.Internal, "a lateral join was not decorrelated")
+	}
+	j.describe()
+	j.table, j.reservation.Account = j.newTable(), j.build.Memory
+	g.Defer(j.release)
+
+	var (
+		input *pipeline.Stream
+		err   error
+	)
+	g.Gated(j.addBuild(right), func() { input, err = left() })
+	if err != nil {
+		return nil, err
+	}
+	probed := input.Then(j.probe, node.Columns(), j.newProbe)
+	last := g.Source(j.probe, node.Columns(), j.lastDrivers, j.newLastSource, probed.Drained(j.endProbe))
+	last.Drained(func() error {
+		j.release()
+		return nil
+	})
+	return probed.With(last), nil
+}
+
+func (j *join) describe() {
+	j.keys, j.test = j.op.Keys, j.op.Test
+	if key, ok := j.testAsKey(); ok {
+		j.keys, j.test, j.nullAware = []plan.JoinKey{key}, nil, true
+	}
+	j.sets = make([]*dynamic.KeySet, len(j.op.RuntimeFilters))
+	j.rowTypes = plan.Types(j.right)
+	for _, key := range j.keys {
+		column := slices.IndexFunc(j.right, func(c plan.Column) bool { return key.Right.Op == expr.OpColumn && c.ID == key.Right.Column })
+		if column < 0 {
+			column = len(j.rowTypes)
+			j.rowTypes, j.computed = append(j.rowTypes, key.Right.Type), append(j.computed, key.Right)
+		}
+		j.keyColumns = append(j.keyColumns, column)
+	}
+	switch j.op.Kind {
+	case plan.InnerJoin:
+	case plan.RightJoin, plan.RightSemiJoin, plan.RightAntiJoin:
+		j.tracksBuild = true
+	case plan.FullJoin:
+		j.tracksBuild, j.tracksProbe = true, true
+	default:
+		j.tracksProbe = true
+	}
+}
+
+// testAsKey finds x IN (an uncorrelated subquery).
+func (j *join) testAsKey() (plan.JoinKey, bool) {
+	if j.test == nil || !j.test.IsCall(expr.Equal) || len(j.keys) > 0 || len(j.op.Condition.Conjuncts()) > 0 {
+		return plan.JoinKey{}, false
+	}
+	within := func(e *expr.Expr, side []plan.Column) bool {
+		ids := plan.IDs(side)
+		return !slices.ContainsFunc(e.Columns(), func(id expr.ColumnID) bool { return !slices.Contains(ids, id) })
+	}
+	a, b := j.test.Args[0], j.test.Args[1]
+	if !within(a, j.left) || !within(b, j.right) {
+		a, b = b, a
+	}
+	return plan.JoinKey{Left: a, Right: b}, within(a, j.left) && within(b, j.right)
+}
+
+// addBuild returns the step after which the join can be probed.
+func (j *join) addBuild(right *pipeline.Stream) *pipeline.Step {
+	const maxPhases = 4 // three for the index, and one for the filters
+	step := right.Into(j.build, j.newSink, j.endBuild)
+	for i := range maxPhases {
+		tasks := func() int {
+			if i >= len(j.phases) {
+				return 0
+			}
+			return j.phases[i].tasks
+		}
+		step = j.graph.Job(j.build, tasks, func(task int) error {
+			j.phases[i].do(task)
+			return nil
+		}, step)
+	}
+	return j.graph.After(j.publishFilters, step)
+}
+
+func (j *join) endBuild() error {
+	if j.spilled.Load() {
+		j.probeParts = spill.NewPartitions(j.file, plan.Types(j.left), 0)
+		return nil
+	}
+	j.phases = j.seal(j.table, j.graph.Scheduler.Threads())
+	j.phases = append(j.phases, phase{len(j.sets), j.summarizeKey})
+	if j.table.rows.Rows < hashTaskRows { // not worth a trip through the scheduler
+		runPhases(j.phases)
+		j.phases = nil
+	}
+	return nil
+}
+
+// summarizeKey makes the set for one runtime filter.
+func (j *join) summarizeKey(filter int) {
+	source, parts := j.op.RuntimeFilters[filter], 1
+	if len(source.Exchanges) > 0 {
+		parts = j.filters.Instances
+	}
+	var bitmap *keys.Bitmap
+	if index, ok := j.table.index.(*integerIndex); ok {
+		bitmap = index.bitmap
+	}
+	j.sets[filter] = dynamic.NewKeySet(j.table.keys[source.Key], parts, bitmap)
+}
+
+func (j *join) publishFilters() error {
+	for i, set := range j.sets {
+		if set == nil {
+			set = dynamic.Everything()
+		}
+		if err := j.filters.Publish(j.op.RuntimeFilters[i], set); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *join) lastDrivers() int {
+	switch {
+	case j.spilled.Load():
+		return spill.Fanout
+	case j.tracksBuild:
+		return (j.table.rows.Rows + 4*vector.MaxRows - 1) / (4 * vector.MaxRows)
+	}
+	return 0
+}
+
+func (j *join) release() {
+	if j.table == nil {
+		return
+	}
+	j.table.release()
+	j.table = nil
+	j.reservation.Release()
+	j.build.Count(plan.BytesSpilled, j.file.Written())
+	j.file.Close()
+}

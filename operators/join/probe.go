@@ -1,0 +1,315 @@
+package join
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/querndb/quern/internal/expr"
+	"github.com/querndb/quern/internal/memory"
+	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/internal/vector"
+	"github.com/querndb/quern/internal/wait"
+	"github.com/querndb/quern/operators/keys"
+	"github.com/querndb/quern/operators/pipeline"
+)
+
+// What is known of a probe row.
+const (
+	hasMatch   = 1 << iota // for a mark join with a Test: one for which it is true
+	hasUnknown             // a match for which the Test is NULL
+)
+
+// A prober joins batches of probe rows with a table, for one driver. It works in rounds:
+// each takes some candidates from every row's chain, and filters them together.
+type prober struct {
+	join  *join
+	table *table
+	build []*vector.Vector // the table's share of the output
+
+	keyEvaluator *expr.Evaluator
+	condition    *expr.Filter    // nil if there is none
+	test         *expr.Evaluator // likewise
+	hasher       keys.Hasher
+
+	input *vector.Batch
+	keys  []*vector.Vector
+	flags []uint8
+	// owed says that the rows which depend on flags are still to be emitted.
+	owed bool
+	// cursors are the probe rows with candidates left, each beside its next.
+	cursors keys.Pairs
+	stride  int // how many candidates a row may give to the next round
+	pairs   keys.Pairs
+
+	ownFlags []uint8
+	rows     []uint32
+	both     *vector.Batch // the left columns, then the right
+	mark     *vector.Vector
+	out      vector.Batch
+}
+
+func (j *join) newProbe() (pipeline.Operator, error) {
+	if j.spilled.Load() {
+		return j.newProbeSpiller()
+	}
+	p, err := j.newProber()
+	if err != nil {
+		return nil, err
+	}
+	p.use(j.table)
+	return p, nil
+}
+
+func (j *join) newKeyEvaluator() (*expr.Evaluator, error) {
+	exprs := make([]*expr.Expr, len(j.keys))
+	for i, key := range j.keys {
+		exprs[i] = key.Left
+	}
+	return expr.NewEvaluator(exprs, plan.IDs(j.left), j.graph.Env)
+}
+
+func (j *join) newProber() (*prober, error) {
+	both, scratch := slices.Concat(j.left, j.right), func() []uint32 { return memory.Alloc[uint32](vector.MaxRows) }
+	p := &prober{
+		join: j, hasher: keys.Hasher{Zero: j.graph.Settings.ZeroHashes},
+		cursors: keys.Pairs{Left: scratch(), Right: scratch()}, pairs: keys.Pairs{Left: scratch(), Right: scratch()},
+		rows: scratch(), both: vector.NewBatch(plan.Types(both)), mark: vector.New(types.Bool),
+	}
+	var errs [3]error
+	p.keyEvaluator, errs[0] = j.newKeyEvaluator()
+	if len(j.op.Condition.Conjuncts()) > 0 {
+		p.condition, errs[1] = expr.NewFilter(j.op.Condition, plan.IDs(both), j.graph.Env)
+	}
+	if j.test != nil {
+		p.test, errs[2] = expr.NewEvaluator([]*expr.Expr{j.test}, plan.IDs(both), j.graph.Env)
+	}
+	if j.tracksProbe {
+		p.ownFlags = make([]uint8, vector.MaxRows)
+	}
+	return p, errors.Join(errs[:]...)
+}
+
+func (p *prober) use(t *table) { p.table, p.build = t, t.view(len(p.join.right)) }
+
+func (p *prober) Push(b *vector.Batch) error {
+	if j := p.join; p.table.rows.Rows == 0 && (!j.tracksProbe || j.op.Kind == plan.SemiJoin) {
+		return pipeline.ErrEnough
+	}
+	clear(p.ownFlags)
+	return p.start(b, p.ownFlags, true)
+}
+
+// start begins on a batch. flags holds what earlier tables showed of its rows, and last
+// says that no table will follow.
+func (p *prober) start(b *vector.Batch, flags []uint8, last bool) (err error) {
+	p.input, p.flags, p.owed, p.stride = b, flags, last && p.join.tracksProbe, 1
+	if p.table.rows.Rows == 0 {
+		p.cursors.Truncate(0)
+		if !p.join.nullAware {
+			return nil
+		}
+	}
+	if p.keys, err = p.keyEvaluator.Eval(b); err != nil || p.table.rows.Rows == 0 {
+		return err
+	}
+	p.cursors.Truncate(b.Rows)
+	if p.table.index != nil {
+		p.table.index.lookUp(p.keys, &p.hasher, &p.cursors)
+	} else {
+		copy(p.cursors.Left, vector.AllRows(b.Rows))
+		clear(p.cursors.Right)
+	}
+	return nil
+}
+
+func (p *prober) Next() (*vector.Batch, error) {
+	if len(p.cursors.Left) > 0 {
+		p.takeCandidates()
+		if err := p.filterPairs(); err != nil {
+			return nil, err
+		}
+		if out, err := p.absorbPairs(); out != nil || err != nil {
+			return out, err
+		}
+		if len(p.cursors.Left) > 0 {
+			return nil, wait.ErrYield
+		}
+	}
+	if !p.owed {
+		return nil, nil
+	}
+	p.owed = false
+	return p.emitOwed(), nil
+}
+
+// takeCandidates fills p.pairs from the cursors, and drops those that reach their end.
+func (p *prober) takeCandidates() {
+	var next []uint32
+	if index := p.table.index; index != nil {
+		if next = index.links(); next == nil {
+			p.pairs, p.cursors = p.cursors, p.pairs
+			p.cursors.Truncate(0)
+			return
+		}
+	}
+	// A row that needs only one match takes few candidates at first.
+	stride := vector.MaxRows / len(p.cursors.Left)
+	if !p.join.emitsPairs() {
+		stride = min(stride, p.stride)
+		p.stride = 2 * stride
+	}
+	p.pairs.Truncate(vector.MaxRows)
+	left, right, rows, cursors := p.pairs.Left, p.pairs.Right, p.cursors.Left, p.cursors.Right
+	n, kept, total := 0, 0, uint32(p.table.rows.Rows)
+	for i, row := range rows {
+		link := cursors[i] + 1
+		for end := n + stride; n < end && link != 0; n++ {
+			left[n], right[n] = row, link-1
+			if next != nil {
+				link = next[link-1]
+			} else if link++; link > total {
+				link = 0
+			}
+		}
+		rows[kept], cursors[kept] = row, link-1
+		kept += int(-uint64(link) >> 63)
+	}
+	p.pairs.Truncate(n)
+	p.cursors.Truncate(kept)
+}
+
+func (j *join) emitsPairs() bool { return j.op.Kind <= plan.FullJoin || j.op.Kind == plan.SingleJoin }
+
+// filterPairs keeps the candidates that are matches.
+func (p *prober) filterPairs() error {
+	if index := p.table.index; index != nil && !index.isExact() {
+		for i, key := range p.keys {
+			p.pairs.KeepEqual(key, p.table.keys[i])
+		}
+	}
+	if p.condition == nil || len(p.pairs.Left) == 0 {
+		return nil
+	}
+	kept, err := p.condition.Select(p.selectPairs())
+	if err != nil {
+		return err
+	}
+	left, right := p.pairs.Left, p.pairs.Right
+	for i, pair := range kept {
+		left[i], right[i] = left[pair], right[pair]
+	}
+	p.pairs.Truncate(len(kept))
+	return nil
+}
+
+// selectPairs returns the columns of both sides for p.pairs.
+func (p *prober) selectPairs() *vector.Batch {
+	n, width := len(p.pairs.Left), len(p.input.Columns)
+	p.out = vector.Batch{Rows: n, Columns: append(p.out.Columns[:0], p.both.Columns...)}
+	if n == p.input.Rows && slices.Equal(p.pairs.Left, vector.AllRows(n)) {
+		copy(p.out.Columns, p.input.Columns)
+	} else {
+		vector.SelectAll(p.out.Columns, p.input.Columns, p.pairs.Left)
+	}
+	for i, column := range p.build {
+		if into := p.out.Columns[width+i]; column.Len() == 1 {
+			into.Slice(column, 0, 1)
+			into.MakeConstant(n)
+		} else {
+			into.SetDictionary(column, p.pairs.Right)
+		}
+	}
+	return &p.out
+}
+
+// absorbPairs records the matches, and returns any rows that they give at once.
+func (p *prober) absorbPairs() (*vector.Batch, error) {
+	if len(p.pairs.Left) == 0 {
+		return nil, nil
+	}
+	j := p.join
+	if j.tracksBuild {
+		p.markBuildRows()
+	}
+	if j.tracksProbe {
+		if err := p.flagProbeRows(); err != nil {
+			return nil, err
+		}
+	}
+	if j.emitsPairs() {
+		return p.selectPairs(), nil
+	}
+	if j.tracksProbe {
+		p.dropCursors(func(row uint32) bool { return p.flags[row]&hasMatch != 0 })
+	}
+	return nil, nil
+}
+
+func (p *prober) markBuildRows() {
+	if p.join.emitsPairs() || p.condition != nil || len(p.cursors.Left) == 0 {
+		for _, row := range p.pairs.Right {
+			p.table.mark(row)
+		}
+		return
+	}
+	// Whoever marked a row first goes on down its chain, so an equal key that comes
+	// second can stop. Otherwise repeats on both sides would take quadratic time.
+	var stopped [vector.MaxRows]bool
+	for i, row := range p.pairs.Left {
+		stopped[row] = stopped[row] || p.table.mark(p.pairs.Right[i])
+	}
+	p.dropCursors(func(row uint32) bool { return stopped[row] })
+}
+
+func (p *prober) dropCursors(done func(row uint32) bool) {
+	rows, cursors, kept := p.cursors.Left, p.cursors.Right, 0
+	for i, row := range rows {
+		rows[kept], cursors[kept] = row, cursors[i]
+		if !done(row) {
+			kept++
+		}
+	}
+	p.cursors.Truncate(kept)
+}
+
+func (p *prober) flagProbeRows() error {
+	flags := p.flags
+	switch {
+	case p.test != nil:
+		results, err := p.test.Eval(p.selectPairs())
+		if err != nil {
+			return err
+		}
+		result := results[0].Flat()
+		for i, holds := range vector.Values[uint8](result) {
+			if result.Validity().IsNull(i) {
+				flags[p.pairs.Left[i]] |= hasUnknown
+			} else {
+				flags[p.pairs.Left[i]] |= holds & hasMatch
+			}
+		}
+	case p.join.op.Kind == plan.SingleJoin:
+		for _, row := range p.pairs.Left {
+			if flags[row] != 0 {
+				return sqlerr.New(sqlerr.CardinalityViolation, "more than one row returned by a subquery used as an expression")
+			}
+			flags[row] = hasMatch
+		}
+	default:
+		for _, row := range p.pairs.Left {
+			flags[row] = hasMatch
+		}
+	}
+	return nil
+}
+
+func (p *prober) Close() {
+	for _, scratch := range [...][]uint32{p.cursors.Left, p.cursors.Right, p.pairs.Left, p.pairs.Right, p.rows} {
+		memory.Free(scratch)
+	}
+	p.both.Release()
+	p.mark.Release()
+	p.hasher.Release()
+}

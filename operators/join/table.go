@@ -1,0 +1,103 @@
+package join
+
+import (
+	"sync/atomic"
+
+	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/internal/vector"
+)
+
+// indexBytesPerRow is a generous estimate of an index, before it is known which it will be.
+const indexBytesPerRow = 24
+
+// maxTableRows keeps a row's number, plus one, within 32 bits.
+const maxTableRows = 1 << 31
+
+// A table is build rows, a flat vector to a column, and an index over their keys. Once
+// indexed it is only read, apart from its matched bits.
+type table struct {
+	rows *vector.Batch
+	keys []*vector.Vector // among the columns of rows
+
+	index index // nil for a nested-loop join, where every row is a candidate
+	// matched has a bit for each row, for the kinds of join that emit build rows alone.
+	matched []atomic.Uint32
+}
+
+func (j *join) newTable() *table {
+	t := &table{rows: vector.NewBatch(j.rowTypes)}
+	for _, column := range j.keyColumns {
+		t.keys = append(t.keys, t.rows.Columns[column])
+	}
+	return t
+}
+
+func (t *table) size() int64 { return t.rows.Size() + indexBytesPerRow*int64(t.rows.Rows) }
+
+// A phase is work that several threads may share. Phases run one after another.
+type phase struct {
+	tasks int
+	do    func(task int)
+}
+
+// seal ends the appending, and returns the work that makes t ready to probe.
+func (j *join) seal(t *table, threads int) []phase {
+	// A small frozen column lets whatever follows work once for each of its strings.
+	const maxFrozenRows = 1 << 15
+	for _, column := range t.rows.Columns {
+		if column.Layout() == types.LayoutString && t.rows.Rows <= maxFrozenRows {
+			column.Freeze()
+		}
+	}
+	if j.tracksBuild {
+		t.matched = make([]atomic.Uint32, t.rows.Rows/32+1)
+	}
+	if len(t.keys) == 0 || t.rows.Rows == 0 {
+		return nil
+	}
+	if index := j.newIntegerIndex(t); index != nil {
+		t.index = index
+		return []phase{{1, func(int) { index.fill(t.keys[0]) }}}
+	}
+	index := j.newHashIndex(t)
+	t.index = index
+	return index.phases(threads)
+}
+
+func runPhases(phases []phase) {
+	for _, p := range phases {
+		for task := range p.tasks {
+			p.do(task)
+		}
+	}
+}
+
+// mark records that a row has a match, and reports whether it had one already.
+func (t *table) mark(row uint32) bool {
+	word, bit := &t.matched[row/32], uint32(1)<<(row%32)
+	if word.Load()&bit != 0 {
+		return true
+	}
+	word.Or(bit)
+	return false
+}
+
+// view returns the first n columns as vectors that one driver may use as dictionaries.
+func (t *table) view(n int) []*vector.Vector {
+	columns := make([]*vector.Vector, n)
+	for i, column := range t.rows.Columns[:n] {
+		if columns[i] = column; column.ID() == 0 {
+			columns[i] = vector.New(column.Type())
+			columns[i].Slice(column, 0, column.Len())
+		}
+	}
+	return columns
+}
+
+func (t *table) release() {
+	if t.index != nil {
+		t.index.release()
+	}
+	t.rows.Release()
+	t.index, t.matched = nil, nil
+}

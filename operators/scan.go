@@ -1,0 +1,89 @@
+package operators
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/vector"
+	"github.com/querndb/quern/internal/wait"
+	"github.com/querndb/quern/operators/pipeline"
+	"github.com/querndb/quern/storage/format"
+)
+
+// A scan is what the drivers of one Scan node share.
+type scan struct {
+	compiler *compiler
+	part     *pipeline.Part
+	splits   []plan.Split
+	claimed  atomic.Int64
+	arrivals []*filterArrival
+}
+
+func (c *compiler) scan(node *plan.Node, op *plan.Scan) *pipeline.Stream {
+	s := &scan{compiler: c, part: c.g.Part(node, "scan"), splits: c.instance.Splits[node.ID]}
+	for _, split := range s.splits {
+		c.workTotal.Add(split.Bytes)
+	}
+	request := format.Request{Scan: op, Env: c.g.Env, BatchRows: c.g.BatchRows(), Memory: s.part.Memory}
+	for _, target := range op.RuntimeFilters {
+		filter := format.DynamicFilter{Column: slices.Index(plan.IDs(op.Read), target.Column), Current: c.filters.Watch(target.ID)}
+		if target.Exchange != 0 {
+			arrival := c.awaitFilter(target.Exchange)
+			filter.Current, s.arrivals = arrival.current, append(s.arrivals, arrival)
+		}
+		request.Dynamic = append(request.Dynamic, filter)
+	}
+	stream := c.g.Source(s.part, node.Columns(), func() int { return len(s.splits) }, func() (pipeline.Source, error) {
+		reader, err := c.instance.Store.NewReader(request)
+		return &scanSource{scan: s, reader: reader}, err
+	})
+	if len(s.arrivals) > 0 {
+		stream.Drained(func() error {
+			for _, arrival := range s.arrivals {
+				arrival.leave()
+			}
+			return nil
+		})
+	}
+	return stream
+}
+
+// A scanSource reads the splits that it claims.
+type scanSource struct {
+	scan   *scan
+	reader format.Reader
+	split  *plan.Split // nil between splits
+}
+
+func (s *scanSource) Next() (*vector.Batch, error) {
+	if s.split != nil {
+		if b, err := s.reader.Next(); b != nil || err != nil {
+			return b, err
+		}
+		s.scan.compiler.workDone.Add(s.split.Bytes)
+		s.split = nil
+	}
+	for _, arrival := range s.scan.arrivals {
+		if err := arrival.poll(); err != nil {
+			return nil, err
+		}
+	}
+	next := int(s.scan.claimed.Add(1)) - 1
+	if next >= len(s.scan.splits) {
+		return nil, nil
+	}
+	s.split = &s.scan.splits[next]
+	if err := s.reader.Open(s.scan.compiler.g.Ctx, *s.split); err != nil {
+		return nil, err
+	}
+	return nil, wait.ErrYield
+}
+
+func (s *scanSource) Close() {
+	counters := make(map[string]int64)
+	s.reader.Close(counters)
+	for name, n := range counters {
+		s.scan.part.Count(name, n)
+	}
+}
