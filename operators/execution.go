@@ -97,5 +97,7 @@ func (e *Execution) Profile() *plan.Profile {
 	return p
 }
 
-// Progress returns how much of its own input the instance has read, in arbitrary units.
-func (e *Execution) Progress() (done, total int64) { return e.workDone.Load(), e.workTotal.Load() }
+// Progress returns the share, from 0 to 1, of its own input that the instance has read.
+func (e *Execution) Progress() float64 {
+	return float64(e.workDone.Load()) / float64(max(e.workTotal.Load(), 1))
+}
