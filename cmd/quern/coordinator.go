@@ -63,7 +63,7 @@ func coordinatorCommand() *cobra.Command {
 	flags.StringVar(&r.flight, "flight", defaultFlight, "serve clients with Flight SQL at `HOST:PORT`")
 	flags.StringVar(&r.control, "control", defaultControl, "let workers join at `HOST:PORT`")
 	flags.StringVar(&r.exchange, "exchange", freePort, "take results from workers at `HOST:PORT`")
-	r.serverFlags.register(flags)
+	r.register(flags)
 	r.limits.register(flags)
 	r.spill.register(flags)
 	return newCommand(command, r)

@@ -68,10 +68,10 @@ func TestBadInputIsNamed(t *testing.T) {
 		"-cSELECT * FROM read_parquet('missing.parquet')":      `58P01.*missing.parquet`,
 		"-cSELECT * FROM cut":                                  `cut.parquet`,
 		"-cSELECT sum(n) FROM read_parquet('corrupt.parquet')": `corrupt.parquet`,
-		`-c\nope`:                                              `42601.*nope`,
-		"-fdeep.sql":                                           `54001`,
-		"-fmissing.sql":                                        `missing.sql`,
-		"--tables=missing":                                     `missing`,
+		`-c\nope`:          `42601.*nope`,
+		"-fdeep.sql":       `54001`,
+		"-fmissing.sql":    `missing.sql`,
+		"--tables=missing": `missing`,
 	} {
 		for _, mode := range []string{"--workers=0", "--workers=2"} {
 			got := run(t, dir, "sql", "--tables=.", "--format=csv", mode, argument)

@@ -35,7 +35,7 @@ On SIGTERM it finishes the queries that it has, and then exits. On SIGINT it exi
 	flags.StringVar(&r.exchange, "exchange", freePort, "exchange blocks at `HOST:PORT`")
 	flags.BoolVar(&r.ownAccess, "own-access", false, "reach every file that the user can")
 	flags.Lookup("own-access").Hidden = true
-	r.serverFlags.register(flags)
+	r.register(flags)
 	r.resources.register(flags)
 	return newCommand(command, r)
 }
