@@ -9,3 +9,5 @@ func pickVector(_, _, _ []uint32) (done int) { return 0 }
 func keepCodesVector(_, _, _, _ []uint32) (done, kept int) { return 0, 0 }
 
 func spreadVector[T any](_, _ []T, _ []uint64, _ T) (done, used int) { return 0, 0 }
+
+func unsnappyVector(_, _ []byte, written, read int) (int, int) { return written, read }

@@ -15,9 +15,13 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
+	"github.com/querndb/quern/internal/simd"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/storage/parquet/meta"
 )
+
+// minFastSnappy is the smallest page for our own decoder, which is slow on a page's last KiB.
+const minFastSnappy = 8 << 10
 
 var errSize = errors.New("the size differs from the page header's")
 
@@ -48,11 +52,17 @@ func Decompress(codec meta.Codec, dst, src []byte) error {
 }
 
 func unsnappy(dst, src []byte) error {
-	if n, err := s2.DecodedLen(src); err != nil || n != len(dst) {
+	size, header := binary.Uvarint(src)
+	switch {
+	case header <= 0 || size != uint64(len(dst)):
 		return errSize
+	case !simd.FastSnappy() || len(dst) < minFastSnappy:
+		_, err := s2.Decode(dst, src)
+		return err
+	case !simd.Unsnappy(dst, src[header:]):
+		return s2.ErrCorrupt
 	}
-	_, err := s2.Decode(dst, src)
-	return err
+	return nil
 }
 
 // zstdDecoder never writes past the capacity that it is given.
