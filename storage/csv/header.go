@@ -13,6 +13,9 @@ import (
 // maxTitleRows is the most rows above a table that are skipped unasked.
 const maxTitleRows = 32
 
+// missingValues are what people write for none. They are text, but no sign of a header.
+var missingValues = []string{"", "-", "?", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", `\N`}
+
 // isTyped reports whether a cell is a number, a date or the like, or a code of digits:
 // something that a column is unlikely to be called.
 func isTyped(cell string) bool {
@@ -49,7 +52,7 @@ func bodyOf(rows []trialRow, width int) body {
 func (b body) compare(row trialRow) (alike, unlike int) {
 	for column, cell := range row.cells[:min(len(row.cells), len(b.typed))] {
 		switch {
-		case !b.typed[column] || cell == "":
+		case !b.typed[column] || slices.Contains(missingValues, cell):
 		case isTyped(cell):
 			alike++
 		default:
@@ -124,8 +127,8 @@ func (t *trial) isHeader(at int) bool {
 	case isYears(row):
 		return true
 	case alike > 0 || unlike > 0:
-		// A word that recurs below, such as n/a, is a value and not a name.
-		return unlike > 0 && (alike == 0 || !t.recurs(at)) && 2*unlike >= alike || isNumbering(row)
+		// A word that recurs below is a value and not a name.
+		return unlike > 0 && (alike == 0 || !t.recurs(at)) || isNumbering(row)
 	}
 	return !slices.ContainsFunc(row.cells, isTyped)
 }
