@@ -41,7 +41,7 @@ type Config struct {
 	Cache int64
 	// SpillDir holds what does not fit in memory; "" means the temporary folder.
 	SpillDir string
-	// SpillLimit bounds the bytes in SpillDir; 0 means no limit.
+	// SpillLimit bounds the bytes of all spill files; 0 means no limit.
 	SpillLimit int64
 	// Files is what scans and writes may reach; nil means all that the process may.
 	Files files.System

@@ -36,6 +36,15 @@ func (n *node) stayRegistered(ctx context.Context, coordinator cluster.Coordinat
 	}
 }
 
+// takeLeave tells the coordinator that the worker is Removing, which a drain that ends
+// at once leaves no time for. Otherwise the coordinator would find out by a failed call.
+func (n *node) takeLeave(ctx context.Context, coordinator cluster.Coordinator) {
+	const brief = 200 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, brief)
+	defer cancel()
+	_, _ = n.register(ctx, coordinator)
+}
+
 // register waits for the coordinator as long as the worker's patience lasts.
 func (n *node) register(ctx context.Context, coordinator cluster.Coordinator) (cluster.Incarnation, error) {
 	ctx, cancel := context.WithTimeout(ctx, n.config.Patience)

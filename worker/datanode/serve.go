@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/cluster/remote"
 	"github.com/querndb/quern/internal/rpc"
 	"github.com/querndb/quern/worker"
@@ -39,7 +40,7 @@ type Config struct {
 	// TLS, if set, secures DataNode and the calls to the coordinator. The exchange has
 	// worker.Config.TLS.
 	TLS *tls.Config
-	// Drain, when it closes, does what stopDataNode does. It may be nil.
+	// Drain, when it is closed, acts as stopDataNode does. It may be nil.
 	Drain <-chan struct{}
 	// Log is nil for slog's default.
 	Log *slog.Logger
@@ -88,10 +89,14 @@ func Serve(ctx context.Context, w *worker.Worker, config Config) error {
 	select {
 	case <-stopping.Done():
 	case <-config.Drain:
+		n.setMode(cluster.ModeRemoving)
 	}
 	n.drain(ctx)
 	endUpkeep()
 	chores.Wait()
+	if coordinator != nil && ctx.Err() == nil {
+		n.takeLeave(ctx, coordinator)
+	}
 	return w.Close()
 }
 

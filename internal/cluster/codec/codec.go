@@ -52,18 +52,13 @@ func UnmarshalInstance(body []byte) (*cluster.Instance, error) {
 
 func unmarshal(body []byte) (*cluster.Instance, error) {
 	var message pb.Instance
-	if err := (proto.UnmarshalOptions{RecursionLimit: MaxDepth}).Unmarshal(body, &message); err != nil {
+	if err := (proto.UnmarshalOptions{RecursionLimit: MaxDepth, DiscardUnknown: true}).Unmarshal(body, &message); err != nil {
 		return nil, err
 	}
 	if message.Version != Version {
 		return nil, fmt.Errorf("its format is version %d, and this worker reads version %d", message.Version, Version)
 	}
-	// Reading it again, without what is unknown, is far quicker than to walk it by reflection.
-	var known pb.Instance
-	if err := (proto.UnmarshalOptions{RecursionLimit: MaxDepth, DiscardUnknown: true}).Unmarshal(body, &known); err != nil {
-		return nil, err
-	}
-	if proto.Size(&known) != proto.Size(&message) {
+	if hasUnknownFields(body, &message) {
 		return nil, errors.New("it has a field that this worker does not know")
 	}
 	d := new(decoder)
@@ -75,6 +70,17 @@ func unmarshal(body []byte) (*cluster.Instance, error) {
 		return nil, err
 	}
 	return instance, errors.Join(instance.CheckPeers(), checkSplits(instance))
+}
+
+// hasUnknownFields compares sizes, which is far quicker than a walk by reflection. The
+// known part may also be smaller than body because that spells out a default.
+func hasUnknownFields(body []byte, known *pb.Instance) bool {
+	size := proto.Size(known)
+	if size == len(body) {
+		return false
+	}
+	var whole pb.Instance
+	return proto.UnmarshalOptions{RecursionLimit: MaxDepth}.Unmarshal(body, &whole) != nil || proto.Size(&whole) != size
 }
 
 func errTooLarge(bytes int) error {
