@@ -2,7 +2,7 @@ package worker
 
 import (
 	"github.com/querndb/quern/internal/plan"
-	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/operators"
 )
 
 // An execution is the drivers of one instance. It ends when the instance's context does.
@@ -13,6 +13,9 @@ type execution interface {
 	Progress() float64
 }
 
-func (w *Worker) startOperators(*instance) (execution, error) {
-	return nil, sqlerr.Unsupported("running a fragment")
+func (w *Worker) startOperators(in *instance) (execution, error) {
+	return operators.Start(in.ctx, operators.Instance{
+		Fragment: in.Fragment, Index: int(in.ID.Index), Count: in.Count, Splits: in.Splits, Settings: in.Settings,
+		Memory: in.memory, Scheduler: w.scheduler, Store: w.store, Spill: w.spill, Exchange: in.endpoint,
+	})
 }
