@@ -26,6 +26,8 @@ type cache struct {
 	footers *ristretto.Cache[string, *footer]
 	chunks  *ristretto.Cache[string, *decodedChunk] // nil if there is no budget
 	budget  int64
+	// clearing is shared by every use of the stores, which must not overlap their Clear.
+	clearing sync.RWMutex
 
 	mu     sync.Mutex
 	seed   maphash.Seed
@@ -62,15 +64,26 @@ func (c *cache) close() {
 	c.chunks.Close()
 }
 
+func (c *cache) clear() {
+	c.clearing.Lock()
+	defer c.clearing.Unlock()
+	c.footers.Clear()
+	c.chunks.Clear()
+}
+
 func fileKey(path, version string) string { return path + "\x00" + version }
 
 // footer returns nil if that version is not cached.
 func (c *cache) footer(path, version string) *footer {
+	c.clearing.RLock()
+	defer c.clearing.RUnlock()
 	f, _ := c.footers.Get(fileKey(path, version))
 	return f
 }
 
 func (c *cache) putFooter(f *footer) {
+	c.clearing.RLock()
+	defer c.clearing.RUnlock()
 	if f.version != "" {
 		c.footers.Set(fileKey(f.path, f.version), f, f.cost)
 		c.footers.Wait()
@@ -80,7 +93,21 @@ func (c *cache) putFooter(f *footer) {
 // chunkKey names a field's values in one row group.
 func chunkKey(f *footer, group int, field *field) string {
 	place := binary.LittleEndian.AppendUint64(make([]byte, 0, 8), uint64(group)<<32|uint64(field.leaves[0].index))
-	return string(place) + f.path + "\x00" + f.version
+	return string(place) + fileKey(f.path, f.version)
+}
+
+// chunk returns nil if the chunk is not cached.
+func (c *cache) chunk(key string) *decodedChunk {
+	c.clearing.RLock()
+	defer c.clearing.RUnlock()
+	chunk, _ := c.chunks.Get(key)
+	return chunk
+}
+
+func (c *cache) putChunk(key string, chunk *decodedChunk) {
+	c.clearing.RLock()
+	defer c.clearing.RUnlock()
+	c.chunks.Set(key, chunk, chunk.size())
 }
 
 // admits reports whether a missing chunk of about this size is worth decoding

@@ -109,7 +109,7 @@ func (c *column) fromCache() *decodedChunk {
 		return nil
 	}
 	key := chunkKey(g.footer, g.index, c.field)
-	if chunk, ok := g.cache.chunks.Get(key); ok {
+	if chunk := g.cache.chunk(key); chunk != nil {
 		c.session.cacheHits++
 		return chunk
 	}
@@ -118,7 +118,7 @@ func (c *column) fromCache() *decodedChunk {
 	}
 	chunk := decodeChunk(c.pages, c.Type, int(g.Rows), g.cache.budget/maxChunkShare)
 	if chunk != nil {
-		g.cache.chunks.Set(key, chunk, chunk.size())
+		g.cache.putChunk(key, chunk)
 	}
 	return chunk
 }

@@ -37,6 +37,9 @@ func New(system files.System, cacheBytes int64) *Format {
 // Close frees the cache. No reader may be in use.
 func (f *Format) Close() { f.cache.close() }
 
+// ClearCache forgets every footer and chunk. Readers may be in use.
+func (f *Format) ClearCache() { f.cache.clear() }
+
 // Splits divides a file among drivers, leaving out the row groups whose
 // statistics show that no row passes the scan's filters.
 func (f *Format) Splits(ctx context.Context, file *plan.File, scan *plan.Scan) ([]plan.Split, error) {

@@ -146,12 +146,15 @@ func checkIntervals(v *vector.Vector) error {
 	return nil
 }
 
-// writeEntries hands the entries to Arrow a batch at a time.
+// writeEntries hands the entries to Arrow in batches of whole rows.
 func writeEntries[From vector.Element, To any](l *leafData, write func([]To, []int16, []int16) (int64, error), convert func(*From) To) error {
 	values, valid := vector.Values[From](l.values), l.values.Validity()
 	batch := make([]To, 0, min(len(values), vector.MaxRows))
-	for from := 0; from < len(values); from += vector.MaxRows {
-		to := min(from+vector.MaxRows, len(values))
+	for from, to := 0, 0; from < len(values); from = to {
+		to = min(from+vector.MaxRows, len(values))
+		for to < len(l.repetitions) && l.repetitions[to] > 0 {
+			to++
+		}
 		batch = batch[:0]
 		for i := from; i < to; i++ {
 			if !valid.IsNull(i) {
