@@ -6,7 +6,6 @@ package planner
 import (
 	"context"
 
-	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/planner/bind"
 	"github.com/querndb/quern/planner/syntax"
 )
@@ -42,5 +41,10 @@ func IsBlank(text string) bool { return syntax.IsBlank(text) }
 
 // Bind resolves a statement against the catalog, which it does not change.
 func Bind(ctx context.Context, s Statement, catalog Catalog, session Session) (Command, error) {
-	return nil, sqlerr.Unsupported("%s", syntax.Verb(s.Text))
+	b := statementBinder{ctx, s, catalog, session}
+	command, err := b.bind(s.Tree)
+	if err != nil {
+		return nil, err
+	}
+	return command, nil
 }

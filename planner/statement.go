@@ -1,0 +1,140 @@
+package planner
+
+import (
+	"context"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/planner/bind"
+	"github.com/querndb/quern/planner/decorrelate"
+	"github.com/querndb/quern/planner/syntax"
+)
+
+type statementBinder struct {
+	ctx       context.Context
+	statement Statement
+	catalog   Catalog
+	session   Session
+}
+
+func (b statementBinder) bind(tree *pg.Node) (Command, error) {
+	switch n := tree.Node.(type) {
+	case *pg.Node_SelectStmt:
+		return b.query(n.SelectStmt)
+	case *pg.Node_ExplainStmt:
+		return b.explain(n.ExplainStmt)
+	case *pg.Node_CopyStmt:
+		return b.copyTo(n.CopyStmt)
+	case *pg.Node_VariableSetStmt:
+		return b.set(n.VariableSetStmt)
+	case *pg.Node_VariableShowStmt:
+		if name := strings.ToLower(n.VariableShowStmt.Name); name != "all" {
+			return &Show{Name: name}, nil
+		}
+		return &Show{}, nil
+	case *pg.Node_ViewStmt:
+		return b.createView(n.ViewStmt)
+	case *pg.Node_CreateStmt:
+		return b.createTable(n.CreateStmt)
+	case *pg.Node_DropStmt:
+		return b.drop(n.DropStmt)
+	case *pg.Node_TransactionStmt:
+		return b.transaction(n.TransactionStmt)
+	case *pg.Node_CreateTableAsStmt:
+		if n.CreateTableAsStmt.Objtype == pg.ObjectType_OBJECT_TABLE {
+			return nil, b.refuse("CREATE TABLE AS").WithHint("Use CREATE VIEW, or write files with COPY (query) TO 'path'.")
+		}
+	case *pg.Node_InsertStmt:
+		return nil, b.refuse("INSERT")
+	case *pg.Node_UpdateStmt:
+		return nil, b.refuse("UPDATE")
+	case *pg.Node_DeleteStmt:
+		return nil, b.refuse("DELETE")
+	case *pg.Node_MergeStmt:
+		return nil, b.refuse("MERGE")
+	}
+	return nil, b.refuse(syntax.Verb(b.statement.Text))
+}
+
+// refuse names what is not supported, placed at the start of the statement.
+func (b statementBinder) refuse(what string) *sqlerr.Error {
+	return sqlerr.Unsupported("%s", what).At(b.statement.Offset + 1)
+}
+
+func (b statementBinder) query(n *pg.SelectStmt) (*Query, error) {
+	bound, err := bind.Query(b.ctx, n, b.catalog, b.session)
+	if err != nil {
+		return nil, err
+	}
+	if err := decorrelate.Query(bound.Plan); err != nil {
+		return nil, err
+	}
+	return &Query{Plan: bound.Plan, Columns: bound.Columns, Parameters: bound.Parameters, Reads: bound.Reads}, nil
+}
+
+func (b statementBinder) explain(n *pg.ExplainStmt) (Command, error) {
+	explain := &Explain{}
+	for _, option := range n.Options {
+		def := option.GetDefElem()
+		value, err := optionText(def)
+		switch {
+		case err != nil:
+		case def.Defname == "analyze":
+			explain.Analyze, err = optionBool(def, value)
+		case def.Defname != "format" || value != "text":
+			err = sqlerr.Unsupported("EXPLAIN option %s", strings.ToUpper(def.Defname)).At(int(def.Location) + 1)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	query := n.Query.GetSelectStmt()
+	if query == nil {
+		return nil, b.refuse("EXPLAIN of anything but a query")
+	}
+	var err error
+	explain.Command, err = b.query(query)
+	return explain, err
+}
+
+func (b statementBinder) set(n *pg.VariableSetStmt) (Command, error) {
+	set := &Set{Name: strings.ToLower(n.Name), Reset: n.Kind != pg.VariableSetKind_VAR_SET_VALUE}
+	switch {
+	case n.IsLocal:
+		return nil, b.refuse("SET LOCAL")
+	case n.Kind == pg.VariableSetKind_VAR_SET_MULTI:
+		return nil, b.refuse("SET " + n.Name)
+	case n.Kind == pg.VariableSetKind_VAR_SET_CURRENT:
+		return nil, b.refuse("SET FROM CURRENT")
+	}
+	values := make([]string, len(n.Args))
+	for i, arg := range n.Args {
+		var ok bool
+		if values[i], ok = literalText(arg); !ok {
+			return nil, b.refuse("a setting's value that is not a name, a string or a number")
+		}
+	}
+	set.Value = strings.Join(values, ", ")
+	return set, nil
+}
+
+func (b statementBinder) transaction(n *pg.TransactionStmt) (Command, error) {
+	switch {
+	case len(n.Options) > 0:
+		return nil, b.refuse("a transaction mode")
+	case n.Chain:
+		return nil, b.refuse("AND CHAIN")
+	}
+	switch n.Kind {
+	case pg.TransactionStmtKind_TRANS_STMT_BEGIN, pg.TransactionStmtKind_TRANS_STMT_START:
+		return &Transaction{Begin}, nil
+	case pg.TransactionStmtKind_TRANS_STMT_COMMIT:
+		return &Transaction{Commit}, nil
+	case pg.TransactionStmtKind_TRANS_STMT_ROLLBACK:
+		return &Transaction{Rollback}, nil
+	default:
+		return nil, b.refuse(strings.ReplaceAll(strings.TrimPrefix(n.Kind.String(), "TRANS_STMT_"), "_", " "))
+	}
+}
