@@ -5,6 +5,7 @@ import (
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/operators/aggregate"
 	"github.com/querndb/quern/operators/join"
+	"github.com/querndb/quern/operators/order"
 	"github.com/querndb/quern/operators/pipeline"
 	"github.com/querndb/quern/scheduler"
 )
@@ -48,6 +49,12 @@ func (c *compiler) stream(node *plan.Node) (*pipeline.Stream, error) {
 		return c.receive(node, op)
 	case *plan.Union:
 		return c.union(node, op)
+	case *plan.Sort, *plan.TopN:
+		return c.sort(node, order.Everything)
+	case *plan.Limit:
+		if isSorted(node.Inputs[0]) {
+			return c.limitSorted(node, op)
+		}
 	case *plan.Join:
 		return c.join(node)
 	}
@@ -66,6 +73,10 @@ func (c *compiler) stream(node *plan.Node) (*pipeline.Stream, error) {
 		return limit(c.g, node, op, input), nil
 	case *plan.Aggregate:
 		return aggregate.Build(c.g, node, input)
+	case *plan.Unnest:
+		return unnest(c.g, node, op, input), nil
+	case *plan.Write:
+		return c.write(node, op, input), nil
 	default:
 		return nil, sqlerr.New(sqlerr.Internal, "a worker cannot run a node of type %T here", op)
 	}

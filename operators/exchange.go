@@ -6,6 +6,7 @@ import (
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/vector"
+	"github.com/querndb/quern/operators/order"
 	"github.com/querndb/quern/operators/pipeline"
 )
 
@@ -61,14 +62,14 @@ func (s *sender) Stalled() error { return s.writer.Flush() }
 func (s *sender) Finish() error { return s.writer.Flush() }
 
 func (c *compiler) receive(node *plan.Node, op *plan.Receive) (*pipeline.Stream, error) {
-	part, inlet := c.g.Part(node, "receive"), c.instance.Exchange.Inlet(op.Exchange)
-	var stream *pipeline.Stream
+	inlet := c.instance.Exchange.Inlet(op.Exchange)
 	if len(op.Order) > 0 {
-		return nil, sqlerr.Unsupported("an ordered receive")
+		return order.Receive(c.g, node, inlet), nil
 	}
+	part := c.g.Part(node, "receive")
 	// Few rows are not worth waking several drivers for.
 	drivers := func() int { return int(min(node.Rows/vector.MaxRows, vector.MaxRows)) + 1 }
-	stream = c.g.Source(part, op.Out, drivers, func() (pipeline.Source, error) {
+	stream := c.g.Source(part, op.Out, drivers, func() (pipeline.Source, error) {
 		return receiver{BlockReader: inlet.NewReader(cluster.AnySender)}, nil
 	})
 	stream.Drained(func() error {

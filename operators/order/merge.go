@@ -61,7 +61,7 @@ func (m *merger) Next() (*vector.Batch, error) {
 			m.round.append(in.batch, in.at, in.taken)
 			in.at += in.taken
 		}
-		m.sorting = newSorting(m.round, everything)
+		m.sorting = newSorting(m.round, Everything)
 		m.sorting.complete(&m.sorter)
 		m.pending = m.sorting.order
 	}

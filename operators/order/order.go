@@ -20,23 +20,22 @@ import (
 	"github.com/querndb/quern/storage/format"
 )
 
-// Sort adds a plan.Sort.
-func Sort(g *pipeline.Graph, node *plan.Node, input *pipeline.Stream) (*pipeline.Stream, error) {
-	schema := NewSchema(input.Columns)
-	keys := schema.AddKeys(node.Op.(*plan.Sort).Keys)
-	return newSorter(g, g.Part(node, "sort"), schema, keys, everything).emit(node, input), nil
-}
-
-// TopN adds a plan.TopN, but leaves out its first skip rows. publish, if not nil, is
-// given ever tighter filters on the first key.
-func TopN(g *pipeline.Graph, node *plan.Node, input *pipeline.Stream, skip int64, publish func(format.KeyFilter)) (*pipeline.Stream, error) {
-	op, schema := node.Op.(*plan.TopN), NewSchema(input.Columns)
-	keys := schema.AddKeys(op.Keys)
-	s := newSorter(g, g.Part(node, "top-n"), schema, keys, Range{int(min(skip, op.Count)), int(op.Count)})
-	if op.Count > 0 && op.Count <= maxCutoffRows {
-		s.cutoff = &cutoff{count: int(op.Count), keys: keys, publish: publish}
+// Sort adds a plan.Sort or a plan.TopN, which emits only the wanted positions of its
+// order. publish, if not nil, may be given ever tighter filters on the first key.
+func Sort(g *pipeline.Graph, node *plan.Node, input *pipeline.Stream, wanted Range, publish func(format.KeyFilter)) *pipeline.Stream {
+	name, schema := "sort", NewSchema(input.Columns)
+	var keys []Key
+	switch op := node.Op.(type) {
+	case *plan.Sort:
+		keys = schema.AddKeys(op.Keys)
+	case *plan.TopN:
+		name, keys, wanted = "top-n", schema.AddKeys(op.Keys), wanted.within(int(op.Count))
 	}
-	return s.emit(node, input), nil
+	s := newSorter(g, g.Part(node, name), schema, keys, wanted)
+	if len(keys) > 0 && wanted.To > 0 && wanted.To <= maxCutoffRows {
+		s.cutoff = &cutoff{count: wanted.To, keys: keys, publish: publish}
+	}
+	return s.emit(node, input)
 }
 
 // emit returns the wanted rows of input, in order.
@@ -108,7 +107,7 @@ func (m *mergeSource) Close() {
 }
 
 // Receive adds a plan.Receive that has an Order. It closes inlet when it is done.
-func Receive(g *pipeline.Graph, node *plan.Node, inlet cluster.Inlet) (*pipeline.Stream, error) {
+func Receive(g *pipeline.Graph, node *plan.Node, inlet cluster.Inlet) *pipeline.Stream {
 	op, part := node.Op.(*plan.Receive), g.Part(node, "merge")
 	schema := NewSchema(op.Out)
 	keys := schema.AddKeys(op.Order)
@@ -122,13 +121,13 @@ func Receive(g *pipeline.Graph, node *plan.Node, inlet cluster.Inlet) (*pipeline
 			readers[i] = &senderReader{inlet.NewReader(i), extender}
 		}
 		merger := newMerger(schema.Types, keys, g.BatchRows(), readers)
-		return &mergeSource{from: merger, wanted: everything, out: vector.NewBatch(plan.Types(op.Out)), close: func() {
+		return &mergeSource{from: merger, wanted: Everything, out: vector.NewBatch(plan.Types(op.Out)), close: func() {
 			merger.Close()
 			part.Count(plan.BytesReceived, inlet.BytesReceived())
 			inlet.Close()
 		}}, nil
 	}
-	return g.Source(part, op.Out, pipeline.One, open), nil
+	return g.Source(part, op.Out, pipeline.One, open)
 }
 
 // A senderReader reads one sender's rows, with their keys.

@@ -23,8 +23,8 @@ const (
 // A Range is the positions from From up to, but not including, To.
 type Range struct{ From, To int }
 
-// everything is the range of all positions.
-var everything = Range{To: math.MaxInt}
+// Everything is the range of all positions.
+var Everything = Range{To: math.MaxInt}
 
 func (r Range) overlaps(from, to int) bool { return from < r.To && r.From < to }
 

@@ -20,7 +20,9 @@ type fillScratch struct {
 }
 
 // goesOn reports whether the string has more bytes than e has seen.
-func (w *word) goesOn(e *entry) bool { return uint8(e.lo)^uint8(onesIf(w.key.Descending)) == textGoesOn }
+func (w *word) goesOn(e *entry) bool {
+	return uint8(e.lo)^uint8(onesIf(w.key.Descending)) == textGoesOn
+}
 
 func (w *word) loadViews(block []entry, views []vector.String) {
 	pages := w.text.pages
