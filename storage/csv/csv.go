@@ -32,6 +32,12 @@ func New(system files.System) *Format {
 	return &Format{files: system, splitBytes: textfile.SplitBytes}
 }
 
+// ClearCache forgets what was inferred about files.
+func (f *Format) ClearCache() {
+	f.profiles.Clear()
+	f.cuts.Clear()
+}
+
 // A reading tells a worker how to read one file into its table.
 type reading struct {
 	layout

@@ -178,10 +178,14 @@ func (e *Evidence) observeMoment(text []byte, order DateOrder) (fits readings) {
 	if !m.hasDate {
 		return asTime
 	}
-	if _, ok := m.days(DayFirst); ok && order != MonthFirst {
+	_, exists := m.days(DayFirst)
+	if exists && order != MonthFirst {
 		fits |= asDayFirst
 	}
-	if _, ok := m.days(MonthFirst); ok && order != DayFirst {
+	if m.open {
+		_, exists = m.days(MonthFirst)
+	}
+	if exists && order != DayFirst {
 		fits |= asMonthFirst
 	}
 	e.traits |= when(m.open, sawOpenDate) | when(m.hasTime, sawTime) | when(m.hasZone, sawZone) | when(!m.hasZone, sawNoZone)

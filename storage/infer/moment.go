@@ -99,6 +99,19 @@ func isoDate(text []byte) (year, month, day int, ok bool) {
 	return int(y0)*1000 + int(y1)*100 + int(y2)*10 + int(y3), int(m0)*10 + int(m1), int(d0)*10 + int(d1), ok
 }
 
+// isoTimestamp reads the usual timestamp, 2024-01-31 12:00:00.
+func isoTimestamp(text []byte) (micros int64, ok bool) {
+	if len(text) != 19 || text[10] != ' ' && text[10] != 'T' || text[13] != ':' || text[16] != ':' {
+		return 0, false
+	}
+	year, month, day, ok := isoDate(text)
+	days, exists := types.MakeDate(year, month, day)
+	h0, h1, m0, m1, s0, s1 := text[11]-'0', text[12]-'0', text[14]-'0', text[15]-'0', text[17]-'0', text[18]-'0'
+	hour := int64(h0)*10 + int64(h1)
+	seconds := (hour*60+int64(m0)*10+int64(m1))*60 + int64(s0)*10 + int64(s1)
+	return days*types.MicrosPerDay + seconds*1e6, ok && exists && year > 0 && hour < 24 && max(h1, m1, s1) <= 9 && max(m0, s0) <= 5
+}
+
 // scan reads a date with perhaps a time and a zone, or a time with seconds.
 func (m *moment) scan(text []byte) bool {
 	c := cursor{text: text}

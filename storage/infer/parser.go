@@ -70,6 +70,13 @@ func (p *Parser) usual(dst *vector.Vector, data []byte, spans []Span, row int) i
 			}
 			out[row] = float64(unscaled) / float64(powersOfTen[scale]) // both are exact, so this rounds once
 		}
+	case t.Kind == types.KindTimestamp:
+		for out := vector.Values[int64](dst); row < len(spans) && spans[row] != NullSpan; row++ {
+			var ok bool
+			if out[row], ok = isoTimestamp(data[spans[row].Start:spans[row].End]); !ok {
+				break
+			}
+		}
 	case t.Kind == types.KindDate:
 		for out := vector.Values[int32](dst); row < len(spans) && spans[row].End-spans[row].Start == 10; row++ {
 			year, month, day, ok := isoDate(data[spans[row].Start:spans[row].End])
@@ -86,12 +93,22 @@ func (p *Parser) usual(dst *vector.Vector, data []byte, spans []Span, row int) i
 func usualExact(out []int64, data []byte, spans []Span, row int, mark byte, precision, scale int) int {
 	for ; row < len(spans) && spans[row] != NullSpan; row++ {
 		unscaled, written, ok := plainNumber(data[spans[row].Start:spans[row].End], mark)
-		if !ok || written > scale || max(unscaled, -unscaled) >= powersOfTen[precision-scale+written] {
+		if !ok {
 			break
 		}
-		out[row] = unscaled * powersOfTen[scale-written]
+		if out[row], ok = rescale(unscaled, written, precision, scale); !ok {
+			break
+		}
 	}
 	return row
+}
+
+// rescale reports whether a number fits a narrow decimal type as it is.
+func rescale(unscaled int64, written, precision, scale int) (int64, bool) {
+	if written > scale || max(unscaled, -unscaled) >= powersOfTen[precision-scale+written] {
+		return 0, false
+	}
+	return unscaled * powersOfTen[scale-written], true
 }
 
 // Value reads one value, which may share text's memory. Blank text is NULL in any
@@ -126,13 +143,28 @@ func (p *Parser) Value(text []byte) (value types.Value, err error) {
 }
 
 func (p *Parser) number(text []byte) (types.Value, bool) {
+	mark, precision := cmp.Or(p.Spelling.Decimal, '.'), types.NarrowPrecision
+	if p.Type.Kind == types.KindDecimal {
+		precision = min(precision, int(p.Type.Precision))
+	}
+	if (p.Type.Kind == types.KindInt64 || p.Type.Kind == types.KindDecimal) && int(p.Type.Scale) <= precision {
+		if unscaled, written, ok := plainNumber(text, mark); ok {
+			if unscaled, ok = rescale(unscaled, written, precision, int(p.Type.Scale)); ok {
+				return types.IntValue(unscaled), true
+			}
+		}
+	}
+	return p.unusualNumber(text, mark)
+}
+
+func (p *Parser) unusualNumber(text []byte, mark byte) (types.Value, bool) {
 	thousands := p.Spelling.Thousands
 	if thousands == NoThousands {
 		thousands = 0
 	}
 	var n number
 	var ok bool
-	p.plain, n, ok = scanNumber(p.plain[:0], text, cmp.Or(p.Spelling.Decimal, '.'), thousands)
+	p.plain, n, ok = scanNumber(p.plain[:0], text, mark, thousands)
 	plain := memory.AsString(p.plain)
 	switch {
 	case !ok && p.Type.IsFloat() && isNotFinite(text):

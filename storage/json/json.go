@@ -35,6 +35,12 @@ func New(system files.System) *Format {
 	return &Format{files: system, splitBytes: textfile.SplitBytes}
 }
 
+// ClearCache forgets what was inferred about files.
+func (f *Format) ClearCache() {
+	f.profiles.Clear()
+	f.cuts.Clear()
+}
+
 // NewWriter returns a writer of one file.
 func (*Format) NewWriter(to io.Writer, fields []types.Field, options *format.Options, env expr.Env) (format.Writer, error) {
 	return newWriter(to, fields, options, env)

@@ -3,6 +3,7 @@ package textfile
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"strings"
 	"unicode/utf8"
 
@@ -123,7 +124,9 @@ func (t *encodingTally) addPart(buffer *Buffer, part Part) error {
 
 func (t *encodingTally) add(text []byte) {
 	if utf8.Valid(text) {
-		t.valid += len(text) - utf8.RuneCount(text)
+		if !isASCII(text) {
+			t.valid += len(text) - utf8.RuneCount(text)
+		}
 		return
 	}
 	for i := 0; i < len(text); {
@@ -135,6 +138,17 @@ func (t *encodingTally) add(text []byte) {
 		}
 		i += size
 	}
+}
+
+func isASCII(text []byte) bool {
+	var all uint64
+	for ; len(text) >= 8; text = text[8:] {
+		all |= binary.LittleEndian.Uint64(text)
+	}
+	for _, c := range text {
+		all |= uint64(c)
+	}
+	return all&0x8080808080808080 == 0
 }
 
 // encoding chooses Windows-1252 only for what looks like Western text: accents one

@@ -133,6 +133,13 @@ func (m *Memo[V]) Get(file *plan.File, question string, compute func() (V, error
 	return value, err
 }
 
+// Clear forgets everything.
+func (m *Memo[V]) Clear() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.entries, m.weight = nil, 0
+}
+
 func (m *Memo[V]) put(key memoKey, value V) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
