@@ -42,6 +42,7 @@ type codec interface {
 	Splits(ctx context.Context, file *plan.File, scan *plan.Scan) ([]plan.Split, error)
 	NewReader(request format.Request) (format.Reader, error)
 	NewWriter(w io.Writer, fields []types.Field, options *format.Options, env expr.Env) (format.Writer, error)
+	ClearCache()
 }
 
 // New returns a Store, which must be closed.
@@ -60,6 +61,13 @@ func New(config Config) *Store {
 
 // Files returns the file system that the Store uses.
 func (s *Store) Files() files.System { return s.files }
+
+// ClearCache forgets all that is kept of files between queries.
+func (s *Store) ClearCache() {
+	for _, codec := range s.codecs {
+		codec.ClearCache()
+	}
+}
 
 // Close frees the caches.
 func (s *Store) Close() { s.parquet.Close() }
