@@ -178,7 +178,7 @@ func (c compiler) call(e *Expr) (node, error) {
 		return c.operation(&Expr{Op: OpCast, Type: e.Type, Args: []*Expr{exact}, Position: e.Position})
 	}
 	call.Session = c.session()
-	n := &callNode{strict: function.TraitsOf(e.Name)&function.SeesNulls == 0}
+	n := &callNode{strict: call.Traits()&function.SeesNulls == 0}
 	n.kernel, n.test = call.Build()
 	return c.apply(n, e, args)
 }

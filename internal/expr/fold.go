@@ -30,18 +30,17 @@ func foldNode(e *Expr, env Env) *Expr {
 		return foldCoalesce(e)
 	default:
 	}
-	var traits function.Traits
-	if e.Op == OpCall {
-		traits = function.TraitsOf(e.Name)
-	}
-	if e.Op != OpIn && traits&function.SeesNulls == 0 && slices.ContainsFunc(e.Args, (*Expr).isNullConstant) {
+	if e.Op != OpIn && !e.seesNulls() && slices.ContainsFunc(e.Args, (*Expr).isNullConstant) {
 		return Constant(e.Type, types.Null)
 	}
-	if traits&(function.Volatile|function.ReturnsSet) == 0 && !slices.Contains(constantsOf(e.Args), nil) {
+	if function.TraitsOf(e.Name)&(function.Volatile|function.ReturnsSet) == 0 && !slices.Contains(constantsOf(e.Args), nil) {
 		return evaluateConstant(e, env)
 	}
 	if e.IsCall(Not) && len(e.Args) == 1 {
 		return negate(e.Args[0])
+	}
+	if (e.IsCall("any_op") || e.IsCall("all_op")) && len(e.Args) == 3 {
+		return expandQuantified(e, env)
 	}
 	name, x, constant, ok := e.withConstant()
 	switch {
@@ -150,4 +149,30 @@ func (e *Expr) withAlternatives(args []*Expr) *Expr {
 		return e
 	}
 	return &Expr{Op: e.Op, Type: e.Type, Args: args, Position: e.Position}
+}
+
+// expandQuantified turns ANY or ALL over a constant array into the conditions
+// that it stands for, so that = ANY and <> ALL become IN lists.
+func expandQuantified(e *Expr, env Env) *Expr {
+	x, list, op := e.Args[0], e.Args[1], e.Args[2].Value.Str()
+	if list.Op != OpConstant || list.Value.IsNull() || x.IsVolatile() {
+		return e
+	}
+	all := e.Name == "all_op"
+	var terms []*Expr
+	for v := range types.Elements(list.Type, list.Value.Str()) {
+		term, err := Call(op, x, Constant(list.Type.Fields()[0].Type, v))
+		if err != nil {
+			return e
+		}
+		if term = foldNode(term.At(e.Position), env); all {
+			term = negate(term)
+		}
+		terms = append(terms, term)
+	}
+	anyHolds := foldConnective(&Expr{Op: OpOr, Type: types.Bool, Args: terms})
+	if all {
+		return negate(anyHolds)
+	}
+	return anyHolds
 }

@@ -42,7 +42,7 @@ func (e *Expr) IsStrictIn(chosen func(ColumnID) bool) bool {
 	case OpCast, OpIn:
 		return strict(e.Args[0])
 	case OpCall:
-		return function.TraitsOf(e.Name)&function.SeesNulls == 0 && slices.ContainsFunc(e.Args, strict)
+		return !e.seesNulls() && slices.ContainsFunc(e.Args, strict)
 	default:
 		for i, arg := range e.Args {
 			isCondition := e.Op == OpCase && i%2 == 0 && i < len(e.Args)-1
@@ -52,4 +52,9 @@ func (e *Expr) IsStrictIn(chosen func(ColumnID) bool) bool {
 		}
 		return true
 	}
+}
+
+// seesNulls reports whether a NULL argument need not make the call e NULL.
+func (e *Expr) seesNulls() bool {
+	return function.TraitsOf(e.Name)&function.SeesNulls != 0 && (e.Name != "||" || e.Type.IsNested())
 }

@@ -94,3 +94,13 @@ func IsInfiniteDate(days int64) bool { return days == DateInfinity || days == Da
 func IsInfiniteTimestamp(micros int64) bool {
 	return micros == TimestampInfinity || micros == TimestampNegInfinity
 }
+
+// Weekday numbers the days of the week from Monday, as 0.
+func Weekday(days int64) int64 { return (days%7 + 10) % 7 }
+
+// ISOWeek returns the year and the week to which a date's Thursday belongs.
+func ISOWeek(days int64) (year, week int) {
+	thursday := days - Weekday(days) + 3
+	year, _, _ = CivilFromDays(thursday)
+	return year, int(thursday-DaysFromCivil(year, 1, 1))/7 + 1
+}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/querndb/quern/internal/memory"
 	"github.com/querndb/quern/internal/simd"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
@@ -247,3 +248,6 @@ func (buf *integers) int128s(v *vector.Vector) []types.Int128 {
 }
 
 func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
+
+// built returns a string, list or record whose bytes nothing else holds.
+func built(b []byte) (types.Value, error) { return types.StringValue(memory.AsString(b)), nil }

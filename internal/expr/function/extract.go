@@ -191,16 +191,6 @@ func timestampField(f field, ts, offset int64) int64 {
 	return clockField(types.Minute, offset)
 }
 
-// weekday numbers the days from Monday, as 0.
-func weekday(days int64) int64 { return days + 3 - floorDiv(days+3, 7)*7 }
-
-// isoWeek returns the year and the week to which a date's Thursday belongs.
-func isoWeek(days int64) (year, week int) {
-	thursday := days - weekday(days) + 3
-	year, _, _ = types.CivilFromDays(thursday)
-	return year, int(thursday-types.DaysFromCivil(year, 1, 1))/7 + 1
-}
-
 // skipZero turns a count in which 0 precedes 1 into one in which -1 does.
 func skipZero(n int64) int64 { return n + (n-1)>>63 }
 
@@ -216,7 +206,7 @@ func dateField(f field, days int64) int64 {
 	case types.Quarter:
 		return int64(month+2) / 3
 	case types.Week:
-		_, week := isoWeek(days)
+		_, week := types.ISOWeek(days)
 		return int64(week)
 	case types.Decade:
 		return floorDiv(int64(year), 10)
@@ -225,13 +215,13 @@ func dateField(f field, days int64) int64 {
 	case types.Millennium:
 		return skipZero(floorDiv(int64(year)+999, 1000))
 	case fieldDayOfWeek:
-		return (weekday(days) + 1) % 7
+		return (types.Weekday(days) + 1) % 7
 	case fieldISODayOfWeek:
-		return weekday(days) + 1
+		return types.Weekday(days) + 1
 	case fieldDayOfYear:
 		return days - types.DaysFromCivil(year, 1, 1) + 1
 	case fieldISOYear:
-		year, _ = isoWeek(days)
+		year, _ = types.ISOWeek(days)
 		return skipZero(int64(year))
 	case fieldJulian:
 		return days - types.MinDate

@@ -58,6 +58,9 @@ func (c *Call) Build() (Kernel, Test) {
 	return c.def.kernel(c), nil
 }
 
+// Traits returns the traits of the chosen overload.
+func (c *Call) Traits() Traits { return c.def.traits }
+
 // IsSafe reports whether no arguments can make the call fail.
 func (c *Call) IsSafe() bool { return c.def.isSafe != nil && c.def.isSafe(c) }
 

@@ -126,7 +126,7 @@ func parseParameter(text string) parameter {
 		return p
 	}
 	if elem, ok := strings.CutSuffix(text, "[]"); ok {
-		return parameter{typ: types.List(parseParameter(elem).typ)}
+		return parameter{typ: types.List(parseParameter(elem).typ)} // only refine can settle numeric[] and record[]
 	}
 	panic("function: a signature names the unknown type " + text)
 }

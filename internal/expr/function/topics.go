@@ -6,9 +6,14 @@ import "slices"
 func topics() []topic {
 	return []topic{
 		{"Comparison", comparisons()},
-		{"Arithmetic", arithmetic()},
-		{"Text", slices.Concat(textBasics())},
-		{"Patterns", slices.Concat(likePatterns())},
-		{"Dates and times", slices.Concat(datetimeArithmetic(), extraction())},
+		{"Arithmetic", slices.Concat(arithmetic(), bitwise())},
+		{"Mathematics", slices.Concat(rounding(), mathematics())},
+		{"Text", slices.Concat(textBasics(), textEditing(), quoting())},
+		{"Patterns", slices.Concat(likePatterns(), regularExpressions())},
+		{"Bytes, hashes and identifiers", binaryStrings()},
+		{"Dates and times", slices.Concat(datetimeArithmetic(), extraction(), calendar(), constructors())},
+		{"Formatting", formatting()},
+		{"Arrays and records", slices.Concat(arrays(), records(), series())},
+		{"JSON", slices.Concat(jsonReading(), jsonBuilding())},
 	}
 }
