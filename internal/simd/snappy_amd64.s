@@ -100,6 +100,10 @@ TEXT ·unsnappyAVX512(SB), NOSPLIT, $256-88
 	MASK(0xffffffff00000000, K7)
 
 find:
+	PREFETCHT0 1024(SI)
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+
 	// Z2 points each byte at the next tag, or at itself if its element does not fit
 	// in the window. A long literal, or a copy with a long offset, never does.
 	VMOVDQU64 (SI), Z0

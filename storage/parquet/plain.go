@@ -1,8 +1,6 @@
 package parquet
 
 import (
-	"encoding/binary"
-
 	"github.com/querndb/quern/internal/memory"
 	"github.com/querndb/quern/internal/simd"
 	"github.com/querndb/quern/internal/types"
@@ -37,7 +35,7 @@ func (p *plainReader) skip(n int) (err error) {
 		_, err = p.take(n)
 		return err
 	}
-	end := skipStrings(p.src, 0, n)
+	end := simd.SkipPrefixed(p.src, 0, n)
 	if end > len(p.src) {
 		return encoding.ErrShort
 	}
@@ -85,13 +83,27 @@ func (p *plainReader) gather(src []byte, rows []uint32) []byte {
 	return dst
 }
 
-func (p *plainReader) readStrings(n int, rows []uint32) error {
-	var end int
-	if rows == nil {
-		end = viewStrings(scratch(&p.views, n), p.src)
-	} else {
-		end = pickStrings(scratch(&p.views, len(rows)), p.src, rows, n)
+// viewStrings fills p.views, and returns where the n strings end.
+func (p *plainReader) viewStrings(n int, rows []uint32) (end int) {
+	if len(p.src) == 0 {
+		p.views = p.views[:0]
+		return n
 	}
+	if rows == nil {
+		for views := scratch(&p.views, n); len(views) > 0 && end <= len(p.src); {
+			step := min(len(views), maxSpanRows) // a dictionary may be longer
+			end += simd.ViewPrefixed(memory.Cast[simd.StringView](views), p.src[end:], allRows(step))
+			views = views[step:]
+		}
+	} else {
+		end = simd.ViewPrefixed(memory.Cast[simd.StringView](scratch(&p.views, len(rows))), p.src, rows)
+		end = simd.SkipPrefixed(p.src, end, n-rowsSpanned(rows))
+	}
+	return end
+}
+
+func (p *plainReader) readStrings(n int, rows []uint32) error {
+	end := p.viewStrings(n, rows)
 	if end > len(p.src) {
 		return encoding.ErrShort
 	}
@@ -107,51 +119,10 @@ func (p *plainReader) readStrings(n int, rows []uint32) error {
 	return checkText(p.leaf.typ, views)
 }
 
-// The functions below walk over strings that each follow their length. They return
-// where they stopped, which is past the end of src if it is too short.
-//
-// They overwrite each length with zeros. What they passed is then valid UTF-8
-// exactly when every string in it is, which one fast call can check.
-
-func viewStrings(dst []vector.String, src []byte) (end int) {
-	for i := range dst {
-		if end+4 > len(src) {
-			return len(src) + 1
-		}
-		at := (*[16]byte)(src[end : end+16])
-		end += 4 + int(binary.LittleEndian.Uint32(at[:]))
-		dst[i] = vector.ViewPrefixed(at)
-		binary.LittleEndian.PutUint32(at[:], 0)
+// rowsSpanned counts the rows up to and including the last of rows.
+func rowsSpanned(rows []uint32) int {
+	if len(rows) == 0 {
+		return 0
 	}
-	return end
-}
-
-func skipStrings(src []byte, from, n int) (end int) {
-	for end = from; n > 0; n-- {
-		if end+4 > len(src) {
-			return len(src) + 1
-		}
-		at := src[end : end+4]
-		end += 4 + int(binary.LittleEndian.Uint32(at))
-		binary.LittleEndian.PutUint32(at, 0)
-	}
-	return end
-}
-
-// pickStrings makes a view of every string up to the last of rows, and moves on in
-// dst only past those that are wanted: a branch would be mispredicted.
-func pickStrings(dst []vector.String, src []byte, rows []uint32, n int) (end int) {
-	dst = dst[:len(rows)]
-	row := uint32(0)
-	for i := 0; i < len(rows); row++ {
-		if end+4 > len(src) {
-			return len(src) + 1
-		}
-		at := (*[16]byte)(src[end : end+16])
-		end += 4 + int(binary.LittleEndian.Uint32(at[:]))
-		dst[i] = vector.ViewPrefixed(at)
-		binary.LittleEndian.PutUint32(at[:], 0)
-		i += int((rows[i] - row - 1) >> 31)
-	}
-	return skipStrings(src, end, n-int(row))
+	return int(rows[len(rows)-1]) + 1
 }

@@ -86,7 +86,9 @@ func DecodePage(src []byte) (p Page, size int, err error) {
 		case 3:
 			p.Compressed = d.int32()
 		case 4:
-			p.CRC, p.HasCRC = uint32(d.int32()), true
+			if p.HasCRC = d.is(wireI32); p.HasCRC {
+				p.CRC = uint32(d.int32())
+			}
 		case 5, 7:
 			p.decodeV1(&d)
 		case 8:
