@@ -7,6 +7,7 @@ import (
 	"github.com/querndb/quern/operators/join"
 	"github.com/querndb/quern/operators/order"
 	"github.com/querndb/quern/operators/pipeline"
+	"github.com/querndb/quern/operators/window"
 	"github.com/querndb/quern/scheduler"
 )
 
@@ -18,9 +19,13 @@ type compiler struct {
 	arrivals map[plan.ExchangeID]*filterArrival
 }
 
+func newCompiler(e *Execution) *compiler {
+	return &compiler{Execution: e, g: e.graph, spools: make(map[plan.SpoolID]*spool), arrivals: make(map[plan.ExchangeID]*filterArrival)}
+}
+
 func (e *Execution) compile() (err error) {
 	defer scheduler.Recover(&err)
-	c := &compiler{Execution: e, g: e.graph, spools: make(map[plan.SpoolID]*spool), arrivals: make(map[plan.ExchangeID]*filterArrival)}
+	c := newCompiler(e)
 	for _, s := range e.instance.Fragment.Spools {
 		if err := c.spool(s); err != nil {
 			return err
@@ -75,6 +80,10 @@ func (c *compiler) stream(node *plan.Node) (*pipeline.Stream, error) {
 		return aggregate.Build(c.g, node, input)
 	case *plan.Unnest:
 		return unnest(c.g, node, op, input), nil
+	case *plan.Window:
+		return window.Build(c.g, node, input)
+	case *plan.Recursive:
+		return c.recursive(node, op, input), nil
 	case *plan.Write:
 		return c.write(node, op, input), nil
 	default:

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/memory"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
@@ -84,14 +85,19 @@ func (c *compiler) spoolScan(node *plan.Node, op *plan.SpoolScan) (*pipeline.Str
 	if s.filled != nil {
 		after = append(after, s.filled)
 	}
-	picked := make([]int, len(op.From))
-	for i, id := range op.From {
-		picked[i] = slices.Index(plan.IDs(s.columns), id)
-	}
-	claimed := new(atomic.Int64)
+	picked, claimed := positionsOf(op.From, s.columns), new(atomic.Int64)
 	return c.g.Source(c.g.Part(node, "spool scan"), op.Out, func() int { return s.rows.Pages() }, func() (pipeline.Source, error) {
 		return &spoolSource{spool: s, picked: picked, claimed: claimed}, nil
 	}, after...), nil
+}
+
+// positionsOf returns the index of each id among columns.
+func positionsOf(ids []expr.ColumnID, columns []plan.Column) []int {
+	positions := make([]int, len(ids))
+	for i, id := range ids {
+		positions[i] = slices.IndexFunc(columns, func(c plan.Column) bool { return c.ID == id })
+	}
+	return positions
 }
 
 type spoolSource struct {

@@ -21,6 +21,8 @@ type run struct {
 
 	mu  sync.Mutex
 	err error
+	// adopted are the pipelines of child graphs.
+	adopted []plan.PipelineProfile
 }
 
 // Start runs the graph. The first failure is passed to cancel, which must end Ctx.
@@ -180,6 +182,10 @@ func (g *Graph) Profile() []plan.PipelineProfile {
 				part.mu.Unlock()
 			}
 		}
+		pipelines = append(pipelines, p)
+	}
+	for _, p := range g.run.adopted {
+		p.Operators = slices.Clone(p.Operators)
 		pipelines = append(pipelines, p)
 	}
 	return pipelines
