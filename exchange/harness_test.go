@@ -28,7 +28,7 @@ const edge plan.ExchangeID = 2
 
 var rowTypes = []types.Type{types.Int64, types.Text}
 
-func label(n int64) string { return fmt.Sprint("a row numbered ", n)[n%16:] }
+func label(n int64) string { return fmt.Sprint("a row numbered ", n)[n%15:] }
 
 // A node is a manager on loopback, as a process would have it.
 type node struct {

@@ -79,10 +79,16 @@ func (in *instance) outcome(err error) (cluster.State, *sqlerr.Error) {
 		return decision.state, decision.cause
 	case err != nil && !stopped && !errors.Is(err, exchange.ErrAbandoned):
 		return cluster.Failed, sqlerr.From(err)
-	case !stopped && in.endpoint.Err() != nil: // a channel failed while the last others closed
+	case in.endpoint != nil && in.endpoint.Err() != nil && !in.wasStopped(): // it failed while the last channels closed
 		return cluster.Failed, sqlerr.From(in.endpoint.Err())
 	}
 	return cluster.Finished, nil
+}
+
+// wasStopped reports whether a stop was the first thing to interrupt the instance.
+func (in *instance) wasStopped() bool {
+	_, stopped := errors.AsType[*stop](context.Cause(in.ctx))
+	return stopped
 }
 
 func (in *instance) status() cluster.Status {
