@@ -182,11 +182,8 @@ func (w *Worker) Heartbeat(context.Context) (cluster.Health, error) {
 
 // ClearCache drops what the worker keeps of files between queries.
 func (w *Worker) ClearCache(context.Context) error {
-	if store, ok := any(w.store).(interface{ ClearCache() }); ok {
-		store.ClearCache()
-		return nil
-	}
-	return sqlerr.Unsupported("clearing the cache")
+	w.store.ClearCache()
+	return nil
 }
 
 // Sweep forgets what is older than cluster.Retention, and returns the number of
