@@ -53,7 +53,11 @@ func runCase(sql, want string, env Env) (got string, ok bool) {
 		varied.Args = append([]*Expr(nil), x.Args...)
 		for i, arg := range x.Args {
 			if arg.Op == OpConstant && (i == 0 || !needsConstant[x.Name]) {
-				input, b.Columns = append(input, ColumnID(len(input)+1)), append(b.Columns, vector.Of(arg.Type, arg.Value, types.Null))
+				second := types.Null
+				if x.seesNulls() {
+					second = arg.Value
+				}
+				input, b.Columns = append(input, ColumnID(len(input)+1)), append(b.Columns, vector.Of(arg.Type, arg.Value, second))
 				varied.Args[i] = Column(ColumnID(len(input)), arg.Type)
 			}
 		}
@@ -101,5 +105,6 @@ func agrees(t types.Type, got, want string) bool {
 	}
 	_, decimals, _ := strings.Cut(want, ".")
 	scale := min(len(decimals), int(t.Scale))
-	return t.Kind == types.KindDecimal && len(decimals) != int(t.Scale) && (a == b || scale >= 6 && math.Abs(a-b) <= math.Pow10(-scale)+1e-14*math.Abs(b))
+	return t.Kind == types.KindDecimal && (len(decimals) != int(t.Scale) || scale == 16) &&
+		(a == b || scale >= 6 && math.Abs(a-b) <= math.Pow10(-scale)+1e-15*math.Abs(b))
 }

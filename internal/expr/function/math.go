@@ -5,6 +5,7 @@ import (
 	"math/big"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
@@ -20,7 +21,7 @@ func mathematics() []definition {
 		def("ln(double) double", "The natural logarithm.", plain(mapping(logarithm(math.Log)))),
 		def("log log10(double) double", "The logarithm to base 10.", plain(mapping(logarithm(log10)))),
 		def("power pow ^(double, double) double", "Raises to a power.", plain(mapping2(power))),
-		def("sqrt exp ln log log10(numeric) numeric", "The same, to 15 digits and 16 decimals.", perRow(throughFloat)).typed(inexact),
+		def("sqrt exp ln log log10(numeric) numeric", "The same, to 16 decimals, with the accuracy of a float.", perRow(throughFloat)).typed(inexact),
 		def("log(numeric, numeric) numeric", "The logarithm of the second to the base of the first.", perRow(throughFloat)).typed(inexact),
 		def("power pow ^(numeric, numeric) numeric", "Raises to a power: exactly for a whole exponent, up to 16 decimals.", perRow(decimalPower)).typed(typePower),
 		def("pi() double", "π.", perRow(func(*Call, row) (types.Value, error) { return types.FloatValue(math.Pi), nil })).safe(),
@@ -114,7 +115,7 @@ func namedFloatFunc(c *Call) Kernel {
 
 // snap moves x to a multiple of step that only rounding error keeps it from.
 func snap(x, step float64) float64 {
-	if near := math.Round(x/step) * step; math.Abs(x-near) < 1e-15*max(math.Abs(near), 0.5) {
+	if near := math.Round(x/step) * step; math.Abs(x-near) < 1e-15*max(math.Abs(near), 0.25) {
 		return near + 0
 	}
 	return x
@@ -200,7 +201,7 @@ func throughFloat(c *Call, a row) (types.Value, error) {
 	if err != nil {
 		return types.Null, err
 	}
-	return convertNumber(types.Float64, c.Result, types.FloatValue(y))
+	return types.Parse(c.Result, strconv.FormatFloat(snap(y, 1), 'e', -1, 64), nil)
 }
 
 func typePower(c *Call) error {

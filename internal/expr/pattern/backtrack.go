@@ -230,11 +230,8 @@ func (b *backtracker) run(st *step, at int) bool {
 
 func (b *backtracker) repeat(st *step, at int) bool {
 	s := b.text
-	if st.max >= 0 {
-		s = s[:max(skipCharacters(s, at, st.max), at)]
-		if len(s) == at && st.max > 0 {
-			s = b.text // it has fewer characters than that
-		}
+	if limit := skipCharacters(s, at, st.max); st.max >= 0 && limit >= 0 {
+		s = s[:limit]
 	}
 	end := at + st.set.span(s[at:])
 	least := skipCharacters(s[:end], at, st.min)

@@ -44,7 +44,7 @@ func CompileRegexp(source, flags string) (*Regexp, error) {
 		}
 	}
 	// PostgreSQL prefers the longest match, where Go prefers the first that it finds.
-	longest := !contains(tree, func(n *syntax.Regexp) bool { return n.Flags&syntax.NonGreedy != 0 }) && !firstIsLongest(tree)
+	longest := !contains(tree, func(n *syntax.Regexp) bool { return n.Flags&syntax.NonGreedy != 0 }) && !endsText(tree)
 	if longest {
 		if r.re.Longest(); r.resumed != nil {
 			r.resumed.Longest()
@@ -74,12 +74,9 @@ func looksBehind(n *syntax.Regexp) bool {
 	return n.Op == syntax.OpBeginLine || n.Op == syntax.OpBeginText || n.Op == syntax.OpWordBoundary || n.Op == syntax.OpNoWordBoundary
 }
 
-// firstIsLongest reports whether all matches from one place end together, or the
-// only choices are how often single characters repeat.
-func firstIsLongest(n *syntax.Regexp) bool {
-	return n.Op == syntax.OpConcat && n.Sub[len(n.Sub)-1].Op == syntax.OpEndText || !contains(n, func(n *syntax.Regexp) bool {
-		return n.Op == syntax.OpAlternate || n.Op >= syntax.OpStar && n.Op <= syntax.OpRepeat && characterSet(n.Sub[0]) == nil
-	})
+// endsText reports whether every match ends where the text does.
+func endsText(n *syntax.Regexp) bool {
+	return n.Op == syntax.OpConcat && n.Sub[len(n.Sub)-1].Op == syntax.OpEndText
 }
 
 // requiredText returns the longest literal that it can tell every match contains.

@@ -109,7 +109,7 @@ func (w *numberWriter) layOut(whole, decimals string) string {
 	if w.fill {
 		decimals = decimals[:min(max(len(strings.TrimRight(decimals, "0")), w.keptDecimals), len(decimals))]
 	}
-	if whole = strings.TrimLeft(whole, "0"); whole == "" && decimals == "" && w.whole > 0 {
+	if whole = strings.TrimLeft(whole, "0"); whole == "" && (decimals == "" || w.whole == 0) {
 		whole = "0"
 	}
 	if len(whole) > w.whole || whole != "" && whole[0] > '9' { // too long, or not finite
