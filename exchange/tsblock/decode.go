@@ -8,6 +8,7 @@ import (
 	"math/bits"
 
 	"github.com/querndb/quern/internal/memory"
+	"github.com/querndb/quern/internal/simd"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
 )
@@ -118,7 +119,7 @@ func (c *columnReader) read(n int) {
 		c.out.MakeConstant(n)
 	case dictionary:
 		c.codes = memory.Grow(c.codes[:0], n)
-		swap32(memory.Cast[byte](c.codes), c.indexes[:4*n])
+		simd.Swap32(memory.Cast[byte](c.codes), c.indexes[:4*n])
 		c.indexes = c.indexes[4*n:]
 		c.out.SetDictionary(c.entries, c.codes)
 	default:
@@ -206,9 +207,9 @@ func (a *arrayReader) read(out *vector.Vector, n int) {
 		}
 		a.values = a.values[n>>3:]
 	case typeInt32:
-		readWords(a, vector.Values[int32](out), valid, swap32)
+		readWords(a, vector.Values[int32](out), valid, simd.Swap32)
 	case typeInt64, typeDouble:
-		readWords(a, memory.Cast[int64](out.Raw()), valid, swap64)
+		readWords(a, memory.Cast[int64](out.Raw()), valid, simd.Swap64)
 	case typeFloat:
 		a.readFloats(vector.Values[float64](out), valid)
 	default:

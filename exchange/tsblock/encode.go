@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/querndb/quern/internal/memory"
+	"github.com/querndb/quern/internal/simd"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
 )
@@ -124,7 +125,7 @@ func (w *columnWriter) finish(head []byte) (start, rest []byte) {
 		w.flat.append(w.entries)
 		head = binary.BigEndian.AppendUint32(append(head, byte(w.dataType.plain())), uint32(w.entries.Len()))
 		binary.BigEndian.PutUint32(w.flat.extend(4), uint32(w.rows))
-		swap32(w.flat.extend(4*w.rows), memory.Cast[byte](w.codes))
+		simd.Swap32(w.flat.extend(4*w.rows), memory.Cast[byte](w.codes))
 	case vector.Flat:
 	}
 	w.forgetForm()
@@ -192,7 +193,7 @@ func (a *arrayWriter) appendBooleans(values []uint8, valid vector.Validity) {
 func (a *arrayWriter) append32(values []uint32, valid vector.Validity) {
 	out := a.extend(4 * len(values))
 	if valid == nil {
-		swap32(out, memory.Cast[byte](values))
+		simd.Swap32(out, memory.Cast[byte](values))
 		return
 	}
 	at := 0
@@ -206,7 +207,7 @@ func (a *arrayWriter) append32(values []uint32, valid vector.Validity) {
 func (a *arrayWriter) append64(values []uint64, valid vector.Validity) {
 	out := a.extend(8 * len(values))
 	if valid == nil {
-		swap64(out, memory.Cast[byte](values))
+		simd.Swap64(out, memory.Cast[byte](values))
 		return
 	}
 	at := 0
