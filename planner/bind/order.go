@@ -21,10 +21,15 @@ func (b *binder) outputTerm(s *scope, n *pg.Node, clauseName string) *expr.Expr 
 	return b.typed(b.in(s, orderByClause, n))
 }
 
-// selected returns the entry of the select list that n names or numbers, or nil.
+// selected returns the entry of the select list that n names, numbers or repeats, or nil.
 func (s *scope) selected(n *pg.Node, clauseName string) *expr.Expr {
 	if ref := n.GetColumnRef(); len(ref.GetFields()) == 1 {
 		return lookupOutput(s.outputs, lastName(ref.Fields), clauseName, ref.Location)
+	}
+	for _, target := range s.block.written {
+		if sameTree(target.tree.ProtoReflect(), n.ProtoReflect()) {
+			return target.value
+		}
 	}
 	constant := n.GetAConst()
 	if constant == nil {

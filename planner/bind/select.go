@@ -35,6 +35,10 @@ type block struct {
 	// PostgreSQL, what has no order of its own sees the rows in this one.
 	inputOrder []plan.SortKey
 
+	// written holds the entries of the select list that have subqueries. Those are
+	// never Equal once bound, so GROUP BY and ORDER BY match them by their trees.
+	written []writtenTarget
+
 	aggregates   []plan.AggregateCall
 	groupings    []groupingCall
 	namedWindows map[string]*pg.WindowDef

@@ -59,9 +59,9 @@ func (b *binder) subLink(s *scope, n *pg.SubLink) *expr.Expr {
 // rowSubquery returns the columns of a subquery that may have at most one row.
 func (b *binder) rowSubquery(r *relation) []*expr.Expr {
 	join := &plan.Join{Kind: plan.SingleJoin}
-	if least, most := rowBounds(r.node); least {
+	if exactly, atMost := rowBounds(r.node); exactly {
 		join.Kind = plan.InnerJoin
-	} else if most {
+	} else if atMost {
 		join.Kind = plan.LeftJoin
 	}
 	return b.await(join, r.node, r.columns...)

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/sqlerr"
@@ -23,12 +24,53 @@ func (b *binder) targets(s *scope, list []*pg.Node) []variable {
 				name, _ = columnName(target.Val)
 			}
 			targets = append(targets, variable{name, e})
+			if b.waits(e) {
+				s.block.written = append(s.block.written, writtenTarget{target.Val, e})
+			}
 		}
 		if len(targets) > MaxColumns {
 			fail(target.Location, sqlerr.TooManyColumns, "target lists can have at most %d entries", MaxColumns)
 		}
 	}
 	return targets
+}
+
+type writtenTarget struct {
+	tree  *pg.Node
+	value *expr.Expr
+}
+
+// sameTree reports whether two parse trees are the same, wherever they were written.
+func sameTree(a, b protoreflect.Message) bool {
+	fields := a.Descriptor().Fields()
+	for i := range fields.Len() {
+		f := fields.Get(i)
+		switch x, y := a.Get(f), b.Get(f); {
+		case f.Name() == "location":
+		case a.Has(f) != b.Has(f):
+			return false
+		case !a.Has(f):
+		case f.Message() == nil:
+			if !x.Equal(y) {
+				return false
+			}
+		case f.IsList():
+			if !sameTrees(x.List(), y.List()) {
+				return false
+			}
+		case !sameTree(x.Message(), y.Message()):
+			return false
+		}
+	}
+	return true
+}
+
+func sameTrees(a, b protoreflect.List) bool {
+	same := a.Len() == b.Len()
+	for i := 0; same && i < a.Len(); i++ {
+		same = sameTree(a.Get(i).Message(), b.Get(i).Message())
+	}
+	return same
 }
 
 // expandStar returns what n selects, if it ends in a star.

@@ -66,7 +66,7 @@ func scan(s string) (tokenKind, int) {
 	case c == '$':
 		return scanDollar(s)
 	case isDigit(c):
-		return tokenWord, span(s, func(c byte) bool { return isDigit(c) || isLetter(c) })
+		return tokenWord, span(s, func(c byte) bool { return isDigit(c) || isLetter(c) || c == '.' })
 	case isLetter(c):
 		return tokenWord, span(s, func(c byte) bool { return isLetter(c) || isDigit(c) || c == '$' })
 	case strings.HasPrefix(s, "::"):

@@ -76,9 +76,11 @@ var operatorWords = [...]string{"not", "is", "isnull", "notnull", "in", "like", 
 func checkDepth(text string) error {
 	l := lexer{text: text}
 	stack := make([]group, 1, 16)
-	for t := l.next(); t.kind != tokenEnd; t = l.next() {
+	var previous token
+	for t := l.next(); t.kind != tokenEnd; previous, t = t, l.next() {
 		top := &stack[len(stack)-1]
 		switch {
+		case t.kind == tokenWord && previous.isMark('.'): // a name, even if it is a keyword elsewhere
 		case t.isMark('('), t.isMark('['), t.isWord("case"):
 			stack = append(stack, group{isCase: t.kind == tokenWord})
 		case t.isMark(')'), t.isMark(']'):
