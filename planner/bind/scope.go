@@ -2,7 +2,6 @@ package bind
 
 import (
 	"slices"
-	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -239,40 +238,4 @@ func variablesOf(columns []plan.Column) []variable {
 		variables[i] = variable{c.Name, c.Ref()}
 	}
 	return variables
-}
-
-// suggest hints at the known name nearest to a misspelled one, if any is near.
-func suggest(err *sqlerr.Error, what, name string, known []string) *sqlerr.Error {
-	best, least := "", min(len(name)/2, 3)+1
-	for _, candidate := range known {
-		if d := editDistance(strings.ToLower(name), strings.ToLower(candidate)); d < least && candidate != name {
-			best, least = candidate, d
-		}
-	}
-	switch {
-	case best == "":
-		return err
-	case best != strings.ToLower(best):
-		return err.WithHint("Perhaps you meant the %s %q, which needs its double quotes.", what, best)
-	}
-	return err.WithHint("Perhaps you meant the %s %q.", what, best)
-}
-
-// editDistance counts the bytes to insert, delete or replace to turn a into b.
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

@@ -30,7 +30,7 @@ func Parse(text string) ([]Statement, error) {
 	if err := checkText(text); err != nil {
 		return nil, err
 	}
-	encoded, err := parseToProtobuf(text)
+	encoded, err := parseToProtobuf(maskCopyFormat(text))
 	if err != nil {
 		return nil, err
 	}
@@ -44,6 +44,7 @@ func Parse(text string) ([]Statement, error) {
 		if raw.StmtLen > 0 {
 			end = start + int(raw.StmtLen)
 		}
+		unmaskCopyFormat(raw.Stmt)
 		start += span(text[start:end], isSpace)
 		statements[i] = Statement{Text: strings.TrimSpace(text[start:end]), Offset: start, Tree: raw.Stmt}
 	}
