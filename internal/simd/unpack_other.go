@@ -15,3 +15,7 @@ func unsnappyVector(_, _ []byte, written, read int) (int, int) { return written,
 func viewPrefixed([]StringView, []byte, []uint32, *[14]StringView) (end int) { return 0 }
 
 func validUTF8(*byte, int, *[3][16]uint8) bool { return false }
+
+func gatherNear(_, _ []int64, _ []uint32) (done int) { return 0 }
+
+func selectMembers([]uint32, []int64, int64, []uint64) (kept int) { return 0 }

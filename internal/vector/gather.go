@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/querndb/quern/internal/memory"
+	"github.com/querndb/quern/internal/simd"
 	"github.com/querndb/quern/internal/types"
 )
 
@@ -92,7 +93,9 @@ func gatherRaw(dst unsafe.Pointer, src *Vector, rows []uint32) {
 	case 4:
 		gather(unsafe.Slice((*int32)(dst), len(rows)), Values[int32](src), rows)
 	case 8:
-		gather(unsafe.Slice((*int64)(dst), len(rows)), Values[int64](src), rows)
+		to, from := unsafe.Slice((*int64)(dst), len(rows)), Values[int64](src)
+		done := simd.GatherNear(to, from, rows)
+		gather(to[done:], from, rows[done:])
 	default:
 		gather(unsafe.Slice((*String)(dst), len(rows)), Values[String](src), rows)
 	}

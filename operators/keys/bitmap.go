@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"github.com/querndb/quern/internal/simd"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
 )
@@ -49,20 +50,22 @@ func addBits[T int32 | int64](b *Bitmap, values []T, valid vector.Validity) {
 // integers whose values are in the set, and returns them.
 func (b *Bitmap) Select(v *vector.Vector, rows []uint32) []uint32 {
 	if v.Layout() == types.LayoutInt32 {
-		rows = selectBits(b, vector.Values[int32](v), rows)
+		rows = selectBits(b, vector.Values[int32](v), rows, 0, 0)
 	} else {
-		rows = selectBits(b, vector.Values[int64](v), rows)
+		values := vector.Values[int64](v)
+		done, kept := simd.SelectMembers(rows, values, b.Low, b.Words)
+		rows = selectBits(b, values, rows, done, kept)
 	}
 	return DropNulls(rows, rows, v)
 }
 
-func selectBits[T int32 | int64](b *Bitmap, values []T, rows []uint32) []uint32 {
+// selectBits goes on from the first done values, of which n were kept.
+func selectBits[T int32 | int64](b *Bitmap, values []T, rows []uint32, done, n int) []uint32 {
 	words, low, last := b.Words, b.Low, uint64(len(b.Words)-1)
 	rows = rows[:len(values)]
-	n := 0
-	for i, x := range values {
+	for i, x := range values[done:] {
 		offset := uint64(int64(x) - low)
-		rows[n] = uint32(i)
+		rows[n] = uint32(done + i)
 		n += int(words[Clamp(offset>>6, last)] >> (offset & 63) & 1)
 	}
 	return rows[:n]
