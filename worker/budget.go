@@ -57,6 +57,9 @@ func tuneRuntime(budget Budget, threads int) {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(budget.Total)
 	}
+	if os.Getenv("GOGC") == "" {
+		memory.PaceCollector()
+	}
 	// With every processor busy, Go looks at the network only every 10 ms.
 	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) <= threads {
 		runtime.GOMAXPROCS(threads + 1)

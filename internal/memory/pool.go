@@ -12,6 +12,7 @@ import (
 const (
 	minPooled        = 4 << 10
 	classesPerDouble = 4
+	alwaysKept       = 48 << 20
 	defaultPoolLimit = 256 << 20
 )
 
@@ -89,14 +90,25 @@ func Free[T any](s []T) {
 func takeIdle(class, size int) unsafe.Pointer {
 	pool.Lock()
 	defer pool.Unlock()
-	free := pool.free[class]
-	if len(free) == 0 {
-		return nil
+	if len(pool.free[class]) > 0 {
+		return pop(class)
 	}
+	// The heap is about to grow, so let the collector have as much of what lies unused.
+	goal := max(pool.idle-size, alwaysKept)
+	for class := len(pool.free) - 1; pool.idle > goal; class-- {
+		for len(pool.free[class]) > 0 && pool.idle > goal {
+			pop(class)
+		}
+	}
+	return nil
+}
+
+func pop(class int) unsafe.Pointer {
+	free := pool.free[class]
 	p := free[len(free)-1]
 	free[len(free)-1] = nil
 	pool.free[class] = free[:len(free)-1]
-	pool.idle -= size
+	pool.idle -= (class%classesPerDouble + 5) << (class / classesPerDouble)
 	return p
 }
 

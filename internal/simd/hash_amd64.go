@@ -28,3 +28,14 @@ func Prefetch(table, hashes []uint64, shift uint) {
 
 //go:noescape
 func prefetchSlots(table, hashes *uint64, n int, shift uint)
+
+// PrefetchStrings starts loading the bytes behind some 16-byte views, which hold their
+// address in their second word. The rows must be in range.
+func PrefetchStrings(views unsafe.Pointer, rows []uint32) {
+	if useAVX2 && len(rows) > 0 {
+		prefetchBodies(views, &rows[0], len(rows))
+	}
+}
+
+//go:noescape
+func prefetchBodies(views unsafe.Pointer, rows *uint32, n int)

@@ -57,3 +57,23 @@ loop:
 	DECQ       CX
 	JNE        loop
 	RET
+
+// func prefetchBodies(views unsafe.Pointer, rows *uint32, n int)
+TEXT ·prefetchBodies(SB), NOSPLIT, $0-24
+	MOVQ views+0(FP), DI
+	MOVQ rows+8(FP), SI
+	MOVQ n+16(FP), CX
+
+loop:
+	MOVL       (SI), AX
+	SHLQ       $4, AX
+	ADDQ       DI, AX
+	MOVL       (AX), DX
+	CMPL       DX, $12
+	CMOVQHI    8(AX), AX     // a short string lies in its view
+	PREFETCHT1 (AX)
+	PREFETCHT1 -1(AX)(DX*1)
+	ADDQ       $4, SI
+	DECQ       CX
+	JNE        loop
+	RET

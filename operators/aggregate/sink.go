@@ -14,7 +14,8 @@ import (
 const (
 	firstCapacity  = 64 << 10
 	lastCapacity   = 4 << 20
-	minRepeatShare = 32 // at least one row in this many must find its group
+	cachedBytes    = 12 << 20 // for a table that hashes
+	minRepeatShare = 32       // at least one row in this many must find its group
 	appendCapacity = 16 << 10
 	appendRows     = 2 << 20
 )
@@ -91,8 +92,8 @@ func (s *sink) adapt() error {
 		t.appending, s.capacity = false, firstCapacity
 	case !repeats:
 		t.appending, s.capacity = true, appendCapacity
-	case s.capacity < lastCapacity:
-		s.capacity *= 4
+	case t.len() < lastCapacity && (t.grouper.IsDirect() || t.size() < cachedBytes):
+		s.capacity = t.len() + t.len()/2
 		return nil
 	}
 	s.rows = 0

@@ -44,6 +44,9 @@ func (g *Grouper) Reset(rows int64) {
 // Len returns the number of groups.
 func (g *Grouper) Len() int { return g.stored.Rows }
 
+// IsDirect reports whether keys are found without hashing.
+func (g *Grouper) IsDirect() bool { return g.direct != nil }
+
 // Keys returns the key of each group, flat. It is valid until the Grouper changes.
 func (g *Grouper) Keys() *vector.Batch { return g.stored }
 

@@ -1,6 +1,9 @@
 package keys
 
 import (
+	"unsafe"
+
+	"github.com/querndb/quern/internal/simd"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
 )
@@ -101,7 +104,11 @@ func keepSameOrNull[T comparable](p *Pairs, left, right []T, lv, rv vector.Valid
 
 // keepSameStrings relies on NULL being held as the empty string.
 func keepSameStrings(p *Pairs, left, right []vector.String, lv, rv vector.Validity) {
+	const cachedStrings = 1 << 13
 	ls, rs := p.Left, p.Right[:len(p.Left)]
+	if len(right) > cachedStrings {
+		simd.PrefetchStrings(unsafe.Pointer(&right[0]), rs)
+	}
 	kept := 0
 	for i, l := range ls {
 		r := rs[i]
