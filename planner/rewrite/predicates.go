@@ -23,14 +23,9 @@ func (o *optimizer) foldConstants() {
 func conjuncts(e *expr.Expr) []*expr.Expr {
 	var terms []*expr.Expr
 	for _, term := range e.Conjuncts() {
-		switch {
-		case term.Op == expr.OpOr:
+		if term.Op == expr.OpOr {
 			terms = addTerms(terms, factor(term)...)
-		case term.IsCall(expr.Not) && term.Args[0].IsCall(expr.Not):
-			terms = addTerms(terms, conjuncts(term.Args[0].Args[0])...)
-		case term.IsCall(expr.Not) && term.Args[0].Op == expr.OpOr:
-			terms = addTerms(terms, conjuncts(expr.And(mapped(term.Args[0].Args, not)...))...)
-		default:
+		} else {
 			terms = addTerms(terms, term)
 		}
 	}
