@@ -50,7 +50,7 @@ func values(a, b *Column) float64 {
 // that was not counted is no denser than its partner.
 func (c *Column) domainBeside(other *Column) float64 {
 	switch {
-	case c.counted:
+	case c.counted, c.ranged && !other.ranged:
 		return c.domain
 	case c.ranged && other.ranged && other.span > 0:
 		return min(c.domain, other.domain*max(c.span/other.span, 1))
