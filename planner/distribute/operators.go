@@ -103,7 +103,7 @@ func (d *distributor) aggregate(n *plan.Node, a *plan.Aggregate, in stream) stre
 	switch {
 	case a.Phase == plan.Partial, in.groups(keys):
 	case a.Phase == plan.Final, slices.ContainsFunc(a.Calls, collects):
-		in = d.regroup(narrowedFor(n, a, in), keys)
+		in = d.regroup(narrowedFor(a, in), keys)
 	default:
 		partial, final := a.Split(d.namer)
 		in = in.then(&plan.Node{Op: partial, Rows: min(in.node.Rows, n.Rows*float64(d.Workers))})
@@ -115,12 +115,15 @@ func (d *distributor) aggregate(n *plan.Node, a *plan.Aggregate, in stream) stre
 }
 
 // narrowedFor drops the columns of in that the aggregation does not read.
-func narrowedFor(n *plan.Node, a *plan.Aggregate, in stream) stream {
+func narrowedFor(a *plan.Aggregate, in stream) stream {
 	read := plan.ColumnSet{}
-	n.EachExpr(func(e **expr.Expr) { read.AddRead(*e) })
+	plan.Visitor{
+		Expr:   func(e **expr.Expr) { read.AddRead(*e) },
+		Source: func(id *expr.ColumnID) { read[*id] = true },
+	}.Visit(a)
 	all := in.node.Columns()
 	columns := slices.DeleteFunc(slices.Clone(all), func(c plan.Column) bool { return !read[c.ID] })
-	if a.Phase == plan.Final || len(columns) == len(all) {
+	if len(columns) == len(all) {
 		return in
 	}
 	return in.then(&plan.Node{Op: &plan.Project{Out: plan.Pass(columns...)}, Rows: in.node.Rows})

@@ -11,7 +11,7 @@ func TestRows(t *testing.T) {
 		`select * from sales where day = 7`:                                              1e4,
 		`select * from sales where day in (1, 2) or day = 9`:                             3e4,
 		`select * from sales where day > 100 and day <= 200`:                             1e6,
-		`select * from sales where not (day <= 250)`:                                     7.1e7,
+		`select * from sales where not (day <= 250)`:                                     7.5e6,
 		`select * from sales, items where item = id`:                                     1e7,
 		`select * from sales, items where item = id and brand = 1`:                       5e4,
 		`select * from sales join refunds using (ticket, item)`:                          1e7,

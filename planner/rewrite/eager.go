@@ -24,38 +24,64 @@ func (o *optimizer) aggregateEarly() {
 
 func (o *optimizer) aggregateBelowJoin(n *plan.Node, estimates *estimate.Estimator) *plan.Node {
 	a, ok := n.Op.(*plan.Aggregate)
-	if !ok || a.Phase != plan.Complete || slices.ContainsFunc(a.Calls, func(c plan.AggregateCall) bool { return combiner(c) == "" }) {
+	if !ok || a.Phase == plan.Final || slices.ContainsFunc(a.Calls, func(c plan.AggregateCall) bool { return collects(&c) }) {
 		return n
 	}
 	joined := n.Inputs[0]
 	j, ok := joined.Op.(*plan.Join)
-	if !ok || j.Kind != plan.InnerJoin && j.Kind != plan.LeftJoin || len(j.Keys) == 0 || isVolatile(n) || isVolatile(joined) {
+	// Results that can be combined are, as that leaves a join exactly one row per group.
+	combines := a.Phase == plan.Complete && !slices.ContainsFunc(a.Calls, func(c plan.AggregateCall) bool { return combiner(c) == "" })
+	if !ok || j.Kind != plan.InnerJoin && (j.Kind != plan.LeftJoin || !combines) || isVolatile(n) || isVolatile(joined) {
 		return n
 	}
+	side, keys := earlyGrouping(n, estimates)
+	if len(keys) == 0 {
+		return n
+	}
+	rejoin := func(lower *plan.Aggregate) *plan.Node {
+		lower.Keys = plan.Pass(keys...)
+		inputs := slices.Clone(joined.Inputs)
+		inputs[side] = o.aggregateBelowJoin(plan.New(lower, inputs[side]), estimates)
+		return plan.New(j, inputs...)
+	}
+	switch {
+	case combines:
+		s := &stack{upper: plan.Aggregate{Keys: a.Keys}}
+		for _, c := range a.Calls {
+			o.addCombined(s, c, combiner(c), nil)
+		}
+		return extend(plan.New(&s.upper, rejoin(&s.lower)), s.results...)
+	case a.Phase == plan.Partial:
+		out := slices.Concat(a.Keys, plan.Pass(states(a)...))
+		return project(rejoin(&plan.Aggregate{Phase: plan.Partial, Calls: a.Calls}), out)
+	default:
+		partial, final := a.Split(o.Namer)
+		final.Keys = a.Keys
+		return plan.New(final, rejoin(partial))
+	}
+}
+
+// earlyGrouping returns which input of the join below an aggregation is worth grouping
+// first, and by what. If neither is, there are no keys.
+func earlyGrouping(n *plan.Node, estimates *estimate.Estimator) (side int, keys []plan.Column) {
+	a, joined := n.Op.(*plan.Aggregate), n.Inputs[0]
 	grouped := plan.ColumnSet{}
 	joined.EachExpr(func(e **expr.Expr) { grouped.AddRead(*e) })
 	for _, key := range a.Keys {
 		grouped.AddRead(key.Expr)
 	}
 	for side, input := range joined.Inputs {
-		if !computableOn(a.Calls, input, side == 1 && j.Kind == plan.LeftJoin) {
+		if !computableOn(a.Calls, input, side == 1 && joined.Op.(*plan.Join).Kind == plan.LeftJoin) {
 			continue
 		}
 		keys := columnsIn(input, grouped)
 		groups := estimates.Of(input).Groups(mapped(keys, plan.Column.Ref))
 		reduction := min(estimates.Rows(input), estimates.Rows(joined)) / groups
-		if reduction < earlyReduction && (reduction < earlyReductionSameTable || groups > 2*estimates.Rows(n)) {
-			continue
+		if reduction >= earlyReduction || reduction >= earlyReductionSameTable && groups <= 2*estimates.Rows(n) {
+			return side, keys
 		}
-		s := &stack{lower: plan.Aggregate{Keys: plan.Pass(keys...)}, upper: plan.Aggregate{Keys: a.Keys}}
-		for _, c := range a.Calls {
-			o.addCombined(s, c, combiner(c), nil)
-		}
-		inputs := slices.Clone(joined.Inputs)
-		inputs[side] = o.aggregateBelowJoin(plan.New(&s.lower, input), estimates)
-		return extend(plan.New(&s.upper, plan.New(j, inputs...)), s.results...)
 	}
-	return n
+	return 0, nil
 }
 
 // computableOn reports whether the calls can be computed from one input of a join, rows

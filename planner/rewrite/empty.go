@@ -36,6 +36,8 @@ func dropEmptyJoin(n *plan.Node, j *plan.Join) *plan.Node {
 		return extend(right, nulls(left.Columns())...)
 	case isEmpty(left):
 		return emptied(n)
+	case j.Kind == plan.InnerJoin && isOneRow(left) && len(j.Keys) == 0:
+		return filter(right, j.Condition.Conjuncts())
 	case !isEmpty(right):
 		return n
 	}

@@ -80,6 +80,11 @@ func isEmpty(n *plan.Node) bool {
 // oneRow returns a relation of one row and no columns.
 func oneRow() *plan.Node { return plan.New(&plan.Values{Rows: [][]*expr.Expr{{}}}) }
 
+func isOneRow(n *plan.Node) bool {
+	values, ok := n.Op.(*plan.Values)
+	return ok && len(values.Rows) == 1 && len(values.Out) == 0
+}
+
 func null(t types.Type) *expr.Expr { return expr.Constant(t, types.Null) }
 
 func integer(t types.Type, i int) *expr.Expr { return expr.Constant(t, types.IntValue(int64(i))) }

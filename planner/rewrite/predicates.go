@@ -124,7 +124,7 @@ func needsGuard(e *expr.Expr) bool {
 	if slices.ContainsFunc(e.Args, needsGuard) {
 		return true
 	}
-	if e.IsCall("+") || e.IsCall("-") || e.IsCall("*") || e.Op == expr.OpCast && onlyOverflows(e.Args[0].Type, e.Type) {
+	if onlyOverflows(e) {
 		return false
 	}
 	alone := *e
@@ -137,12 +137,18 @@ func needsGuard(e *expr.Expr) bool {
 	return alone.CanFail()
 }
 
-// onlyOverflows reports whether a cast fails only on values at the far end of a type.
-func onlyOverflows(from, to types.Type) bool {
-	if from.Kind == types.KindDate {
-		return true
+// onlyOverflows reports whether the top of e fails only at the far end of a type.
+func onlyOverflows(e *expr.Expr) bool {
+	switch {
+	case e.Op == expr.OpCast:
+		from := e.Args[0].Type
+		exact := from.IsInteger() || from.Kind == types.KindDecimal
+		return from.Kind == types.KindDate || exact && e.Type.Kind == types.KindDecimal && e.Type.Precision == types.MaxPrecision
+	case e.IsCall("/"), e.IsCall("%"):
+		divisor := e.Args[1]
+		return divisor.Op == expr.OpConstant && divisor.Type.IsNumber() && types.Compare(divisor.Type, divisor.Value, types.IntValue(0)) != 0
 	}
-	return to.Kind == types.KindDecimal && to.Precision == types.MaxPrecision && (from.IsInteger() || from.Kind == types.KindDecimal)
+	return e.IsCall("+") || e.IsCall("-") || e.IsCall("*") || e.IsCall("abs")
 }
 
 // rejectsNulls reports whether e cannot be true when all the given columns are NULL.

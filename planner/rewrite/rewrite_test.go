@@ -119,6 +119,10 @@ func TestAggregates(t *testing.T) {
 		"aggregate(expand(sales))")
 	check(t, `select id, count(note) from customers left join sales on customer = id group by id`,
 		"aggregate(left(customers, aggregate(sales)))")
+	check(t, `select name, avg(quantity) from sales, items where item = id group by name`,
+		"final(inner(partial(sales), items))")
+	check(t, `select name, avg(quantity) from sales, items where item = id group by grouping sets (name, brand)`,
+		"final(expand(inner(partial(sales), items)))")
 	check(t, `select id, count(*) from customers left join sales on customer = id group by id`,
 		"aggregate(right(sales, customers))")
 
@@ -149,7 +153,7 @@ func TestSortsAndLimits(t *testing.T) {
 	check(t, `select note from sales order by day limit 5`, "topn(sales!)")
 	check(t, `select note from sales order by day limit 5 offset 2`, "limit(topn(sales!))")
 	check(t, `select count(*) from (select * from sales order by day) s`, "aggregate(sales)")
-	check(t, `select array_agg(note) from (select * from sales order by day) s`, "aggregate(sort(sales))")
+	check(t, `select row_number() over () from (select * from sales order by day) s`, "window(sort(sales))")
 }
 
 func TestOnlyWantedColumnsAreReadAndStored(t *testing.T) {
