@@ -26,7 +26,7 @@ type trial struct {
 	// width is the commonest number of cells in a row, which agreeing of them have.
 	width, agreeing int
 	// quoted counts the quoted cells, and bare the others. Of the cells after a
-	// delimiter, spaced follow a space, and tight have a value right after it.
+	// delimiter, spaced follow a space, and tight have a bare value right after it.
 	quoted, bare, spaced, tight int
 	// padded counts the rows that end in a space.
 	padded int
@@ -72,7 +72,7 @@ func (t *trial) add(text []byte, cells []infer.Span, row trialRow) {
 		value := text[cell.Start:cell.End]
 		if i > 0 && text[cell.Start-1] == ' ' {
 			t.spaced++
-		} else if i > 0 && len(value) > 0 {
+		} else if i > 0 && len(value) > 0 && !t.isQuoted(text, cell) {
 			t.tight++
 		}
 		if t.isQuoted(text, cell) {

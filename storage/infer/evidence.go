@@ -132,9 +132,10 @@ func (e *Evidence) ObserveNumber(text []byte) {
 }
 
 // ObserveString takes a value that is known to be text, unless it is a date or
-// time in ISO 8601's spelling or in the given order.
+// timestamp whose spelling, or the given order, says which part is the day.
 func (e *Evidence) ObserveString(text []byte, order DateOrder) {
-	if _, _, _, ok := isoDate(text); ok || order != "" {
+	var m moment
+	if e.allows(asDate) && m.scan(text) && m.hasDate && (!m.open || order != "") {
 		e.keep(e.observeMoment(text, order))
 	} else {
 		e.keep(0)

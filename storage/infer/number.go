@@ -2,6 +2,7 @@ package infer
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/querndb/quern/internal/memory"
 )
@@ -71,11 +72,11 @@ func scanNumber(dst, text []byte, mark, thousands byte) (_ []byte, n number, ok 
 		return i - from
 	}
 	n.whole = digits()
-	for thousands != 0 && i < len(text) && text[i] == thousands {
+	for width := markWidth(text[i:], thousands); width > 0; width = markWidth(text[i:], thousands) {
 		if n.lead == 0 {
 			n.lead = n.whole
 		}
-		if i++; n.lead == 0 || n.lead > 3 || digits() != 3 {
+		if i += width; n.lead == 0 || n.lead > 3 || digits() != 3 {
 			return dst, n, false
 		}
 		n.whole += 3
@@ -91,6 +92,23 @@ func scanNumber(dst, text []byte, mark, thousands byte) (_ []byte, n number, ok 
 	}
 	n.code = n.whole > 1 && text[first] == '0' || text[0] == '+' && n.scale == 0
 	return append(dst, text[i:]...), n, true
+}
+
+// markWidth returns the length of the thousands mark that starts text, or 0. Where any
+// mark is allowed, so are the no-break spaces with which spreadsheets group digits.
+func markWidth(text []byte, thousands byte) int {
+	switch {
+	case thousands == 0 || len(text) == 0:
+		return 0
+	case text[0] == thousands:
+		return 1
+	}
+	for _, space := range [...]string{"\u00a0", "\u202f"} {
+		if strings.HasPrefix(memory.AsString(text), space) {
+			return len(space)
+		}
+	}
+	return 0
 }
 
 func isExponent(text []byte) bool {

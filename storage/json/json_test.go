@@ -38,6 +38,7 @@ func TestRead(t *testing.T) {
 		{Name: "escapes", File: `{"s":"\ud83d\udea2\t\"\\\/ and some more"}`, Want: "s text\n🚢\t\"\\/ and some more"},
 		{Name: "strings stay text", File: `{"a":"007","b":"","c":"true","d":"03/04/2024"}`, Want: "a text|b text|c text|d text\n007||true|03/04/2024"},
 		{Name: "dates", File: `{"d":"2024-02-29","t":"2024-02-29T23:30:00+01:00"}`, Want: "d date|t timestamp with time zone\n2024-02-29|2024-02-29 22:30:00+00"},
+		{Name: "date spellings", File: `{"a":"2024/01/31","b":"31 Jan 2024"}`, Want: "a date|b date\n2024-01-31|2024-01-31"},
 		{Name: "numbers", File: `{"a":1,"b":1,"c":1,"d":"NaN"} {"a":0.25,"b":1e3,"c":123456789012345678901,"d":1}`,
 			Want: "a numeric(18,2)|b double precision|c numeric(38,0)|d double precision\n1.00|1|1|NaN\n0.25|1000|123456789012345678901|1"},
 		{Name: "mixed", File: `{"a":1.50,"b":"x","c":{}} {"a":"y","b":[1, 2],"c":{}}`, Want: "a text|b json|c json\n1.50|\"x\"|{}\ny|[1, 2]|{}"},
