@@ -28,9 +28,12 @@ func compare(name string, a, b *Expr) (*Expr, error) {
 	}
 	common := call.Args[0]
 	for i, arg := range args {
-		if t := arg.Type.AsDecimal(); common.Kind == types.KindDecimal && t.Precision-t.Scale > common.Precision-common.Scale {
+		switch t := arg.Type.AsDecimal(); {
+		case common.Kind == types.KindDecimal && t.Precision-t.Scale > common.Precision-common.Scale:
 			args[i], err = saturate(arg, common)
-		} else {
+		case common.Kind == types.KindJSON && !arg.IsCall("jsonb"):
+			args[i], err = Call("jsonb", arg)
+		default:
 			args[i], err = Cast(arg, common)
 		}
 		if err != nil {

@@ -119,6 +119,16 @@ func MatchViews(mask []uint64, views []StringView, want, care StringView) {
 	}
 }
 
+// CountCharacters sets each count to the number of bytes in a string that do not
+// continue a character of UTF-8. Without AVX-512 it does nothing, and returns false.
+func CountCharacters(counts []int32, views []StringView) bool {
+	if !useAVX512 || len(counts) == 0 {
+		return false
+	}
+	countCharacters(counts, views[:len(counts)])
+	return true
+}
+
 // MayContain marks every string that contains needle, which is not empty, and
 // some that do not. Assembly marks few of those: it looks for the needle's first,
 // middle and last bytes at once. The twin rules out only strings that are too short.

@@ -46,3 +46,6 @@ func multiplySmall(dst, a, b []int64) bool
 
 //go:noescape
 func widen32(dst []int64, src []int32)
+
+//go:noescape
+func countCharacters(counts []int32, views []StringView)

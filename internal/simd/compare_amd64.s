@@ -365,6 +365,39 @@ wideFound:
 	MARK_ROW
 	JMP wideNext
 
+// A byte starts a character if, as a signed number, it is above -65.
+TEXT ·countCharacters(SB), NOSPLIT, $0-48
+	MOVQ counts_base+0(FP), DI
+	MOVQ counts_len+8(FP), CX
+	MOVQ views_base+24(FP), SI
+	XORL DX, DX
+	XORL R10, R10
+	MOVQ $-1, R12
+	MOVL $-65, AX
+	VPBROADCASTB AX, Z0
+
+row:
+	XORL R11, R11
+	TEXT_OF(next)
+
+block:
+	MOVL $64, BX
+	CMPQ R9, BX
+	CMOVQLT R9, BX
+	BZHIQ BX, R12, AX
+	KMOVQ AX, K1
+	VPCMPB $1, (R8), Z0, K1, K2
+	KMOVQ K2, AX
+	POPCNTQ AX, AX
+	ADDL AX, R11
+	ADDQ $64, R8
+	SUBQ $64, R9
+	JG   block
+
+next:
+	MOVL R11, (DI)(DX*4)
+	NEXT_ROW(row)
+
 // DX is where the next row number goes. Each step stores a whole vector and keeps
 // as many numbers as it had bits.
 TEXT ·maskRows(SB), NOSPLIT, $0-56

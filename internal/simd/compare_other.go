@@ -18,3 +18,4 @@ func add64(_, _, _ []int64) bool                                  { return false
 func subtract64(_, _, _ []int64) bool                             { return false }
 func multiplySmall(_, _, _ []int64) bool                          { return false }
 func widen32([]int64, []int32)                                    {}
+func countCharacters([]int32, []StringView)                       {}

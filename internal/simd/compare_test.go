@@ -129,6 +129,21 @@ func TestMayContain(t *testing.T) {
 	})
 }
 
+func TestCountCharacters(t *testing.T) {
+	texts, counts := make([]string, 200), make([]int32, 200)
+	for i := range texts {
+		texts[i] = strings.Repeat("é€", i/4) + strings.Repeat("a", i%4)
+	}
+	if !CountCharacters(counts, viewsOf(texts)) {
+		t.Skip("needs AVX-512")
+	}
+	for i, s := range texts {
+		if int(counts[i]) != len([]rune(s)) {
+			t.Errorf("%q has %d characters", s, counts[i])
+		}
+	}
+}
+
 func TestArithmetic(t *testing.T) {
 	kernels := []struct {
 		run       func(dst, a, b []int64) bool

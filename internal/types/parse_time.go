@@ -1,6 +1,7 @@
 package types
 
 import (
+	"cmp"
 	"math"
 	"strconv"
 	"strings"
@@ -22,6 +23,7 @@ type datetime struct {
 	offset       int // seconds east
 	hasOffset    bool
 	zone         *time.Location
+	zoneErr      error
 	overflow     bool // a part was well formed but out of range
 }
 
@@ -34,7 +36,7 @@ func parseDatetime(t Type, text string, zone *time.Location) (Value, error) {
 	for s != "" {
 		var ok bool
 		if s, ok = d.scan(s); !ok {
-			return Null, syntaxError(t, text)
+			return Null, cmp.Or(d.zoneErr, syntaxError(t, text))
 		}
 	}
 	v, ok := d.value(t)
@@ -154,7 +156,9 @@ func (d *datetime) scanWord(s string) (rest string, ok bool) {
 	}
 	name, rest, _ := strings.Cut(s, " ")
 	zone, err := LoadZone(name)
-	d.zone = zone
+	if d.zone = zone; d.hasDate() && strings.Contains(name, "/") {
+		d.zoneErr = err
+	}
 	return rest, err == nil && (d.hasClock || d.hasDate())
 }
 

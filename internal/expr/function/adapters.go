@@ -31,7 +31,8 @@ func invalid(format string, args ...any) error {
 	return sqlerr.New(sqlerr.InvalidParameterValue, format, args...)
 }
 
-// A row is the arguments of one call. Its strings are valid until the call returns.
+// A row is the arguments of one call. It must not be changed, and its strings are
+// valid until the call returns.
 type row []types.Value
 
 func (r row) str(i int) string { return r[i].Str() }
@@ -54,11 +55,28 @@ func (r row) intOr(i, otherwise int) int {
 	return otherwise
 }
 
-func (r row) load(in *Input, i int) row {
+// A cursor reads rows of arguments. It reads a constant once for each batch.
+type cursor struct {
+	row     row
+	varying []int
+}
+
+func (c *cursor) start(in *Input) {
+	c.row, c.varying = resize(c.row, len(in.Args)), c.varying[:0]
 	for j, arg := range in.Args {
-		r[j] = arg.Peek(i)
+		if arg.Encoding() == vector.Constant {
+			c.row[j] = arg.Peek(0)
+		} else {
+			c.varying = append(c.varying, j)
+		}
 	}
-	return r
+}
+
+func (c *cursor) load(in *Input, i int) row {
+	for _, j := range c.varying {
+		c.row[j] = in.Args[j].Peek(i)
+	}
+	return c.row
 }
 
 func text(s string) (types.Value, error) { return types.StringValue(s), nil }
@@ -73,8 +91,9 @@ type rowFunc = func(c *Call, a row) (types.Value, error)
 // perRow makes a kernel that calls f for each row.
 func perRow(f rowFunc) builder {
 	return func(c *Call) Kernel {
-		args := make(row, len(c.Args))
+		var args cursor
 		return func(out *vector.Vector, in *Input) error {
+			args.start(in)
 			out.Reset(in.Rows)
 			for i := range in.Rows {
 				if in.Valid.IsNull(i) {
@@ -100,9 +119,10 @@ type appendFunc = func(dst []byte, c *Call, a row) ([]byte, error)
 // appending is perRow for a function that builds its result in a reused buffer.
 func appending(f appendFunc) builder {
 	return func(c *Call) Kernel {
-		args := make(row, len(c.Args))
+		var args cursor
 		var buf []byte
 		return func(out *vector.Vector, in *Input) (err error) {
+			args.start(in)
 			results := reset[vector.String](out, in)
 			for i := range results {
 				if in.Valid.IsNull(i) {

@@ -32,6 +32,8 @@ func calendar() []definition {
 		def("justify_days justify_hours justify_interval(interval) interval", "Turns 30 days into a month, 24 hours into a day, or both.", justify),
 		def("overlaps(T, T, T, T) boolean", "`(start, end) OVERLAPS (start, end)`.", perRow(overlaps)).with(SeesNulls).safe(),
 		def("overlaps(T, interval, T, interval) boolean", "The same, by their lengths.", perRow(overlaps)).typed(takesPeriods).with(SeesNulls),
+		def("overlaps(T, T, T, interval) boolean", "", perRow(overlaps)).typed(takesPeriods).with(SeesNulls),
+		def("overlaps(T, interval, T, T) boolean", "", perRow(overlaps)).typed(takesPeriods).with(SeesNulls),
 		def("round_seconds(T, integer) T", "", perRow(roundSeconds)),
 	}
 }
@@ -65,10 +67,18 @@ func dateTrunc(c *Call) Kernel {
 		return perRow(func(c *Call, a row) (types.Value, error) { return truncateRow(c, zone, a) })(c)
 	}
 	unit := types.UnitNamed(c.constants[0].Str())
+	var step uint64 // the unit's length, if that is fixed
+	if unit <= types.Day && zone == time.UTC {
+		step = unit.Length().Span().Lo
+	}
 	return func(out *vector.Vector, in *Input) error {
 		results := reset[int64](out, in)
 		for i, ts := range flat[int64](in, 1)[:len(results)] {
-			results[i] = truncate(ts, unit, zone)
+			if step != 0 && !types.IsInfiniteTimestamp(ts) {
+				results[i] = ts - int64(uint64(ts-types.MinTimestamp)%step)
+			} else {
+				results[i] = truncate(ts, unit, zone)
+			}
 		}
 		return nil
 	}
@@ -226,13 +236,15 @@ func takesPeriods(c *Call) error {
 	return takesTimestamp(c)
 }
 
-func overlaps(c *Call, a row) (types.Value, error) {
+func overlaps(c *Call, args row) (types.Value, error) {
+	a := [4]types.Value(args)
 	order := func(i, j int) int { return types.Compare(c.Args[0], a[i], a[j]) }
 	for i := 0; i < len(a); i += 2 {
-		if a[i].IsNull() && !c.Args[1].Equal(c.Args[0]) {
+		byLength := !c.Args[i+1].Equal(c.Args[0])
+		if byLength && a[i].IsNull() {
 			return types.Null, nil
 		}
-		if !a[i+1].IsNull() && !c.Args[1].Equal(c.Args[0]) {
+		if byLength && !a[i+1].IsNull() {
 			end, err := shift(a[i].Int(), a[i+1].Duration(), 1, c.zoneFor(c.Args[0]))
 			if err != nil {
 				return types.Null, err

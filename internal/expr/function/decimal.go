@@ -1,6 +1,8 @@
 package function
 
 import (
+	"math/bits"
+
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
 )
@@ -146,7 +148,7 @@ func wideDecimals(c *Call, f func(a, b types.Int128) (result types.Int128, ok bo
 func decimalQuotient(c *Call) Kernel {
 	shift := int(c.Result.Scale) - int(c.Args[0].Scale) + int(c.Args[1].Scale)
 	factor, excess := types.Pow10(min(shift, types.MaxPrecision)), max(shift-types.MaxPrecision, 0)
-	return wideDecimals(c, func(a, b types.Int128) (types.Int128, bool, error) {
+	general := wideDecimals(c, func(a, b types.Int128) (types.Int128, bool, error) {
 		if b == (types.Int128{}) {
 			return b, false, errDivisionByZero
 		}
@@ -154,6 +156,42 @@ func decimalQuotient(c *Call) Kernel {
 		quotient, ok := types.MulDivRound(a, factor, b)
 		return quotient, scaled && ok, nil
 	})
+	if shift > types.NarrowPrecision+1 || c.Result.Layout() != types.LayoutInt128 {
+		return general
+	}
+	var left, right integers
+	return func(out *vector.Vector, in *Input) error {
+		a, aNarrow := left.int64s(in.Args[0])
+		b, bNarrow := right.int64s(in.Args[1])
+		if !aNarrow || !bNarrow || !divideNarrow(reset[types.Int128](out, in), a, b, factor.Lo, in.Valid) {
+			return general(out, in)
+		}
+		return nil
+	}
+}
+
+// divideNarrow sets dst to a*factor/b, rounded, unless it meets a zero divisor.
+// A factor of up to 10^19 cannot make it overflow.
+func divideNarrow(dst []types.Int128, a, b []int64, factor uint64, valid vector.Validity) bool {
+	a, b = a[:len(dst)], b[:len(dst)]
+	for i := range dst {
+		divisor := uint64(max(b[i], -b[i]))
+		if divisor == 0 {
+			if valid.IsNull(i) {
+				continue
+			}
+			return false
+		}
+		hi, lo := bits.Mul64(uint64(max(a[i], -a[i])), factor)
+		lo, carry := bits.Add64(lo, divisor/2, 0)
+		hi += carry
+		quotient := types.Int128{Hi: int64(hi / divisor)}
+		if quotient.Lo, _ = bits.Div64(hi%divisor, lo, divisor); a[i]^b[i] < 0 {
+			quotient = quotient.Neg()
+		}
+		dst[i] = quotient
+	}
+	return true
 }
 
 func decimalRemainder(c *Call) Kernel {

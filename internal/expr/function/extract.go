@@ -2,6 +2,7 @@ package function
 
 import (
 	"strings"
+	"time"
 
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
@@ -143,21 +144,46 @@ func extract(c *Call) Kernel {
 	}
 	return func(out *vector.Vector, in *Input) error {
 		out.ResetNarrow(in.Rows)
-		results, finite := vector.Values[int64](out), true
-		if kind == types.KindDate {
-			for i, days := range flat[int32](in, 1)[:len(results)] {
-				results[i], finite = dateField(f, int64(days)), finite && !types.IsInfiniteDate(int64(days))
-			}
-		} else {
-			for i, ts := range flat[int64](in, 1)[:len(results)] {
-				results[i], finite = timestampField(f, ts, types.ZoneOffset(ts, zone)), finite && !types.IsInfiniteTimestamp(ts)
-			}
+		results := vector.Values[int64](out)
+		if kind == types.KindDate && extractFromDates(results, flat[int32](in, 1), f) ||
+			kind != types.KindDate && extractFromTimestamps(results, flat[int64](in, 1), f, zone) {
+			return nil
 		}
-		if !finite {
-			return general(out, in)
-		}
-		return nil
+		return general(out, in)
 	}
+}
+
+// extractFromDates gives up, and returns false, at an infinite date.
+func extractFromDates(dst []int64, dates []int32, f field) bool {
+	// Most dates are near enough to the present to count years in 32 bits.
+	const from1901, until2100 = -25202, 47482
+	for i, days := range dates[:len(dst)] {
+		switch {
+		case f == types.Year && days >= from1901 && days < until2100:
+			dst[i] = 1901 + int64((uint32(days-from1901)*4+3)/1461)
+		case types.IsInfiniteDate(int64(days)):
+			return false
+		default:
+			dst[i] = dateField(f, int64(days))
+		}
+	}
+	return true
+}
+
+func extractFromTimestamps(dst, timestamps []int64, f field, zone *time.Location) bool {
+	for i, ts := range timestamps[:len(dst)] {
+		switch {
+		case types.IsInfiniteTimestamp(ts):
+			return false
+		case zone != time.UTC:
+			dst[i] = timestampField(f, ts, types.ZoneOffset(ts, zone))
+		case f <= types.Hour:
+			dst[i] = clockField(f, int64(uint64(ts-types.MinTimestamp)%types.MicrosPerDay))
+		default:
+			dst[i] = timestampField(f, ts, 0)
+		}
+	}
+	return true
 }
 
 // clockField and the functions after it return a field as an unscaled value of its fieldType.

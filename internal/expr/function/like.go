@@ -27,6 +27,7 @@ func likePatterns() []definition {
 type matcher struct {
 	prefix string // with which every match starts
 	needle string // which every match contains
+	second string // and another such, which is shorter
 	match  func(string) bool
 }
 
@@ -35,7 +36,8 @@ func compileLike(source string) (matcher, error) {
 	if err != nil {
 		return matcher{}, err
 	}
-	return matcher{prefix: like.Prefix(), needle: like.Needle(), match: like.Match}, nil
+	needle, second := like.Needles()
+	return matcher{prefix: like.Prefix(), needle: needle, second: second, match: like.Match}, nil
 }
 
 func compileILike(source string) (matcher, error) {
@@ -67,11 +69,18 @@ func compiles(compile func(string) (matcher, error)) func(*Call) bool {
 func matching(compile func(string) (matcher, error)) func(*Call) Test {
 	return func(*Call) Test {
 		last := memo[matcher]{make: compile}
+		var also []uint64
 		return func(mask []uint64, in *Input) error {
 			strs := flat[vector.String](in, 0)
 			if in.Args[1].Encoding() == vector.Constant {
 				if m, err := last.get(in.Args[1].Peek(0).Str()); err == nil {
-					m.candidates(mask, strs)
+					if m.candidates(mask, strs); m.second != "" && simd.Count(mask) > len(strs)/8 {
+						also = resize(also, len(mask))
+						simd.MayContain(also, memory.Cast[simd.StringView](strs), m.second)
+						for w, word := range also {
+							mask[w] &= word
+						}
+					}
 					confirm(mask, func(i int) bool { return m.match(strs[i].Str()) })
 					return nil
 				}
@@ -92,9 +101,11 @@ func matching(compile func(string) (matcher, error)) func(*Call) Test {
 	}
 }
 
+// inHead is how many bytes of a string its view always holds.
+const inHead = 4
+
 // candidates marks every string that matches, and as few others as it cheaply can.
 func (m matcher) candidates(mask []uint64, strs []vector.String) {
-	const inHead = 4 // bytes of a string that its view always holds
 	views := memory.Cast[simd.StringView](strs)
 	if m.needle != "" && (m.needle != m.prefix || len(m.prefix) > 2*inHead) {
 		simd.MayContain(mask, views, m.needle)

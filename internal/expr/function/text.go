@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/querndb/quern/internal/memory"
+	"github.com/querndb/quern/internal/simd"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
@@ -71,6 +72,9 @@ func countBytes(out *vector.Vector, in *Input) error {
 
 func countCharacters(out *vector.Vector, in *Input) error {
 	results, strs := reset[int32](out, in), flat[vector.String](in, 0)
+	if simd.CountCharacters(results, memory.Cast[simd.StringView](strs)) {
+		return nil
+	}
 	for i := range results {
 		results[i] = int32(characters(strs[i].Str()))
 	}
@@ -147,7 +151,13 @@ func cut(s string, start, count int64, bytewise bool) string {
 
 func substring(c *Call) Kernel {
 	bytewise := c.Result.Kind == types.KindBytes
+	start, _ := c.constant(1)
+	length, _ := c.constant(2)
+	isShortPrefix := start.Int() == 1 && length.Int() >= 1 && length.Int() <= inHead
 	return func(out *vector.Vector, in *Input) error {
+		if isShortPrefix && shortPrefixes(out, in, int(length.Int())) {
+			return nil
+		}
 		results, strs, starts := reset[vector.String](out, in), flat[vector.String](in, 0), flat[int64](in, 1)
 		var counts []int64
 		if len(in.Args) > 2 {
@@ -169,11 +179,24 @@ func substring(c *Call) Kernel {
 	}
 }
 
+// shortPrefixes takes n characters from the views alone, unless some are not ASCII.
+func shortPrefixes(out *vector.Vector, in *Input, n int) bool {
+	results, keep := memory.Cast[simd.StringView](reset[vector.String](out, in)), uint64(1)<<(8*n)-1
+	var seen uint64
+	for i, s := range flat[vector.String](in, 0)[:len(results)] {
+		head, _ := s.Words()
+		prefix := head >> 32 & keep
+		results[i][0], seen = uint64(min(s.Len(), n))|prefix<<32, seen|prefix
+	}
+	return seen&highBits == 0
+}
+
 // slicing is perRow for a function that returns part of an argument, which is not copied.
 func slicing(f func(c *Call, a row) (string, error)) builder {
 	return func(c *Call) Kernel {
-		args := make(row, len(c.Args))
+		var args cursor
 		return func(out *vector.Vector, in *Input) error {
+			args.start(in)
 			results := reset[vector.String](out, in)
 			for i := range results {
 				if in.Valid.IsNull(i) {

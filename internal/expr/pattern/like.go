@@ -44,16 +44,18 @@ func CompileLike(pattern string) (*Like, error) {
 // Prefix returns the text with which every match starts.
 func (l *Like) Prefix() string { return l.segments[0][0] }
 
-// Needle returns the longest text that every match contains.
-func (l *Like) Needle() (needle string) {
+// Needles returns the two longest texts that every match contains. They may be empty.
+func (l *Like) Needles() (longest, second string) {
 	for _, seg := range l.segments {
 		for _, literal := range seg {
-			if len(literal) > len(needle) {
-				needle = literal
+			if len(literal) > len(longest) {
+				longest, second = literal, longest
+			} else if len(literal) > len(second) {
+				second = literal
 			}
 		}
 	}
-	return needle
+	return longest, second
 }
 
 // Match reports whether all of s matches.

@@ -26,10 +26,11 @@ func TestLikeAgreesWithRegexp(t *testing.T) {
 			t.Fatal(err)
 		}
 		re := regexp.MustCompile("^" + asRegexp.Replace(source) + "$")
+		longest, second := like.Needles()
 		for range 20 {
 			s := pick(r, 6, "a", "b", "ab", "é", "%")
 			got := like.Match(s)
-			if got != re.MatchString(s) || got && (!strings.HasPrefix(s, like.Prefix()) || !strings.Contains(s, like.Needle())) {
+			if got != re.MatchString(s) || got && (!strings.HasPrefix(s, like.Prefix()) || !strings.Contains(s, longest) || !strings.Contains(s, second)) {
 				t.Fatalf("%q LIKE %q is %v", s, source, got)
 			}
 		}
