@@ -222,7 +222,11 @@ func TestLongListsAreFlat(t *testing.T) {
 }
 
 func TestExponentialExpansionIsRefused(t *testing.T) {
-	sql := []byte("WITH t0 AS (SELECT k FROM a)")
+	nested := "SELECT " + strings.Repeat("(", 40) + "true" + strings.Repeat(" BETWEEN false AND true)", 40)
+	if _, err := bindText(nested, Session{}); sqlerr.CodeOf(err) != sqlerr.StatementTooComplex {
+		t.Errorf("nested BETWEEN: got %v", err)
+	}
+	sql := []byte("WITH t0 AS (SELECT k" + strings.Repeat(", 1", 500) + " FROM a)")
 	for i := range 40 {
 		sql = fmt.Appendf(sql, ", t%d AS NOT MATERIALIZED (SELECT x.k FROM t%d x, t%[2]d y)", i+1, i)
 	}

@@ -116,3 +116,18 @@ func (b *binder) signature(name string, args []*expr.Expr, n *pg.FuncCall) expr.
 	}
 	return signature
 }
+
+// jsonAggregate binds json_agg or jsonb_agg as the JSON form of array_agg.
+func (b *binder) jsonAggregate(s *scope, name string, n *pg.FuncCall) *expr.Expr {
+	collect := b.aggregateCall
+	if n.Over != nil {
+		collect = b.windowCall
+	}
+	list := collect(s, "array_agg", n)
+	array := b.call(n.Location, "to_json", list)
+	// Normalizing gives PostgreSQL's spacing, but would reorder the keys of json objects.
+	if element := list.Type.Elem(); name == "jsonb_agg" || !element.IsNested() && element.Kind != types.KindJSON {
+		return b.call(n.Location, "jsonb", array)
+	}
+	return array
+}

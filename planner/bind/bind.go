@@ -25,6 +25,7 @@ import (
 const (
 	MaxColumns      = 16384 // in a select list
 	MaxGroupingSets = 4096
+	MaxOperandSize  = 1 << 16 // of BETWEEN, IN, a simple CASE or a row comparison
 	MaxParameters   = 65535
 	MaxViewDepth    = 100
 )

@@ -27,6 +27,8 @@ func (b *binder) function(s *scope, n *pg.FuncCall) *expr.Expr {
 	switch {
 	case n.FuncVariadic:
 		refuse(n.Location, "VARIADIC")
+	case name == "json_agg" || name == "jsonb_agg":
+		return b.jsonAggregate(s, name, n)
 	case n.Over != nil:
 		return b.windowCall(s, name, n)
 	case expr.IsAggregate(name):

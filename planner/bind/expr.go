@@ -194,6 +194,7 @@ func (b *binder) caseExpr(s *scope, n *pg.CaseExpr) *expr.Expr {
 	var subject *expr.Expr
 	if n.Arg != nil {
 		subject = b.typed(b.conditionals(s, "CASE", n.Arg)[0])
+		checkRepeatable(n.Location, subject)
 	}
 	var args []*expr.Expr
 	for _, arg := range n.Args {

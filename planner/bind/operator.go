@@ -68,6 +68,9 @@ func (b *binder) operator(s *scope, n *pg.A_Expr) *expr.Expr {
 		return b.call(at, name, b.expr(s, n.Rexpr))
 	}
 	left := b.operand(s, n.Lexpr)
+	if left.isRow || n.Kind != pg.A_Expr_Kind_AEXPR_OP {
+		checkRepeatable(at, left.values...)
+	}
 	switch n.Kind {
 	case pg.A_Expr_Kind_AEXPR_OP_ANY:
 		return b.call(at, "any_op", b.whole(left, at), b.expr(s, n.Rexpr), text(name))
@@ -92,6 +95,19 @@ func (b *binder) operator(s *scope, n *pg.A_Expr) *expr.Expr {
 	}
 }
 
+// checkRepeatable bounds operands that are spelled out more than once, as that of
+// BETWEEN is. Nested, they would double the tree at every level.
+func checkRepeatable(at location, operands ...*expr.Expr) {
+	size := 0
+	for _, e := range operands {
+		e.Walk(func(*expr.Expr) {
+			if size++; size > MaxOperandSize {
+				fail(at, sqlerr.StatementTooComplex, "operand expands to more than %d terms", MaxOperandSize)
+			}
+		})
+	}
+}
+
 // compare applies a binary operator, to rows member by member.
 func (b *binder) compare(at location, operator string, left, right operand) *expr.Expr {
 	if left.isRow && right.isRow {
@@ -107,6 +123,7 @@ func (b *binder) compareRows(at location, operator string, left, right []*expr.E
 	if len(left) == 0 {
 		refuse(at, "comparing rows of zero length")
 	}
+	checkRepeatable(at, right...)
 	pair := func(operator string, i int) *expr.Expr {
 		e := b.call(at, operator, left[i], right[i])
 		if e.Type.Kind != types.KindBool {
@@ -148,6 +165,7 @@ func (b *binder) inList(s *scope, left operand, n *pg.A_Expr) *expr.Expr {
 func (b *binder) between(s *scope, x operand, n *pg.A_Expr) *expr.Expr {
 	bounds, at := n.Rexpr.GetList().Items, n.Location
 	low, high := b.operand(s, bounds[0]), b.operand(s, bounds[1])
+	checkRepeatable(at, slices.Concat(low.values, high.values)...)
 	inside := func(low, high operand) *expr.Expr {
 		return expr.And(b.compare(at, expr.GreaterEqual, x, low), b.compare(at, expr.LessEqual, x, high))
 	}

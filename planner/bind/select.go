@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"maps"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -140,6 +141,9 @@ func (b *binder) finishSelect(q *pg.SelectStmt, s *scope, node *plan.Node) *rela
 		var g *grouping
 		node, g = b.aggregate(s, node, groups)
 		o.rewrite(g.liftOutput)
+		maps.DeleteFunc(o.literals, func(i int, literal *expr.Expr) bool {
+			return o.targets[i].value.Op != expr.OpConstant && !literal.Value.IsNull() // it has become a key
+		})
 		g.liftBlock(k)
 		node = b.filter(node, g.lift(having))
 	}
@@ -184,9 +188,6 @@ func (b *binder) output(q *pg.SelectStmt, s *scope) *output {
 			o.distinctOn = append(o.distinctOn, b.outputTerm(s, n, "DISTINCT ON"))
 		}
 		o.checkDistinctOn(q)
-	}
-	if len(q.GroupClause) > 0 {
-		o.literals = nil
 	}
 	return o
 }
