@@ -228,7 +228,7 @@ func TestExponentialExpansionIsRefused(t *testing.T) {
 	}
 	sql := []byte("WITH t0 AS (SELECT k" + strings.Repeat(", 1", 500) + " FROM a)")
 	for i := range 40 {
-		sql = fmt.Appendf(sql, ", t%d AS NOT MATERIALIZED (SELECT x.k FROM t%d x, t%[2]d y)", i+1, i)
+		sql = fmt.Appendf(sql, ", t%d AS NOT MATERIALIZED (SELECT x.* FROM t%d x, t%[2]d y)", i+1, i)
 	}
 	if _, err := bindText(string(sql)+" TABLE t40", Session{}); sqlerr.CodeOf(err) != sqlerr.StatementTooComplex {
 		t.Errorf("got %v", err)
