@@ -74,9 +74,9 @@ func (e *Estimator) learnDomains() {
 	}
 }
 
-// field describes a field of a whole table, without its id and source.
+// field describes a field of a whole table, without its id.
 func (e *Estimator) field(t *plan.Table, index int) Column {
-	c := Column{domain: bounded(t.Rows)}
+	c := Column{domain: bounded(t.Rows), source: &source{bounded(t.Rows)}}
 	if t.Stats != nil {
 		stats, typ := t.Stats[index], t.Fields[index].Type
 		low, step, hasLow := number(typ, stats.Min)
@@ -87,7 +87,10 @@ func (e *Estimator) field(t *plan.Table, index int) Column {
 				c.domain = min(c.domain, math.Round(c.span/step))
 			}
 		}
-		if stats.Distinct >= 1 {
+		switch {
+		case typ.IsInteger() && c.span == t.Rows: // surely the rows' own numbers
+			c.counted = true
+		case stats.Distinct >= 1:
 			c.domain, c.counted = min(c.domain, stats.Distinct), true
 		}
 		c.nulls = stats.NullFraction

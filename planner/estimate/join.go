@@ -40,17 +40,21 @@ func values(a, b *Column) float64 {
 	if a.domain > b.domain {
 		a, b = b, a
 	}
-	if b.Distinct <= a.domain {
-		return max(a.domain, 1)
+	all, referred := b.domainBeside(a), a.domain
+	if a.ranged && b.ranged && b.span > 0 {
+		referred = max(referred, all*min(a.span/b.span, 1))
 	}
-	return max(b.domainBeside(a), 1)
+	if b.Distinct <= referred {
+		return max(referred, 1)
+	}
+	return max(all, 1)
 }
 
 // domainBeside returns c's domain in the light of other's, to which it is joined: one
-// that was not counted is no denser than its partner.
+// that was not counted is no denser than a partner that looks like a key.
 func (c *Column) domainBeside(other *Column) float64 {
 	switch {
-	case c.counted, c.ranged && !other.ranged:
+	case c.counted, c.ranged && !other.ranged, other.domain < other.source.rows/2, other.domain <= 1:
 		return c.domain
 	case c.ranged && other.ranged && other.span > 0:
 		return min(c.domain, other.domain*max(c.span/other.span, 1))

@@ -44,6 +44,10 @@ func combiner(c plan.AggregateCall) string {
 	return ""
 }
 
+func allCombine(calls []plan.AggregateCall) bool {
+	return !slices.ContainsFunc(calls, func(c plan.AggregateCall) bool { return combiner(c) == "" })
+}
+
 // A stack is two aggregations, one over the other, that together compute some calls.
 type stack struct {
 	lower, upper plan.Aggregate

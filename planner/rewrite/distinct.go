@@ -16,29 +16,34 @@ func (o *optimizer) lowerDistinctCalls() {
 		if !ok {
 			return n
 		}
-		for i := range a.Calls {
-			a.Calls[i].Distinct = a.Calls[i].Distinct && !ignoresRepeats(a.Calls[i].Name)
-		}
-		distinct, plain := partition(a.Calls, func(c plan.AggregateCall) bool { return c.Distinct && !collects(&c) })
-		if len(distinct) == 0 {
+		passes, plain := distinctPasses(a)
+		if len(passes) == 0 {
 			return n
-		}
-		// Calls with the same inputs share a pass over the rows.
-		var passes [][]plan.AggregateCall
-		for len(distinct) > 0 {
-			var pass []plan.AggregateCall
-			pass, distinct = partition(distinct, func(c plan.AggregateCall) bool { return sameInputs(c, distinct[0]) })
-			passes = append(passes, pass)
 		}
 		s := &stack{lower: plan.Aggregate{Keys: slices.Clone(a.Keys)}, upper: plan.Aggregate{Keys: plan.Pass(plan.Assigned(a.Keys)...)}}
 		input := n.Inputs[0]
-		if len(passes) == 1 && !slices.ContainsFunc(plain, func(c plan.AggregateCall) bool { return combiner(c) == "" }) {
+		if len(passes) == 1 && allCombine(plain) {
 			o.stackOnePass(s, passes[0], plain)
 		} else {
 			input = o.stackPasses(s, passes, plain, input)
 		}
 		return extend(plan.New(&s.upper, plan.New(&s.lower, input)), s.results...)
 	})
+}
+
+// distinctPasses groups the DISTINCT calls that need lowering by their inputs, each of
+// which takes a pass over the rows. It also returns the other calls.
+func distinctPasses(a *plan.Aggregate) (passes [][]plan.AggregateCall, plain []plan.AggregateCall) {
+	for i := range a.Calls {
+		a.Calls[i].Distinct = a.Calls[i].Distinct && !ignoresRepeats(a.Calls[i].Name)
+	}
+	distinct, plain := partition(a.Calls, func(c plan.AggregateCall) bool { return c.Distinct && !collects(&c) })
+	for len(distinct) > 0 {
+		var pass []plan.AggregateCall
+		pass, distinct = partition(distinct, func(c plan.AggregateCall) bool { return sameInputs(c, distinct[0]) })
+		passes = append(passes, pass)
+	}
+	return passes, plain
 }
 
 // addDistinct has the upper aggregation compute the calls of one pass. place returns

@@ -30,7 +30,7 @@ func (o *optimizer) aggregateBelowJoin(n *plan.Node, estimates *estimate.Estimat
 	joined := n.Inputs[0]
 	j, ok := joined.Op.(*plan.Join)
 	// Results that can be combined are, as that leaves a join exactly one row per group.
-	combines := a.Phase == plan.Complete && !slices.ContainsFunc(a.Calls, func(c plan.AggregateCall) bool { return combiner(c) == "" })
+	combines := a.Phase == plan.Complete && allCombine(a.Calls)
 	if !ok || j.Kind != plan.InnerJoin && (j.Kind != plan.LeftJoin || !combines) || isVolatile(n) || isVolatile(joined) {
 		return n
 	}

@@ -44,6 +44,7 @@ var allRules = []rule{
 	{"fold constants", (*optimizer).foldConstants},
 	{"simplify aggregates", (*optimizer).simplifyAggregates},
 	{"lower grouping sets", (*optimizer).lowerGroupingSets},
+	{"split distinct calls", (*optimizer).splitDistinctCalls},
 	{"lower distinct calls", (*optimizer).lowerDistinctCalls},
 	{"push filters", (*optimizer).pushFilters},
 	{"plan spools", (*optimizer).planSpools},

@@ -112,7 +112,11 @@ func TestAggregates(t *testing.T) {
 	check(t, `select day, count(distinct item), sum(quantity) from sales group by day`,
 		"aggregate(aggregate(sales))")
 	check(t, `select count(distinct item), count(distinct day), avg(quantity) from sales`,
+		"inner loop(inner loop(aggregate(sales), aggregate(aggregate(sales))), aggregate(aggregate(sales)))")
+	check(t, `select count(distinct item), count(distinct day), avg(quantity) from sales group by ticket`,
 		"aggregate(aggregate(expand(sales)))")
+	check(t, `select day, count(distinct item), count(distinct note) from sales group by day`,
+		"inner(aggregate(aggregate(sales)), aggregate(aggregate(sales)))")
 	check(t, `select day, item, avg(quantity) from sales group by rollup (day, item)`,
 		"final(union(expand(partial(sales)), expand(partial(values))))")
 	check(t, `select day, array_agg(note) from sales group by grouping sets (day, item)`,
@@ -120,9 +124,9 @@ func TestAggregates(t *testing.T) {
 	check(t, `select id, count(note) from customers left join sales on customer = id group by id`,
 		"aggregate(left(customers, aggregate(sales)))")
 	check(t, `select name, avg(quantity) from sales, items where item = id group by name`,
-		"final(inner(partial(sales), items))")
+		"final(inner(items, partial(sales)))")
 	check(t, `select name, avg(quantity) from sales, items where item = id group by grouping sets (name, brand)`,
-		"final(expand(inner(partial(sales), items)))")
+		"final(expand(inner(items, partial(sales))))")
 	check(t, `select id, count(*) from customers left join sales on customer = id group by id`,
 		"aggregate(right(sales, customers))")
 

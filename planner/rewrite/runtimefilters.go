@@ -49,7 +49,8 @@ func (o *optimizer) filterProbeSide(n *plan.Node, j *plan.Join, estimates *estim
 		traceToScans(n.Inputs[0], key.Left.BareColumn(), func(node *plan.Node, scan *plan.Scan, c plan.Column) {
 			comparable := c.Type.Equal(key.Right.Type) || c.Type.IsInteger() && key.Right.Type.IsInteger()
 			scanned := estimates.Of(node)
-			if comparable && values.Distinct <= scanned.Rows && estimate.Matched(scanned.Describe(c.Ref()), values) <= maxFilterPassRate {
+			selective := values.Distinct <= scanned.Rows && estimate.Matched(scanned.Describe(c.Ref()), values) <= maxFilterPassRate
+			if comparable && (selective || build.Rows <= 1) {
 				scan.RuntimeFilters = append(scan.RuntimeFilters, plan.FilterTarget{ID: id, Column: c.ID})
 				o.lastFilter = id
 			}
