@@ -20,8 +20,8 @@ func widen(a, b types.Type) (types.Type, bool) {
 	case a.Kind == types.KindStruct && b.Kind == types.KindStruct:
 		members := slices.Clone(a.Fields())
 		for _, member := range b.Fields() {
-			at, ok := fieldIndex(members, member.Name), true
-			if at < 0 {
+			var ok bool
+			if at := fieldIndex(members, member.Name); at < 0 {
 				members = append(members, member)
 			} else if members[at].Type, ok = widen(members[at].Type, member.Type); !ok {
 				return types.Unknown, false

@@ -79,7 +79,8 @@ func (l *lexer) container(at, depth int) int {
 		return l.fail(at, tooDeep)
 	}
 	isObject := l.text[at] == '{'
-	for first, more := true, true; ; first = false {
+	for first := true; ; first = false {
+		var more bool
 		if isObject {
 			_, at, more = l.member(at, first)
 		} else {
