@@ -1,6 +1,9 @@
 package operators
 
 import (
+	"maps"
+
+	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/operators/aggregate"
@@ -17,10 +20,15 @@ type compiler struct {
 	g        *pipeline.Graph
 	spools   map[plan.SpoolID]*spool
 	arrivals map[plan.ExchangeID]*filterArrival
+	// read has, for some nodes, the only columns of their output that anything reads.
+	read map[*plan.Node]plan.ColumnSet
 }
 
 func newCompiler(e *Execution) *compiler {
-	return &compiler{Execution: e, g: e.graph, spools: make(map[plan.SpoolID]*spool), arrivals: make(map[plan.ExchangeID]*filterArrival)}
+	return &compiler{
+		Execution: e, g: e.graph, spools: make(map[plan.SpoolID]*spool),
+		arrivals: make(map[plan.ExchangeID]*filterArrival), read: make(map[*plan.Node]plan.ColumnSet),
+	}
 }
 
 func (e *Execution) compile() (err error) {
@@ -41,6 +49,7 @@ func (e *Execution) compile() (err error) {
 
 // stream returns the rows of node.
 func (c *compiler) stream(node *plan.Node) (*pipeline.Stream, error) {
+	c.noteReads(node)
 	switch op := node.Op.(type) {
 	case *plan.Scan:
 		return c.scan(node, op), nil
@@ -81,7 +90,7 @@ func (c *compiler) stream(node *plan.Node) (*pipeline.Stream, error) {
 	case *plan.Unnest:
 		return unnest(c.g, node, op, input), nil
 	case *plan.Window:
-		return window.Build(c.g, node, input)
+		return window.Build(c.g, node, input, c.read[node])
 	case *plan.Recursive:
 		return c.recursive(node, op, input), nil
 	case *plan.Write:
@@ -98,4 +107,23 @@ func (c *compiler) join(node *plan.Node) (*pipeline.Stream, error) {
 	}
 	left := func() (*pipeline.Stream, error) { return c.stream(node.Inputs[0]) }
 	return join.Build(c.g, node, right, left, join.Filters{Instances: c.instance.Count, Publish: c.publishFilter})
+}
+
+// noteReads records which columns are read of node's input, where that is plain to see.
+func (c *compiler) noteReads(node *plan.Node) {
+	var read plan.ColumnSet
+	switch op := node.Op.(type) {
+	case *plan.Project:
+		read = plan.ColumnSet{}
+	case *plan.Aggregate:
+		if op.Phase != plan.Final {
+			read = plan.ColumnSet{}
+		}
+	case *plan.Filter, *plan.Window:
+		read = maps.Clone(c.read[node])
+	}
+	if read != nil {
+		node.EachExpr(func(e **expr.Expr) { read.AddRead(*e) })
+		c.read[node.Inputs[0]] = read
+	}
 }

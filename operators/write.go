@@ -46,7 +46,7 @@ func (c *compiler) write(node *plan.Node, op *plan.Write, input *pipeline.Stream
 		}
 	}
 	if len(op.PartitionBy) > 0 {
-		input = byPartition(c.g, c.g.Part(node, "write partitions"), input, op.PartitionBy)
+		input = order.Cluster(c.g, c.g.Part(node, "write partitions"), input, op.PartitionBy)
 	}
 	w.only = w.newFileWriter()
 	c.g.Defer(w.only.Close)
@@ -200,35 +200,4 @@ func (s *batchSource) Next() (*vector.Batch, error) {
 	s.slice.Slice(s.rows, s.at, n)
 	s.at += n
 	return s.slice, nil
-}
-
-// minWriteRows is the fewest rows that are worth another driver, and so another file.
-const minWriteRows = 256 << 10
-
-// byPartition sorts input by the given columns, and gives each driver a stretch of it.
-func byPartition(g *pipeline.Graph, part *pipeline.Part, input *pipeline.Stream, columns []int) *pipeline.Stream {
-	schema, keys := order.NewSchema(input.Columns), make([]order.Key, len(columns))
-	for i, column := range columns {
-		keys[i].Column = column
-	}
-	sorted, opened := order.NewRelation(g, part, input, schema, keys), new(atomic.Int64)
-	drivers := func() int { return min(sorted.Len()/minWriteRows+1, g.Scheduler.Threads()) }
-	return g.Source(part, input.Columns, drivers, func() (pipeline.Source, error) {
-		i, n := int(opened.Add(1)), sorted.Len()
-		return &stretchSource{sorted.NewBatchReader(schema.InputColumns()), order.Range{From: n * (i - 1) / drivers(), To: n * i / drivers()}}, nil
-	}, sorted.Ready)
-}
-
-type stretchSource struct {
-	*order.BatchReader
-	rest order.Range
-}
-
-func (s *stretchSource) Next() (*vector.Batch, error) {
-	n := min(s.rest.Len(), vector.MaxRows)
-	if n == 0 {
-		return nil, nil
-	}
-	s.rest.From += n
-	return s.Range(s.rest.From-n, n)
 }

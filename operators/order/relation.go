@@ -167,38 +167,3 @@ func (r *Reader) Close() {
 	memory.Free(r.rows)
 	r.rows = nil
 }
-
-// A BatchReader reads several columns of a Relation at once.
-type BatchReader struct {
-	readers []*Reader
-	batch   vector.Batch
-}
-
-// NewBatchReader returns a reader of the given columns. It must be closed.
-func (r *Relation) NewBatchReader(columns []int) *BatchReader {
-	b := &BatchReader{}
-	for _, column := range columns {
-		b.readers = append(b.readers, r.NewReader(column))
-	}
-	return b
-}
-
-// Range is Reader.Range for each column. The caller may append columns to the batch.
-func (b *BatchReader) Range(from, n int) (*vector.Batch, error) {
-	b.batch.Rows, b.batch.Columns = n, b.batch.Columns[:0]
-	for _, reader := range b.readers {
-		v, err := reader.Range(from, n)
-		if err != nil {
-			return nil, err
-		}
-		b.batch.Columns = append(b.batch.Columns, v)
-	}
-	return &b.batch, nil
-}
-
-// Close recycles the reader's memory.
-func (b *BatchReader) Close() {
-	for _, reader := range b.readers {
-		reader.Close()
-	}
-}

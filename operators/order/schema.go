@@ -74,15 +74,6 @@ func (s *Schema) AddKeys(terms []plan.SortKey) []Key {
 	return keys
 }
 
-// InputColumns returns the columns that the input supplies.
-func (s *Schema) InputColumns() []int {
-	columns := make([]int, len(s.input))
-	for i := range columns {
-		columns[i] = i
-	}
-	return columns
-}
-
 // An extender adds a schema's computed columns to batches, for one driver.
 type extender struct {
 	evaluator *expr.Evaluator // nil if nothing is computed

@@ -1,8 +1,10 @@
 package order
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"math"
 
 	"github.com/querndb/quern/internal/memory"
 	"github.com/querndb/quern/internal/vector"
@@ -27,6 +29,7 @@ func (s *Sorter) newSink() (pipeline.Sink, error) {
 	}
 	k := &sink{Sorter: s, extender: extender, rows: newTable(s.schema.Types, s.keys)}
 	k.reservation.Account = s.part.Memory
+	k.rows.ample = cmp.Or(s.part.Memory.Limit(), math.MaxInt64) / int64(8*s.graph.Scheduler.Threads())
 	if s.cutoff != nil {
 		k.pruner = newPruner(s.cutoff, s.schema.Types)
 	}

@@ -26,6 +26,8 @@ type table struct {
 	keys  []Key
 	// borrows says that long strings outlive the table, and need not be copied.
 	borrows bool
+	// ample is the size up to which spare room costs nothing.
+	ample int64
 
 	chunks []*vector.Batch
 	rows   int
@@ -92,10 +94,14 @@ func (t *table) append(b *vector.Batch, from, n int) {
 	}
 }
 
-// addChunk adds room for up to a quarter more rows.
+// addChunk adds room for up to a quarter more rows. A table that is large but has ample
+// memory takes the largest chunks at once, as random reads of small pages miss the TLB.
 func (t *table) addChunk() {
 	t.sealed = t.size()
 	t.room = min(max(1<<bits.Len(uint(t.rows/8)), pageRows), maxChunkRows)
+	if t.rows >= 4*taskRows && t.sealed/int64(t.rows)*maxChunkRows <= t.ample {
+		t.room = maxChunkRows
+	}
 	chunk := vector.NewBatch(t.types)
 	if t.rows > 0 { // a first chunk may stay tiny
 		for _, v := range chunk.Columns {

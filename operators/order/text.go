@@ -17,6 +17,8 @@ const (
 type fillScratch struct {
 	codes [fillBlock]uint64
 	views [fillBlock]vector.String
+	// touched keeps the loads that warm the cache from being optimized away.
+	touched byte
 }
 
 // goesOn reports whether the string has more bytes than e has seen.
@@ -79,6 +81,7 @@ func (w *word) skipShared(entries []entry, d depth, scratch *fillScratch) depth 
 		entries = entries[len(block):]
 		views := scratch.views[:len(block)]
 		w.loadViews(block, views)
+		scratch.touch(views, d.offset, len(shared))
 		for i := range views {
 			if longest = max(longest, views[i].Len()); views[i] != *model {
 				shared = shared[:sharedPrefix(shared, views[i].Bytes()[d.offset:])]
@@ -89,6 +92,17 @@ func (w *word) skipShared(entries []entry, d depth, scratch *fillScratch) depth 
 		return depth{word: d.word + 1}
 	}
 	return d
+}
+
+// touch reads both ends of up to n bytes of each string, which is longer than offset.
+// Cache misses overlap in this short loop, and would not in the one that follows.
+func (s *fillScratch) touch(views []vector.String, offset, n int) {
+	var touched byte
+	for i := range views {
+		b := views[i].Bytes()
+		touched |= b[offset] | b[min(offset+n, len(b))-1]
+	}
+	s.touched = touched
 }
 
 func sharedPrefix(a, b []byte) int {

@@ -138,17 +138,12 @@ type feeder struct {
 }
 
 // feed adds the rows that start at from to the given groups, one for each.
-func (f *feeder) feed(to *aggregate.Accumulator, from int, groups []uint32) error {
+func (f *feeder) feed(to *aggregate.Accumulator, from int, groups []uint32) (err error) {
 	if len(groups) == 0 {
 		return nil
 	}
-	f.values = f.values[:0]
-	for _, arg := range f.args {
-		v, err := arg.Range(from, len(groups))
-		if err != nil {
-			return err
-		}
-		f.values = append(f.values, v)
+	if f.values, err = f.args.read(f.values[:0], from, len(groups)); err != nil {
+		return err
 	}
 	if last := len(f.values) - 1; f.filtered {
 		return to.Update(groups, f.values[:last], f.values[last])

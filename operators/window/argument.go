@@ -37,6 +37,18 @@ func (w *window) prepareArguments(exprs ...*expr.Expr) func() arguments {
 
 type arguments []argument
 
+// read appends to values each argument's Range.
+func (args arguments) read(values []*vector.Vector, from, n int) ([]*vector.Vector, error) {
+	for _, arg := range args {
+		v, err := arg.Range(from, n)
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, v)
+	}
+	return values, nil
+}
+
 func (args arguments) close() {
 	for _, arg := range args {
 		arg.Close()

@@ -11,8 +11,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/memory"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
 	"github.com/querndb/quern/operators/order"
 	"github.com/querndb/quern/operators/pipeline"
@@ -28,6 +30,7 @@ type window struct {
 	schema *order.Schema
 	// The keys of the sort are partitionBy, then orderBy.
 	partitionBy, orderBy []order.Key
+	passed               func() arguments // the input's columns
 	calls                []func() (function, error)
 	// usesPeers says that some call needs the groups of peers.
 	usesPeers bool
@@ -51,11 +54,19 @@ type function interface {
 	close()
 }
 
-// Build adds a Window node.
-func Build(g *pipeline.Graph, node *plan.Node, input *pipeline.Stream) (*pipeline.Stream, error) {
+// Build adds a Window node. If read is not nil, the input's columns that are not in it
+// come out as NULL, which spares gathering them.
+func Build(g *pipeline.Graph, node *plan.Node, input *pipeline.Stream, read plan.ColumnSet) (*pipeline.Stream, error) {
 	op := node.Op.(*plan.Window)
 	w := &window{graph: g, part: g.Part(node, "window"), schema: order.NewSchema(input.Columns)}
 	w.reservation.Account = w.part.Memory
+	passed := make([]*expr.Expr, len(input.Columns))
+	for i, column := range input.Columns {
+		if passed[i] = column.Ref(); read != nil && !read.Has(column.ID) {
+			passed[i] = expr.Constant(column.Type, types.Null)
+		}
+	}
+	w.passed = w.prepareArguments(passed...)
 	for _, e := range op.PartitionBy {
 		w.partitionBy = append(w.partitionBy, order.Key{Column: w.schema.Add(e)})
 	}
@@ -135,11 +146,12 @@ type source struct {
 	batch     batch
 	functions []function
 	results   []*vector.Vector // of the functions that are done with batch
-	input     *order.BatchReader
+	input     arguments
+	out       vector.Batch
 }
 
 func (w *window) newSource() (pipeline.Source, error) {
-	s := &source{window: w, input: w.rows.NewBatchReader(w.schema.InputColumns())}
+	s := &source{window: w, input: w.passed()}
 	for _, open := range w.calls {
 		f, err := open()
 		if err != nil {
@@ -161,13 +173,13 @@ func (s *source) Next() (*vector.Batch, error) {
 		}
 		s.results = append(s.results, result)
 	}
-	out, err := s.input.Range(s.batch.from, s.batch.rows)
+	passed, err := s.input.read(s.out.Columns[:0], s.batch.from, s.batch.rows)
 	if err != nil {
 		return nil, err
 	}
-	out.Columns = append(out.Columns, s.results...)
+	s.out = vector.Batch{Columns: append(passed, s.results...), Rows: s.batch.rows}
 	s.batch.rows, s.results = 0, s.results[:0]
-	return out, nil
+	return &s.out, nil
 }
 
 // advance moves to the next batch, and reports whether there is one.
@@ -186,7 +198,7 @@ func (s *source) advance() bool {
 }
 
 func (s *source) Close() {
-	s.input.Close()
+	s.input.close()
 	for _, f := range s.functions {
 		f.close()
 	}

@@ -230,7 +230,7 @@ func expectedAggregate(call plan.WindowCall, frame []optest.Row) types.Value {
 func (s *sample) check(t *testing.T, threads int, settings plan.Settings, checked int) {
 	bench := optest.NewBench(t, threads, 0, settings)
 	node, input := bench.Input(s.columns, optest.Batches(s.Rand, s.columns, s.rows, bench.BatchRows()))
-	output, err := Build(bench.Graph, plan.New(s.op, node), input)
+	output, err := Build(bench.Graph, plan.New(s.op, node), input, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
