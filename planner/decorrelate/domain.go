@@ -28,7 +28,9 @@ func (d *decorrelator) joinOnDomain(n *plan.Node) *plan.Node {
 		return n
 	}
 	join, right := *n.Op.(*plan.Join), n.Inputs[1]
-	left, m := d.newDomain(d.withDomains(n.Inputs[0]), right)
+	// The old left side is consumed, and must not answer for n's columns any longer.
+	n.Inputs[0] = d.withDomains(n.Inputs[0])
+	left, m := d.newDomain(n.Inputs[0], right)
 	if row := findSingleRow(right); row != nil && m.outer.readBy(row.source) {
 		// Only an aggregate gets here: flatten takes every Values.
 		input, keys := m.push(row.source.Inputs[0])
