@@ -6,7 +6,9 @@ import (
 	"testing"
 )
 
-func TestSwap(t *testing.T) {
+func TestSwap(t *testing.T) { eachLevel(t, checkSwap) }
+
+func checkSwap(t *testing.T) {
 	for width, swap := range map[int]func(dst, src []byte){4: Swap32, 8: Swap64} {
 		var src, want []byte
 		for len(src) < 250 {
