@@ -2,6 +2,7 @@ package coordinator_test
 
 import (
 	"context"
+	"net"
 	"strings"
 	"testing"
 	"time"
@@ -97,6 +98,46 @@ func TestAStockFlightClient(t *testing.T) {
 	if _, err := client.Execute(ctx, "SELECT 1 +"); status.Code(err) != codes.InvalidArgument || !strings.Contains(err.Error(), "42601") {
 		t.Errorf("a syntax error gave %v", err)
 	}
+}
+
+func TestIncompleteFlightRequestsAreRefused(t *testing.T) {
+	p := newPool(t, 0, coordinator.Config{})
+	address, ctx := p.serveFlight(), t.Context()
+	client := stockClient(t, address).Client
+
+	put := must(client.DoPut(ctx))
+	if err := put.Send(&flight.FlightData{}); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := put.Recv(); status.Code(err) != codes.InvalidArgument {
+		t.Errorf("a put with no descriptor gave %v", err)
+	}
+	if _, err := client.GetFlightInfo(ctx, &flight.FlightDescriptor{}); status.Code(err) != codes.InvalidArgument {
+		t.Errorf("an empty command gave %v", err)
+	}
+	expect(t, ourClient(t, address), "SELECT 1", "1")
+}
+
+func TestAClientIsToldThatItsSessionEnded(t *testing.T) {
+	p := newPool(t, 0, coordinator.Config{})
+	listener, server := listen(), flightsql.NewServer(p.Coordinator)
+	go server.Serve(listener) //nolint:errcheck // it returns only when stopped
+	client := ourClient(t, listener.Addr().String())
+	expect(t, client, "SET TimeZone = 'Asia/Tokyo'", "")
+	server.Stop()
+
+	server = flightsql.NewServer(p.Coordinator)
+	defer server.Stop()
+	go server.Serve(must(net.Listen("tcp", listener.Addr().String()))) //nolint:errcheck // as above
+	var got string
+	eventually(t, "the client reconnects", func() bool {
+		got = outcome(query(t.Context(), client, "SHOW TimeZone"))
+		return got != "error 08006"
+	})
+	if got != "error 08003" {
+		t.Errorf("got %s", got)
+	}
+	expect(t, client, "SHOW TimeZone", "UTC")
 }
 
 func TestEveryWayToCancelOverFlight(t *testing.T) {

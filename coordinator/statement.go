@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime/debug"
@@ -106,8 +107,8 @@ func (s *Statement) Run(ctx context.Context, emit Emit) (tag string, err error) 
 // It turns a panic into an error, and gives every error a SQLSTATE.
 func (s *Statement) guard(ctx context.Context, step func(context.Context) error) (err error) {
 	c, alive := s.session.c, s.session.alive
-	if alive.Err() != nil {
-		return context.Cause(alive)
+	if cause := cmp.Or(context.Cause(alive), context.Cause(ctx)); cause != nil {
+		return sqlerr.From(cause)
 	}
 	if err := c.beginWork(); err != nil {
 		return err

@@ -24,6 +24,7 @@ var statusCodes = map[sqlerr.Code]codes.Code{
 	sqlerr.UndefinedFile:         codes.NotFound,
 	sqlerr.InvalidCursorName:     codes.NotFound,
 	sqlerr.DuplicateTable:        codes.AlreadyExists,
+	sqlerr.ProtocolViolation:     codes.InvalidArgument,
 	sqlerr.DataCorrupted:         codes.DataLoss,
 
 	"08": codes.Unavailable,

@@ -41,12 +41,27 @@ func NewServer(c *coordinator.Coordinator, options ...grpc.ServerOption) *grpc.S
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingInterval, Timeout: pingTimeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		grpc.WaitForHandlers(true),
+		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (_ any, err error) {
+			defer survive(&err)
+			return handle(ctx, request)
+		}),
+		grpc.ChainStreamInterceptor(func(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
+			defer survive(&err)
+			return handle(server, stream)
+		}),
 	}, options...)...)
 	statements := &commands{}
 	statements.Alloc = memory.DefaultAllocator
 	_ = statements.RegisterSqlInfo(arrowsql.SqlInfoFlightSqlServerName, "Quern") // a string is always accepted
 	flight.RegisterFlightServiceServer(server, service{arrowsql.NewFlightServer(statements)})
 	return server
+}
+
+// survive fails one call on a panic. Arrow's server trusts a request to have all its parts.
+func survive(err *error) {
+	if cause := recover(); cause != nil {
+		*err = encodeError(sqlerr.New(sqlerr.ProtocolViolation, "could not handle the request: %v", cause))
+	}
 }
 
 // commands are the calls that Arrow's Flight SQL server decodes for us.

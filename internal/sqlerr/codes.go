@@ -2,6 +2,7 @@ package sqlerr
 
 // The SQLSTATEs in use, under PostgreSQL's condition names.
 const (
+	ConnectionDoesNotExist    Code = "08003"
 	ConnectionFailure         Code = "08006"
 	ProtocolViolation         Code = "08P01"
 	FeatureNotSupported       Code = "0A000"
@@ -31,6 +32,7 @@ const (
 	ArraySubscriptError       Code = "2202E"
 	InvalidTextRepresentation Code = "22P02"
 	BadFileFormat             Code = "22P04"
+	InvalidCursorName         Code = "34000"
 	InvalidSchemaName         Code = "3F000"
 	DependentObjectsExist     Code = "2BP01"
 	InsufficientPrivilege     Code = "42501"
@@ -63,6 +65,7 @@ const (
 	StatementTooComplex       Code = "54001"
 	TooManyColumns            Code = "54011"
 	TooManyArguments          Code = "54023"
+	ObjectInUse               Code = "55006"
 	QueryCanceled             Code = "57014"
 	AdminShutdown             Code = "57P01"
 	IOError                   Code = "58030"
