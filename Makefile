@@ -8,7 +8,7 @@ GOLANGCI ?= $(or $(shell command -v golangci-lint),$(CURDIR)/bin/golangci-lint)
 # The tests of bench/ drive this binary.
 export QUERN_BIN := $(CURDIR)/bin/quern
 
-.PHONY: build demo test test-race lint cross generate bench conformance soak clean
+.PHONY: build demo test test-race lint cross generate bench conformance interop soak clean
 
 build:
 	$(GO) build -o bin/quern ./cmd/quern
@@ -49,6 +49,10 @@ conformance: build
 	$(CASES)/check $(CASES)/files -- --workers 3
 	$(CASES)/check $(CASES)/sql --before "SET join_distribution = 'broadcast';" -- --workers 3
 	$(CASES)/check $(CASES)/sql --before "SET join_distribution = 'shuffle';" -- --workers 3
+
+# Checks against outside programs. Each interop-NAME target adds itself to this one, and
+# installs what it needs if that is missing.
+interop: build
 
 # Tests that have a long form take it when QUERN_SOAK is set.
 soak: build
