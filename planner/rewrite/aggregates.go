@@ -64,7 +64,8 @@ func (o *optimizer) splitShiftedSums(a *plan.Aggregate) (derived []plan.Assignme
 			return false
 		}
 		arg := c.Args[0]
-		return arg.Type.IsInteger() && (arg.IsCall("+") || arg.IsCall("-")) && arg.Args[0].Type.IsInteger() && arg.Args[1].Op == expr.OpConstant
+		shifts := (arg.IsCall("+") || arg.IsCall("-")) && len(arg.Args) == 2
+		return shifts && arg.Type.IsInteger() && arg.Args[0].Type.IsInteger() && arg.Args[1].Op == expr.OpConstant
 	})
 	for len(shifted) > 0 {
 		x := shifted[0].Args[0].Args[0]
