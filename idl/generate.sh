@@ -16,4 +16,4 @@ done
 rm ./*/*-consts.go
 gofmt -w .
 
-PATH=$tools:$PATH protoc -I .. --go_out=. --go_opt=module=$module --go-grpc_out=. --go-grpc_opt=module=$module ../idl/*.proto
+PATH=$tools:$PATH protoc -I .. --go_out=. --go_opt=module=$module --go-grpc_out=. --go-grpc_opt=module=$module ../idl/*.proto ../idl/scql/*.proto
