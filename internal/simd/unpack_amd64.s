@@ -39,6 +39,8 @@ TEXT ·unpackAVX512(SB), NOSPLIT, $0-49
 	JMP             test
 
 loop:
+	PREFETCHT0 1024(SI)
+
 	VPERMB    (SI), Z1, Z4
 	VPSRLVD   Z0, Z4, Z4
 	VPANDD    Z2, Z4, Z4
