@@ -131,7 +131,7 @@ func (g *joinGraph) addTerms(terms []*expr.Expr, scope leafSet) {
 	for _, term := range terms {
 		leaves := g.leavesOf(term)
 		switch {
-		case !movable(term) && !(g.separates(term) && !g.linked(leaves)), leaves == 0:
+		case !movable(term) && (!g.separates(term) || g.linked(leaves)), leaves == 0:
 			g.terms = append(g.terms, graphTerm{term, scope})
 		case term.IsCall(expr.Equal) && movable(term) && leaves.size() == 2 && g.separates(term) && g.allInner(leaves):
 			g.equate(term.Args[0], term.Args[1])
