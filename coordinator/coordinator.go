@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/exchange"
 	"github.com/querndb/quern/internal/cluster"
@@ -57,6 +58,9 @@ type Config struct {
 	// IdleTimeout is the default of the idle_result_timeout setting; 0 means none.
 	IdleTimeout time.Duration
 
+	// AlwaysAsk demands a password of every login, even while access.Admin has none.
+	AlwaysAsk bool
+
 	// Log may be nil.
 	Log *slog.Logger
 }
@@ -72,6 +76,7 @@ type Coordinator struct {
 	config      Config
 	incarnation cluster.Incarnation
 	catalog     *catalog.Catalog
+	gate        *access.Gate
 	members     *membership
 	admission   *admission
 	spill       *spill.Space
@@ -101,6 +106,7 @@ func New(config Config) (*Coordinator, error) {
 		config:      config,
 		incarnation: cluster.Incarnation(rand.Text()[:12]),
 		catalog:     tables,
+		gate:        access.NewGate(access.GateConfig{Policy: tables.Policy, AlwaysAsk: config.AlwaysAsk, Log: config.Log, Now: time.Now}),
 		members:     newMembership(config),
 		admission:   newAdmission(config.MaxRunning, config.MaxQueued),
 		spill:       spill.NewSpace(config.SpillDir, config.SpillLimit),

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
@@ -14,6 +15,7 @@ import (
 // A Session is one client's settings and transaction. It is safe for concurrent use.
 type Session struct {
 	c     *Coordinator
+	user  access.User
 	alive context.Context
 	end   context.CancelCauseFunc
 
@@ -41,9 +43,9 @@ type write struct {
 	discard func()
 }
 
-// NewSession returns a session with the default settings. It must be closed.
+// NewSession returns a session of access.Admin, with the default settings. It must be closed.
 func (c *Coordinator) NewSession() *Session {
-	s := &Session{c: c, settings: c.defaultSettings()}
+	s := &Session{c: c, user: access.AdminUser(), settings: c.defaultSettings()}
 	s.alive, s.end = context.WithCancelCause(c.alive)
 	c.mu.Lock()
 	defer c.mu.Unlock()

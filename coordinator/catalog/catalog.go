@@ -8,8 +8,10 @@ import (
 	"maps"
 	"sync"
 
+	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/planner/bind"
 	"github.com/querndb/quern/storage"
 	"github.com/querndb/quern/storage/files"
 )
@@ -38,7 +40,8 @@ type Catalog struct {
 	changing sync.Mutex // held from a change's check to its last write
 
 	mu      sync.Mutex
-	defined definitions // replaced, never changed
+	defined definitions    // replaced, never changed
+	policy  *access.Policy // likewise
 }
 
 // definitions are by name. They hide the files of the same names in the tables folder.
@@ -65,7 +68,7 @@ func (d *definition) spec(name string) storage.Spec {
 
 // Open loads the catalog, which must be closed.
 func Open(config Config) (c *Catalog, err error) {
-	c = &Catalog{store: config.Store, defined: definitions{}}
+	c = &Catalog{store: config.Store, defined: definitions{}, policy: access.NewPolicy(bind.DefaultSchema)}
 	if config.Tables != "" {
 		if c.tables, err = files.Absolute(config.Tables); err != nil {
 			return nil, err
@@ -96,6 +99,13 @@ func (c *Catalog) current() definitions {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.defined
+}
+
+// Policy returns the roles and grants as they are now.
+func (c *Catalog) Policy() *access.Policy {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.policy
 }
 
 // discover lists the tables folder as it is now.

@@ -1,0 +1,173 @@
+// Package access decides who may log in, and what each user may do. The catalog
+// stores a Policy, and the front doors share a Gate. It is not a supported API.
+package access
+
+import (
+	"cmp"
+	"crypto/rand"
+	"maps"
+	"slices"
+
+	"github.com/querndb/quern/internal/scram"
+	"github.com/querndb/quern/internal/sqlerr"
+)
+
+// The roles that every catalog has. Those after Public have PostgreSQL's names.
+const (
+	// Admin is the first superuser, and owns all that no one else does.
+	Admin = "quern"
+	// Public stands for every role in a grant.
+	Public = "public"
+
+	ReadAllData = "pg_read_all_data"
+	ReadFiles   = "pg_read_server_files"
+	WriteFiles  = "pg_write_server_files"
+)
+
+// The SQLSTATEs of this package alone.
+const (
+	InvalidGrant         sqlerr.Code = "0LP01"
+	InvalidAuthorization sqlerr.Code = "28000"
+	InvalidPassword      sqlerr.Code = "28P01"
+	ReservedName         sqlerr.Code = "42939"
+)
+
+// A User is a role that has logged in. Only a Gate makes one, apart from AdminUser.
+type User struct {
+	Name string
+	// id tells the role from a later one of the same name.
+	id uint32
+}
+
+// AdminUser is the user of a session that passed through no door.
+func AdminUser() User { return User{Name: Admin, id: adminID} }
+
+// The ids of the built-in roles are PostgreSQL's, and so is the first of the others.
+const adminID, readAllDataID, readFilesID, writeFilesID, firstID = 10, 6181, 4569, 4570, 16384
+
+// A Role is a user or a group.
+type Role struct {
+	ID         uint32          `json:"id"`
+	Superuser  bool            `json:"superuser,omitempty"`
+	Login      bool            `json:"login,omitempty"`
+	CreateRole bool            `json:"create_role,omitempty"`
+	Password   *scram.Verifier `json:"password,omitempty"`
+	// ValidUntil is when the password expires, in microseconds since 1970.
+	ValidUntil *int64 `json:"valid_until,omitempty"`
+	// MemberOf holds the roles granted to this one; true is WITH ADMIN OPTION.
+	MemberOf map[string]bool `json:"member_of,omitempty"`
+}
+
+// An Object is a relation or, with no Name, a schema.
+type Object struct {
+	Schema string `json:"schema"`
+	Name   string `json:"name,omitempty"`
+}
+
+// A Privilege is spelled as in GRANT.
+type Privilege string
+
+// The privilege on relations, and the two on schemas.
+const (
+	Select Privilege = "SELECT"
+	Usage  Privilege = "USAGE"
+	Create Privilege = "CREATE"
+)
+
+// A Grant gives one privilege on one object to a role, or to Public.
+type Grant struct {
+	Object
+	Grantee   string    `json:"grantee"`
+	Privilege Privilege `json:"privilege"`
+}
+
+func compareGrants(a, b Grant) int {
+	return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Grantee, b.Grantee), cmp.Compare(a.Privilege, b.Privilege))
+}
+
+// A Policy is the roles and the grants. One that is shared is never changed: a change
+// is made to a Clone. Its JSON is a stored format.
+type Policy struct {
+	Roles map[string]Role `json:"roles"`
+	// Grants are sorted by compareGrants.
+	Grants []Grant `json:"grants"`
+	NextID uint32  `json:"next_id"`
+	// Secret makes the salts that are shown for users who do not exist.
+	Secret string `json:"secret"`
+}
+
+// NewPolicy returns the policy of a new catalog, in which all may use defaultSchema.
+func NewPolicy(defaultSchema string) *Policy {
+	return &Policy{
+		Roles: map[string]Role{
+			Admin:       {ID: adminID, Superuser: true, Login: true, CreateRole: true},
+			ReadAllData: {ID: readAllDataID}, ReadFiles: {ID: readFilesID}, WriteFiles: {ID: writeFilesID},
+		},
+		Grants: []Grant{{Object{Schema: defaultSchema}, Public, Usage}},
+		NextID: firstID,
+		Secret: rand.Text(),
+	}
+}
+
+// Clone returns a copy that may be changed.
+func (p *Policy) Clone() *Policy {
+	clone := *p
+	clone.Roles, clone.Grants = make(map[string]Role, len(p.Roles)), slices.Clone(p.Grants)
+	for name, role := range p.Roles {
+		role.MemberOf = maps.Clone(role.MemberOf)
+		clone.Roles[name] = role
+	}
+	return &clone
+}
+
+// Rights are what one role may do under one policy.
+type Rights struct {
+	Name      string
+	Superuser bool
+
+	policy *Policy
+	roles  []string // the role itself, Public, and all that it is a member of
+}
+
+// RightsOf returns those of a user, unless the role has since been dropped or barred.
+func (p *Policy) RightsOf(user User) (Rights, error) {
+	if role := p.Roles[user.Name]; role.ID != user.id || !role.Login {
+		return Rights{}, sqlerr.New(InvalidAuthorization, "role %q is no longer permitted to log in", user.Name)
+	}
+	return p.Rights(user.Name), nil
+}
+
+// Rights returns those of a role. As in PostgreSQL, a member inherits privileges and
+// ownership, and not the attributes.
+func (p *Policy) Rights(role string) Rights {
+	roles := []string{role, Public}
+	for i := 0; i < len(roles); i++ {
+		for group := range p.Roles[roles[i]].MemberOf {
+			if !slices.Contains(roles, group) {
+				roles = append(roles, group)
+			}
+		}
+	}
+	return Rights{Name: role, Superuser: p.Roles[role].Superuser, policy: p, roles: roles}
+}
+
+// Has reports whether r includes the rights of role.
+func (r Rights) Has(role string) bool { return r.Superuser || r.isMember(role) }
+
+func (r Rights) isMember(role string) bool { return slices.Contains(r.roles, role) }
+
+// May reports whether r includes a privilege on an object that owner owns.
+func (r Rights) May(privilege Privilege, on Object, owner string) bool {
+	if r.Has(owner) || privilege != Create && r.Has(ReadAllData) {
+		return true
+	}
+	return slices.ContainsFunc(r.roles, func(role string) bool {
+		_, granted := slices.BinarySearchFunc(r.policy.Grants, Grant{on, role, privilege}, compareGrants)
+		return granted
+	})
+}
+
+// Denied is the error for a missing privilege.
+func Denied(format string, args ...any) *sqlerr.Error {
+	return sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied "+format, args...)
+}
