@@ -103,9 +103,31 @@ func (a Int128) ScaledFloat64(scale int) float64 {
 	if m := a.Abs(); m.Hi == 0 && m.Lo <= 1<<53 && scale <= 22 {
 		return float64(int64(a.Lo)) / math.Pow10(scale) // both are exact, so it rounds once
 	}
+	if m, divisor := a.Abs(), Pow10(scale); divisor.Hi == 0 && m.Hi >= 0 {
+		return float64(a.Sign()) * quotientAsFloat(m, divisor.Lo)
+	}
 	var buf [48]byte
 	f, _ := strconv.ParseFloat(string(AppendDecimal(buf[:0], a, scale)), 64)
 	return f
+}
+
+// quotientAsFloat rounds once: it divides to 63 or 64 bits, and sets the lowest if
+// anything was left over.
+func quotientAsFloat(m Int128, divisor uint64) float64 {
+	hi, lo := uint64(m.Hi), m.Lo
+	length := bits.Len64(lo)
+	if hi != 0 {
+		length = 64 + bits.Len64(hi)
+	}
+	var lost uint64
+	shift := bits.Len64(divisor) + 63 - length
+	if shift >= 0 {
+		hi, lo = hi<<shift|lo>>max(64-shift, 0)<<max(shift-64, 0), lo<<shift
+	} else {
+		hi, lo, lost = hi>>-shift, lo>>-shift|hi<<(64+shift), lo<<(64+shift)
+	}
+	quotient, remainder := bits.Div64(hi, lo, divisor)
+	return math.Ldexp(float64(quotient|min(lost|remainder, 1)), -shift)
 }
 
 // A uint256 is an intermediate result, least significant word first.

@@ -1,6 +1,8 @@
 package aggregate
 
 import (
+	"slices"
+
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/vector"
@@ -9,8 +11,8 @@ import (
 
 // How a driver's table grows. It is judged each time it reaches its capacity: if rows
 // have been falling into known groups it may grow on, up to a size that still mostly
-// fits in cache. If hardly any have, looking keys up is wasted, and for a while rows
-// go straight to the partitions.
+// fits in cache, unless those were only the newest groups. If hardly any have,
+// looking keys up is wasted, and for a while rows go straight to the partitions.
 const (
 	firstCapacity  = 64 << 10
 	lastCapacity   = 4 << 20
@@ -55,7 +57,7 @@ func (s *sink) Consume(b *vector.Batch) error {
 		return err
 	}
 	if s.rows += b.Rows; s.store.table.len() >= s.capacity {
-		if err := s.adapt(); err != nil {
+		if err := s.adapt(s.store.table.groups[:b.Rows]); err != nil {
 			return err
 		}
 	}
@@ -81,9 +83,11 @@ func (s *sink) update(inputs []*vector.Vector, rows int) error {
 	return nil
 }
 
-// adapt decides what to do with a table that has reached its capacity.
-func (s *sink) adapt() error {
+// adapt decides what to do with a table that has reached its capacity, given the
+// groups of the last batch.
+func (s *sink) adapt(groups []uint32) error {
 	t := s.store.table
+	clustered := int(slices.Min(groups)) >= t.len()-2*vector.MaxRows
 	repeats := (s.rows-t.len())*minRepeatShare >= s.rows
 	switch {
 	case t.appending && s.rows < appendRows:
@@ -92,7 +96,7 @@ func (s *sink) adapt() error {
 		t.appending, s.capacity = false, firstCapacity
 	case !repeats:
 		t.appending, s.capacity = true, appendCapacity
-	case t.len() < lastCapacity && (t.grouper.IsDirect() || t.size() < cachedBytes):
+	case !clustered && t.len() < lastCapacity && (t.grouper.IsDirect() || t.size() < cachedBytes):
 		s.capacity = t.len() + t.len()/2
 		return nil
 	}

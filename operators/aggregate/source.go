@@ -42,7 +42,8 @@ type partitionSource struct {
 
 	todo    []pendingPartition // the last is being merged
 	page    int
-	store   *store // what that has merged so far, or else what is being emitted
+	store   *store        // what that has merged so far, or else what is being emitted
+	merged  *spill.Buffer // the partition whose strings store borrows
 	emitted int
 	merging bool
 }
@@ -70,6 +71,8 @@ func (s *partitionSource) Next() (*vector.Batch, error) {
 	if s.store, err = s.aggregation.newStore(next.level, next.rows.Rows()); err != nil {
 		return nil, err
 	}
+	const presized = 1 << 18 // more rows than this may well be far fewer groups
+	s.store.table.grouper.Expect = int(min(next.rows.Rows(), presized))
 	s.merging, s.page, s.emitted = true, 0, 0
 	return nil, wait.ErrYield
 }
@@ -98,6 +101,7 @@ func (s *partitionSource) mergePage() error {
 	if err != nil {
 		return err
 	}
+	s.store.table.grouper.Borrow = current.rows.InMemory(s.page)
 	s.page++
 	if err := s.store.table.merge(page.Columns, page.Rows); err != nil {
 		return err
@@ -109,8 +113,7 @@ func (s *partitionSource) mergePage() error {
 }
 
 func (s *partitionSource) endMerge(merged pendingPartition) error {
-	s.todo, s.merging = s.todo[:len(s.todo)-1], false
-	s.aggregation.drop(merged.rows)
+	s.todo, s.merging, s.merged = s.todo[:len(s.todo)-1], false, merged.rows
 	if s.store.partitions == nil {
 		return wait.ErrYield
 	}
@@ -130,6 +133,10 @@ func (s *partitionSource) dropStore() {
 	if s.store != nil {
 		s.store.release()
 		s.store = nil
+	}
+	if s.merged != nil {
+		s.aggregation.drop(s.merged)
+		s.merged = nil
 	}
 }
 

@@ -12,6 +12,12 @@ import (
 // It starts by indexing an array with the keys themselves, and falls back to a hash
 // table once they are too spread out for that.
 type Grouper struct {
+	// Borrow says that the long strings of the keys now being assigned outlive the
+	// groups, and need no copy.
+	Borrow bool
+	// Expect, if set, sizes a hash table for that many groups at once.
+	Expect int
+
 	stored   *vector.Batch // row i is the key of group i
 	selected *vector.Batch
 	direct   *directIndex // nil in hash mode
@@ -74,11 +80,22 @@ func (g *Grouper) AssignNew(keys []*vector.Vector, groups []uint32) {
 	g.stored.Append(&vector.Batch{Columns: keys, Rows: len(groups)})
 }
 
-// store adds the given rows of keys as new groups.
+// store adds the given rows of keys, which ascend, as new groups.
 func (g *Grouper) store(keys []*vector.Vector, rows []uint32) {
-	if len(rows) > 0 {
+	if len(rows) == 0 {
+		return
+	}
+	if len(rows) < keys[0].Len() {
 		g.selected.Select(&vector.Batch{Columns: keys}, rows)
-		g.stored.Append(g.selected)
+		keys = g.selected.Columns
+	}
+	g.stored.Rows += len(rows)
+	for i, column := range g.stored.Columns {
+		if g.Borrow {
+			column.AppendViews(keys[i])
+		} else {
+			column.Append(keys[i])
+		}
 	}
 }
 

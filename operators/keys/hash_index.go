@@ -72,7 +72,7 @@ func (x *hashIndex) rebuild(g *Grouper) {
 
 func (x *hashIndex) assign(g *Grouper, keys []*vector.Vector, groups []uint32) {
 	n := len(groups)
-	x.reserve(g.Len() + n)
+	x.reserve(max(g.Len()+n, g.Expect))
 	hashes := x.hasher.Hash(keys, n)
 	if len(x.slots) > CachedSlots {
 		simd.Prefetch(x.slots, hashes, x.shift)

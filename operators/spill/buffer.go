@@ -76,6 +76,10 @@ func (b *Buffer) Rows() int64 { return b.rows }
 // Pages returns the number of pages.
 func (b *Buffer) Pages() int { return len(b.pages) }
 
+// InMemory reports whether page i is in memory, where its strings stay until the next
+// Spill or Release.
+func (b *Buffer) InMemory(i int) bool { return b.pages[i].batch != nil }
+
 // Size returns the bytes in memory.
 func (b *Buffer) Size() int64 {
 	if b.open == nil {

@@ -38,6 +38,9 @@ const (
 	Exact  Kind = "exact"  // as numbers, without tolerance: 1.50 equals 1.5
 	Double Kind = "double" // within a tolerance
 	Single Kind = "single" // within a wider tolerance
+	// Rounded is a Double that may come from round(). DuckDB divides in floats, so it can
+	// round an exact half, such as 23/40 to two decimals, down where PostgreSQL rounds up.
+	Rounded Kind = "rounded"
 )
 
 const (
@@ -48,7 +51,7 @@ const (
 	singleTolerance = 1e-5
 )
 
-// Equal reports whether a and b are the same value of this kind.
+// Equal reports whether b is the expected value a, for a column of this kind.
 func (k Kind) Equal(a, b string) bool {
 	if a == b || !k.approximate() {
 		return k.canonical(a) == k.canonical(b)
@@ -61,6 +64,11 @@ func (k Kind) Equal(a, b string) bool {
 	if math.IsInf(x, 0) || math.IsInf(y, 0) {
 		return x == y
 	}
+	if _, decimals, _ := strings.Cut(b, "."); k == Rounded && len(decimals) >= 2 {
+		if unit := math.Pow10(-len(decimals)); math.Abs(math.Abs(y)-math.Abs(x)-unit) < unit/1000 && x*y >= 0 {
+			return true
+		}
+	}
 	relative := doubleTolerance
 	if k == Single {
 		relative = singleTolerance
@@ -68,7 +76,7 @@ func (k Kind) Equal(a, b string) bool {
 	return math.Abs(x-y) <= max(absoluteTolerance, relative*math.Abs(x))
 }
 
-func (k Kind) approximate() bool { return k == Double || k == Single }
+func (k Kind) approximate() bool { return k == Double || k == Single || k == Rounded }
 
 // canonical spells equal exact numbers alike, and leaves other values alone.
 func (k Kind) canonical(v string) string {

@@ -29,6 +29,9 @@ func TestEqual(t *testing.T) {
 		{Double, "NaN", "1", false},
 		{Double, "Infinity", "1", false},
 		{Double, Null, "0", false},
+		{Rounded, "0.57", "0.58", true},
+		{Rounded, "0.57", "0.56", false},
+		{Rounded, "0.57", "0.59", false},
 		{Single, "1000.001", "1000.002", true},
 	} {
 		if got := c.kind.Equal(c.a, c.b); got != c.want {

@@ -23,6 +23,11 @@ func (db *DB) Answer(ctx context.Context, query string) (*answer.Answer, error) 
 	if err != nil {
 		return nil, err
 	}
+	for i, kind := range plain.Kinds {
+		if kind == answer.Double && strings.Contains(strings.ToLower(query), "round(") {
+			plain.Kinds[i] = answer.Rounded
+		}
+	}
 	tree, err := db.parse(ctx, query)
 	if err != nil {
 		return nil, err
