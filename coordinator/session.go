@@ -9,7 +9,6 @@ import (
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
-	"github.com/querndb/quern/planner"
 )
 
 // A Session is one client's settings and transaction. It is safe for concurrent use.
@@ -22,17 +21,12 @@ type Session struct {
 	mu       sync.Mutex
 	closed   bool
 	settings settings
+	// initial are the settings to which RESET returns.
+	initial settings
 	// transaction is nil outside BEGIN and COMMIT.
 	transaction *transaction
 	// running is the query that started last, while it runs.
 	running *query
-}
-
-// A transaction holds back at most one write. It gives reads no snapshot.
-type transaction struct {
-	settings settings // to return to on ROLLBACK
-	claimed  bool     // a write has begun
-	write    *write
 }
 
 // A write is a change that is ready, and not yet visible. Exactly one of its
@@ -46,6 +40,7 @@ type write struct {
 // NewSession returns a session of access.Admin, with the default settings. It must be closed.
 func (c *Coordinator) NewSession() *Session {
 	s := &Session{c: c, user: access.AdminUser(), settings: c.defaultSettings()}
+	s.initial = s.settings
 	s.alive, s.end = context.WithCancelCause(c.alive)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -122,26 +117,11 @@ func (s *Session) track(q *query) (untrack func()) {
 	}
 }
 
-func (s *Session) set(command *planner.Set) (tag string, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	defaults := s.c.defaultSettings()
-	switch {
-	case command.Name == "":
-		s.settings = defaults
-		return "RESET", nil
-	case command.Reset:
-		value, err := defaults.show(command.Name)
-		if err != nil {
-			return "", err
-		}
-		return "RESET", s.settings.set(command.Name, value)
-	}
-	return "SET", s.settings.set(command.Name, command.Value)
-}
-
 // write makes a change visible: at once, or at the end of the transaction.
 func (s *Session) write(ctx context.Context, stage func() (write, error)) (tag string, err error) {
+	if err := s.checkWritable(); err != nil {
+		return "", err
+	}
 	s.mu.Lock()
 	t := s.transaction
 	second := t != nil && t.claimed
@@ -171,36 +151,4 @@ func (s *Session) write(ctx context.Context, stage func() (write, error)) (tag s
 		err = sqlerr.New(sqlerr.QueryCanceled, "the transaction ended before its write did")
 	}
 	return w.tag, err
-}
-
-func (s *Session) transact(ctx context.Context, action planner.TransactionAction) error {
-	if action == planner.Rollback {
-		s.rollback()
-		return nil
-	}
-	s.mu.Lock()
-	var held *write
-	switch {
-	case action == planner.Begin && s.transaction == nil:
-		s.transaction = &transaction{settings: s.settings}
-	case action == planner.Commit && s.transaction != nil:
-		held, s.transaction = s.transaction.write, nil
-	}
-	s.mu.Unlock()
-	if held == nil {
-		return nil
-	}
-	return held.publish(ctx)
-}
-
-func (s *Session) rollback() {
-	s.mu.Lock()
-	var held *write
-	if t := s.transaction; t != nil {
-		held, s.settings, s.transaction = t.write, t.settings, nil
-	}
-	s.mu.Unlock()
-	if held != nil {
-		held.discard()
-	}
 }

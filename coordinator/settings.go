@@ -28,6 +28,7 @@ type settings struct {
 	resultHold       int64
 	rewrites         bool
 	worker           plan.Settings
+	client           clientSettings
 }
 
 func (c *Coordinator) defaultSettings() settings {
@@ -48,10 +49,10 @@ type setting struct {
 	set               func(*settings, string) error
 }
 
-var allSettings = []setting{
+var allSettings = append([]setting{
 	field("application_name", "The client's name for itself.",
 		func(s *settings) *string { return &s.applicationName }, func(v string) (string, error) { return v, nil }, verbatim),
-	fixed("client_encoding", "The encoding of all text.", "UTF8", "UTF-8", "unicode"),
+	fixed("client_encoding", "The encoding of all text.", "UTF8", "UTF-8", "'UTF-8'", "unicode", "SQL_ASCII"),
 	fixed("DateStyle", "How dates are printed.", "ISO, MDY", "ISO"),
 	field("idle_result_timeout", "Cancels a query whose result goes unread for this long; 0 never does.",
 		func(s *settings) *time.Duration { return &s.idleTimeout }, parseDuration, formatDuration),
@@ -90,7 +91,7 @@ var allSettings = []setting{
 		func(s *settings) *bool { return &s.rewrites }, parseBool, formatBool),
 	field("debug.zero_hashes", "For tests: every key collides in the hash tables.",
 		func(s *settings) *bool { return &s.worker.ZeroHashes }, parseBool, formatBool),
-}
+}, settingsForClients...)
 
 // field makes a setting of one field. An error from parse says what it wants.
 func field[T any](name, description string, of func(*settings) *T, parse func(string) (T, error), format func(T) string) setting {

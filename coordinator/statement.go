@@ -28,12 +28,16 @@ type Statement struct {
 	// ReturnsRows is true even of a query with no columns.
 	ReturnsRows bool
 	Columns     []types.Field
+	// Parameters are the types of a query's $1, $2 and so on, given or inferred.
+	Parameters []types.Type
 
 	session *Session
 	command planner.Command // nil for an empty statement
 	query   *query
 	start   time.Time
 	ran     atomic.Bool
+	// assignments are the query's calls of set_config.
+	assignments []planner.Set
 }
 
 // Emit is lent each batch of a result. It should return when ctx ends, though the
@@ -42,40 +46,69 @@ type Emit func(ctx context.Context, b *vector.Batch) error
 
 // Prepare parses and binds one statement. It changes nothing.
 func (s *Session) Prepare(ctx context.Context, sql string, parameters ...planner.Parameter) (*Statement, error) {
+	return s.prepare(ctx, func() (planner.Statement, error) { return ParseOne(sql) }, Binding{Parameters: parameters})
+}
+
+// A Binding gives a statement its parameters.
+type Binding struct {
+	Parameters []planner.Parameter
+	// Describe allows parameters beyond those given, and infers their types. The
+	// statement is then not for running.
+	Describe bool
+}
+
+// PrepareParsed is Prepare for a statement that is already parsed.
+func (s *Session) PrepareParsed(ctx context.Context, parsed planner.Statement, binding Binding) (*Statement, error) {
+	return s.prepare(ctx, func() (planner.Statement, error) { return parsed, nil }, binding)
+}
+
+// ParseOne parses at most one statement. If there is none, the result has no Tree.
+func ParseOne(sql string) (planner.Statement, error) {
+	parsed, err := planner.Parse(sql)
+	switch {
+	case err != nil || len(parsed) == 0:
+		return planner.Statement{}, err
+	case len(parsed) > 1:
+		return planner.Statement{}, sqlerr.New(sqlerr.SyntaxError, "cannot run %d statements at once", len(parsed)).WithHint("Send them one by one.")
+	}
+	return parsed[0], nil
+}
+
+func (s *Session) prepare(ctx context.Context, parse func() (planner.Statement, error), binding Binding) (*Statement, error) {
 	s.mu.Lock()
 	q := &query{c: s.c, settings: s.settings}
 	s.mu.Unlock()
 	statement := &Statement{session: s, query: q, start: time.Now()}
 	q.env = expr.Env{Zone: q.settings.zone, Now: statement.start.UnixMicro()}
-	if err := statement.guard(ctx, func(ctx context.Context) error { return statement.bind(ctx, sql, parameters) }); err != nil {
+	if err := statement.guard(ctx, func(ctx context.Context) error { return statement.bind(ctx, parse, binding) }); err != nil {
 		return nil, err
 	}
 	return statement, nil
 }
 
-func (s *Statement) bind(ctx context.Context, sql string, parameters []planner.Parameter) error {
-	parsed, err := planner.Parse(sql)
-	switch {
-	case err != nil || len(parsed) == 0:
+func (s *Statement) bind(ctx context.Context, parse func() (planner.Statement, error), binding Binding) error {
+	parsed, err := parse()
+	if err != nil || parsed.Tree == nil {
 		return err
-	case len(parsed) > 1:
-		return sqlerr.New(sqlerr.SyntaxError, "cannot run %d statements at once", len(parsed)).WithHint("Send them one by one.")
 	}
 	q := s.query
-	session := planner.Session{Env: q.env, User: bind.DatabaseName, Parameters: parameters}
+	session := planner.Session{Env: q.env, User: bind.DatabaseName, Parameters: binding.Parameters, Describe: binding.Describe, Assign: s.deferSet}
 	session.Setting = func(name string) (string, bool) {
 		value, err := q.settings.show(name)
 		return value, err == nil
 	}
 	names := q.c.catalog.Snapshot(q.settings.schemas, q.c.systemTables(&q.settings))
-	if s.command, err = planner.Bind(ctx, parsed[0], names, session); err != nil {
+	if s.command, err = planner.Bind(ctx, parsed, names, session); err != nil {
 		return err
 	}
 	switch command := s.command.(type) {
 	case *planner.Query:
-		s.ReturnsRows, s.Columns = true, command.Columns
+		s.ReturnsRows, s.Columns, s.Parameters = true, command.Columns, command.Parameters
 	case *planner.Explain:
 		s.ReturnsRows, s.Columns = true, catalog.TextFields("QUERY PLAN")
+		if query, ok := command.Command.(*planner.Query); ok {
+			s.Parameters = query.Parameters
+		}
 	case *planner.Show:
 		s.ReturnsRows = true
 		s.Columns, _, err = q.settings.relation(command.Name)
@@ -154,12 +187,17 @@ func (s *Statement) run(ctx context.Context, emit Emit) (tag string, err error) 
 	case nil:
 		return "", nil
 	case *planner.Set:
-		return s.session.set(command)
+		if command.Reset {
+			return "RESET", s.session.set(*command)
+		}
+		return "SET", s.session.set(*command)
+	case *planner.SetModes:
+		return "SET", s.session.set(command.Modes...)
 	case *planner.Show:
 		columns, rows, _ := s.query.settings.relation(command.Name) // bind checked the name
 		return "SHOW", emitRows(ctx, columns, rows, emit)
 	case *planner.Transaction:
-		return string(command.Action), s.session.transact(ctx, command.Action)
+		return string(command.Action), s.session.transact(ctx, command)
 	case *planner.CreateView, *planner.CreateTable, *planner.Drop:
 		return s.session.write(ctx, func() (write, error) { return s.define(ctx) })
 	}
@@ -171,6 +209,9 @@ func (s *Statement) run(ctx context.Context, emit Emit) (tag string, err error) 
 	switch command := s.command.(type) {
 	case *planner.Query:
 		rows, err := s.selectRows(ctx, command.Plan, emit)
+		if err == nil {
+			err = s.session.set(s.assignments...)
+		}
 		return fmt.Sprintf("SELECT %d", rows), err
 	case *planner.Copy:
 		return s.session.write(ctx, func() (write, error) { return s.copyTo(ctx, command) })

@@ -41,6 +41,13 @@ type Set struct {
 	Value string
 	// Reset asks for the default instead of Value.
 	Reset bool
+	// Local lasts until the transaction ends.
+	Local bool
+}
+
+// SetModes is SET TRANSACTION or SET SESSION CHARACTERISTICS.
+type SetModes struct {
+	Modes []Set
 }
 
 // Show is SHOW.
@@ -80,9 +87,13 @@ type Drop struct {
 	Cascade bool
 }
 
-// Transaction is BEGIN, COMMIT or ROLLBACK.
+// Transaction is BEGIN, COMMIT, ROLLBACK, or a statement about a savepoint.
 type Transaction struct {
 	Action TransactionAction
+	// Modes are the settings that a BEGIN asks for.
+	Modes []Set
+	// Savepoint is the one to make, release or roll back to; "" if there is none.
+	Savepoint string
 }
 
 // TransactionAction is what a Transaction does, spelled as its command tag.
@@ -90,15 +101,18 @@ type TransactionAction string
 
 // The actions.
 const (
-	Begin    TransactionAction = "BEGIN"
-	Commit   TransactionAction = "COMMIT"
-	Rollback TransactionAction = "ROLLBACK"
+	Begin     TransactionAction = "BEGIN"
+	Commit    TransactionAction = "COMMIT"
+	Rollback  TransactionAction = "ROLLBACK"
+	Savepoint TransactionAction = "SAVEPOINT"
+	Release   TransactionAction = "RELEASE"
 )
 
 func (*Query) command()       {}
 func (*Explain) command()     {}
 func (*Copy) command()        {}
 func (*Set) command()         {}
+func (*SetModes) command()    {}
 func (*Show) command()        {}
 func (*CreateView) command()  {}
 func (*CreateTable) command() {}

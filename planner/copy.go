@@ -20,7 +20,7 @@ func (b statementBinder) copyTo(n *pg.CopyStmt) (Command, error) {
 	case n.IsProgram:
 		return nil, b.refuse("COPY TO PROGRAM")
 	case n.Filename == "":
-		return nil, b.refuse("COPY TO STDOUT")
+		return nil, b.refuse("COPY TO STDOUT outside the PostgreSQL protocol")
 	case n.Relation == nil && n.Query.GetSelectStmt() == nil:
 		return nil, b.refuse("COPY of a statement that is not a query")
 	}

@@ -157,7 +157,7 @@ func TestErrors(t *testing.T) {
 		{"^CREATE UNIQUE INDEX ON a (k)", "0A000", "CREATE INDEX"},
 		{"^CREATE TABLE t (k int)", "0A000", "location"},
 		{"^COPY a FROM 'f'", "0A000", "COPY FROM"},
-		{"^SAVEPOINT s", "0A000", "SAVEPOINT"},
+		{"^COMMIT AND CHAIN", "0A000", "AND CHAIN"},
 		{"COPY a TO 'f.csv' (partition_by (gone))", "42703", "gone"},
 		{"CREATE VIEW v AS SELECT k, k FROM a", "42701", `"k"`},
 	} {
@@ -176,7 +176,7 @@ func TestCommands(t *testing.T) {
 		"SET a.b TO x, 0":            &Set{Name: "a.b", Value: "x, 0"},
 		"RESET ALL":                  &Set{Reset: true},
 		"SHOW ALL":                   &Show{},
-		"END":                        &Transaction{Commit},
+		"END":                        &Transaction{Action: Commit},
 		"DROP VIEW IF EXISTS s.v":    &Drop{Names: []Name{{Schema: "s", Name: "v"}}, View: true, IfExists: true},
 		"CREATE TABLE t () WITH (location = 'x/*', format = csv, header = false)": &CreateTable{
 			Name: Name{Name: "t"}, Location: "x/*", Format: plan.CSV, Options: map[string]string{"header": "false"},

@@ -62,6 +62,8 @@ type Session struct {
 	User string
 	// Setting answers current_setting; it may be nil.
 	Setting func(name string) (value string, ok bool)
+	// Assign is told of each call of set_config, and returns its result; it may be nil.
+	Assign func(name, value string, local bool) (string, error)
 	// Parameters are $1, $2 and so on.
 	Parameters []Parameter
 	// Describe allows parameters beyond those given. They are bound as NULL, so the
