@@ -25,6 +25,7 @@ type clusterRole struct {
 
 	workers         int
 	readyFile       string
+	postgres        string
 	flight, control string
 	logLevel        slog.Level
 }
@@ -39,6 +40,7 @@ func clusterCommand() *cobra.Command {
 	flags.IntVar(&r.workers, "workers", 1, "start `N` workers")
 	flags.StringVar(&r.readyFile, "ready-file", "", "take free ports and, once serving, write the process ids and addresses to `FILE` as JSON")
 	flags.StringVar(&r.flight, "flight", defaultFlight, "serve clients with Flight SQL at `HOST:PORT`")
+	flags.StringVar(&r.postgres, "postgres", defaultPostgres, "serve clients with PostgreSQL's protocol at `HOST:PORT`")
 	flags.StringVar(&r.control, "control", defaultControl, "let further workers join at `HOST:PORT`")
 	registerLogLevel(flags, &r.logLevel)
 	r.access.register(flags)
@@ -90,10 +92,10 @@ func (r *clusterRole) start(ctx context.Context, head, workers *children) (addre
 
 	var ports []string
 	if r.readyFile != "" {
-		ports = []string{"--flight=" + freePort, "--control=" + freePort}
+		ports = []string{"--flight=" + freePort, "--postgres=" + freePort, "--control=" + freePort}
 	}
 	c, err := r.startChild("coordinator", "coordinator",
-		slices.Concat(shared, ports, r.given("flight", "control"), r.given(limitFlagNames...), r.given(spillFlagNames...)))
+		slices.Concat(shared, ports, r.given("flight", "postgres", "control"), r.given(limitFlagNames...), r.given(spillFlagNames...)))
 	if err != nil {
 		return addresses, err
 	}

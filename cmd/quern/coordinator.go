@@ -14,14 +14,16 @@ import (
 
 	"github.com/querndb/quern/coordinator"
 	"github.com/querndb/quern/coordinator/flightsql"
+	"github.com/querndb/quern/coordinator/pgwire"
 	"github.com/querndb/quern/exchange"
 	"github.com/querndb/quern/internal/cluster/remote"
 	"github.com/querndb/quern/storage"
 )
 
 const (
-	defaultFlight  = "127.0.0.1:32010"
-	defaultControl = "127.0.0.1:32011"
+	defaultFlight   = "127.0.0.1:32010"
+	defaultPostgres = "127.0.0.1:32432"
+	defaultControl  = "127.0.0.1:32011"
 
 	defaultIdleTimeout = 5 * time.Minute
 	// maxReportBytes bounds a worker's message, which holds profiles.
@@ -53,6 +55,7 @@ type coordinatorRole struct {
 	serverFlags
 	limits                    limitFlags
 	spill                     spillFlags
+	postgres                  string
 	flight, control, exchange string
 }
 
@@ -61,6 +64,7 @@ func coordinatorCommand() *cobra.Command {
 	command := &cobra.Command{Use: "coordinator", Short: "Serve SQL, and run it on the workers that join"}
 	flags := command.Flags()
 	flags.StringVar(&r.flight, "flight", defaultFlight, "serve clients with Flight SQL at `HOST:PORT`")
+	flags.StringVar(&r.postgres, "postgres", defaultPostgres, "serve clients with PostgreSQL's protocol at `HOST:PORT`")
 	flags.StringVar(&r.control, "control", defaultControl, "let workers join at `HOST:PORT`")
 	flags.StringVar(&r.exchange, "exchange", freePort, "take results from workers at `HOST:PORT`")
 	r.register(flags)
@@ -90,17 +94,24 @@ func (r *coordinatorRole) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	postgresListener, err := r.listen("postgres", r.postgres)
+	if err != nil {
+		return err
+	}
 	node, err := startCoordinator(config, &r.serverFlags, r.control, r.exchange)
 	if err != nil {
 		return err
 	}
 	front := flightsql.NewServer(node.Coordinator)
 	defer func() { err = errors.Join(err, node.close(func() { stopSoon(front) })) }()
-	failed := make(chan error, 1)
+	failed := make(chan error, 4)
 	go func() { failed <- front.Serve(listener) }()
+	postgres := pgwire.New(node.Coordinator, pgwire.Config{Log: config.Log})
+	defer postgres.Close()
+	go func() { failed <- postgres.Serve(postgresListener) }()
 
-	node.Flight = r.address(listener)
-	config.Log.Info("serving", "flight", node.Flight, "control", node.Control)
+	node.Flight, node.Postgres = r.address(listener), r.address(postgresListener)
+	config.Log.Info("serving", "flight", node.Flight, "postgres", node.Postgres, "control", node.Control)
 	if err := r.announce(node.ready); err != nil {
 		return err
 	}

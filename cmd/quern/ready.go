@@ -12,6 +12,7 @@ import (
 type ready struct {
 	PID      int    `json:"pid"`
 	Flight   string `json:"flight,omitempty"`
+	Postgres string `json:"postgres,omitempty"`
 	Control  string `json:"control,omitempty"`
 	DataNode string `json:"datanode,omitempty"`
 	Exchange string `json:"exchange,omitempty"`
