@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -60,6 +61,8 @@ type Config struct {
 
 	// AlwaysAsk demands a password of every login, even while access.Admin has none.
 	AlwaysAsk bool
+	// FirstPassword, if it is set, becomes the password of an access.Admin that has none.
+	FirstPassword string
 
 	// Log may be nil.
 	Log *slog.Logger
@@ -113,6 +116,9 @@ func New(config Config) (*Coordinator, error) {
 		attempts:    make(map[cluster.QueryID]*attempt),
 	}
 	c.alive, c.shutDown = context.WithCancelCause(context.Background())
+	if err := c.secure(); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
 	return c, nil
 }
 

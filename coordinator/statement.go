@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
@@ -18,7 +19,6 @@ import (
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
 	"github.com/querndb/quern/planner"
-	"github.com/querndb/quern/planner/bind"
 	"github.com/querndb/quern/planner/explain"
 )
 
@@ -92,12 +92,15 @@ func (s *Statement) bind(ctx context.Context, parse func() (planner.Statement, e
 		return err
 	}
 	q := s.query
-	session := planner.Session{Env: q.env, User: bind.DatabaseName, Parameters: binding.Parameters, Describe: binding.Describe, Assign: s.deferSet}
+	session := planner.Session{Env: q.env, User: s.session.user.Name, Parameters: binding.Parameters, Describe: binding.Describe, Assign: s.deferSet}
 	session.Setting = func(name string) (string, bool) {
 		value, err := q.settings.show(name)
 		return value, err == nil
 	}
-	names := q.c.catalog.Snapshot(q.settings.schemas, q.c.systemTables(&q.settings))
+	names, err := q.c.catalog.Snapshot(s.session.user, q.settings.schemas, q.c.systemTables(&q.settings))
+	if err != nil {
+		return err
+	}
 	if s.command, err = planner.Bind(ctx, parsed, names, session); err != nil {
 		return err
 	}
@@ -109,6 +112,8 @@ func (s *Statement) bind(ctx context.Context, parse func() (planner.Statement, e
 		if query, ok := command.Command.(*planner.Query); ok {
 			s.Parameters = query.Parameters
 		}
+	case *planner.Copy:
+		err = catalog.CheckFiles(names.Rights(), access.WriteFiles)
 	case *planner.Show:
 		s.ReturnsRows = true
 		s.Columns, _, err = q.settings.relation(command.Name)
@@ -165,6 +170,7 @@ func (s *Statement) guard(ctx context.Context, step func(context.Context) error)
 		} else if err != nil {
 			err = sqlerr.From(err)
 		}
+		s.session.logRefusal(err)
 	}()
 	return step(ctx)
 }
@@ -198,7 +204,8 @@ func (s *Statement) run(ctx context.Context, emit Emit) (tag string, err error) 
 		return "SHOW", emitRows(ctx, columns, rows, emit)
 	case *planner.Transaction:
 		return string(command.Action), s.session.transact(ctx, command)
-	case *planner.CreateView, *planner.CreateTable, *planner.Drop:
+	case *planner.CreateView, *planner.CreateTable, *planner.Drop,
+		*planner.DefineRole, *planner.DropRole, *planner.GrantRole, *planner.Grant, *planner.SetOwner:
 		return s.session.write(ctx, func() (write, error) { return s.define(ctx) })
 	}
 
@@ -222,7 +229,7 @@ func (s *Statement) run(ctx context.Context, emit Emit) (tag string, err error) 
 }
 
 func (s *Statement) define(ctx context.Context) (write, error) {
-	change, err := s.session.c.catalog.Check(ctx, s.command, s.query.settings.schemas)
+	change, err := s.session.c.catalog.Check(ctx, s.session.user, s.command, s.query.settings.schemas)
 	if err != nil {
 		return write{}, err
 	}

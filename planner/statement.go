@@ -9,7 +9,6 @@ import (
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/planner/bind"
 	"github.com/querndb/quern/planner/decorrelate"
-	"github.com/querndb/quern/planner/syntax"
 )
 
 type statementBinder struct {
@@ -55,7 +54,7 @@ func (b statementBinder) bind(tree *pg.Node) (Command, error) {
 	case *pg.Node_MergeStmt:
 		return nil, b.refuse("MERGE")
 	}
-	return nil, b.refuse(syntax.Verb(b.statement.Text))
+	return b.bindAccess(tree)
 }
 
 // refuse names what is not supported, placed at the start of the statement.

@@ -54,6 +54,10 @@ type definition struct {
 	Columns []string `json:"columns,omitempty"`
 	// Reads are the relations of the default schema that a view names.
 	Reads []string `json:"reads,omitempty"`
+	// Path is the search path under which a view was defined.
+	Path []string `json:"path,omitempty"`
+	// Owner is a role; "" is access.Admin.
+	Owner string `json:"owner,omitempty"`
 
 	Location string            `json:"location,omitempty"`
 	Format   plan.Format       `json:"format,omitempty"`
@@ -80,7 +84,7 @@ func Open(config Config) (c *Catalog, err error) {
 		}
 	}
 	if config.DataDir != "" {
-		if c.file, c.defined, err = openFile(config.DataDir); err != nil {
+		if c.file, err = openFile(config.DataDir, c.defined, c.policy); err != nil {
 			return nil, err
 		}
 	}
@@ -95,10 +99,10 @@ func (c *Catalog) Close() error {
 	return c.file.db.Close()
 }
 
-func (c *Catalog) current() definitions {
+func (c *Catalog) current() (definitions, *access.Policy) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.defined
+	return c.defined, c.policy
 }
 
 // Policy returns the roles and grants as they are now.
@@ -121,27 +125,30 @@ func (c *Catalog) discover(ctx context.Context) (map[string]storage.Spec, error)
 	return found, err
 }
 
-// edit applies change to a copy of the definitions and, if keep is set, makes that
-// copy the catalog.
-func (c *Catalog) edit(ctx context.Context, keep bool, change func(*draft) error) error {
+// edit applies a user's change to a copy of the definitions and the policy and, if keep
+// is set, makes that copy the catalog.
+func (c *Catalog) edit(ctx context.Context, user access.User, keep bool, change func(*draft) error) error {
 	c.changing.Lock()
 	defer c.changing.Unlock()
 	found, err := c.discover(ctx)
 	if err != nil {
 		return err
 	}
-	before := c.current()
-	d := &draft{defined: maps.Clone(before), found: found}
+	before, policy := c.current()
+	d := &draft{defined: maps.Clone(before), policy: policy.Clone(), found: found}
+	if d.by, err = d.policy.RightsOf(user); err != nil {
+		return err
+	}
 	if err := change(d); err != nil || !keep {
 		return err
 	}
 	if c.file != nil {
-		if err := c.file.save(before, d.defined); err != nil {
+		if err := c.file.save(before, d.defined, d.policy); err != nil {
 			return err
 		}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.defined = d.defined
+	c.defined, c.policy = d.defined, d.policy
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/planner"
 	"github.com/querndb/quern/planner/bind"
@@ -13,23 +14,24 @@ import (
 	"github.com/querndb/quern/storage/files"
 )
 
-// A Change is a CREATE or a DROP that was valid when it was checked.
+// A Change is a CREATE, ALTER, DROP, GRANT or REVOKE that was valid when it was checked.
 type Change struct {
 	// Tag is the statement's command tag.
 	Tag string
 
 	catalog *Catalog
+	user    access.User
 	edit    func(*draft) error
 }
 
-// Check returns the change that command asks for, under a session's search path.
-func (c *Catalog) Check(ctx context.Context, command planner.Command, path []string) (*Change, error) {
-	change := &Change{catalog: c}
+// Check returns the change that command asks for, under a session's user and search path.
+func (c *Catalog) Check(ctx context.Context, user access.User, command planner.Command, path []string) (*Change, error) {
+	change := &Change{catalog: c, user: user}
 	switch command := command.(type) {
 	case *planner.CreateView:
 		change.Tag, change.edit = "CREATE VIEW", func(d *draft) error { return d.createView(command, path) }
 	case *planner.CreateTable:
-		table, err := c.defineTable(ctx, command)
+		table, err := c.defineTable(ctx, user, command)
 		if err != nil {
 			return nil, err
 		}
@@ -37,16 +39,21 @@ func (c *Catalog) Check(ctx context.Context, command planner.Command, path []str
 	case *planner.Drop:
 		change.Tag, change.edit = "DROP "+strings.ToUpper(kind(command.View)), func(d *draft) error { return d.drop(command, path) }
 	default:
-		return nil, sqlerr.Unsupported("this change to the catalog")
+		if change.Tag, change.edit = accessChange(command, path); change.edit == nil {
+			return nil, sqlerr.Unsupported("this change to the catalog")
+		}
 	}
-	return change, c.edit(ctx, false, change.edit)
+	return change, c.edit(ctx, user, false, change.edit)
 }
 
 // Apply checks the change again, and makes it durable and visible.
-func (c *Change) Apply(ctx context.Context) error { return c.catalog.edit(ctx, true, c.edit) }
+func (c *Change) Apply(ctx context.Context) error { return c.catalog.edit(ctx, c.user, true, c.edit) }
 
 // defineTable makes sure that the files can be read, from any working directory.
-func (c *Catalog) defineTable(ctx context.Context, command *planner.CreateTable) (*definition, error) {
+func (c *Catalog) defineTable(ctx context.Context, user access.User, command *planner.CreateTable) (*definition, error) {
+	if err := CheckFiles(c.Policy().Rights(user.Name), access.ReadFiles); err != nil {
+		return nil, err
+	}
 	location, err := files.Absolute(command.Location)
 	if err != nil {
 		return nil, err
@@ -59,7 +66,9 @@ func (c *Catalog) defineTable(ctx context.Context, command *planner.CreateTable)
 // A draft is the catalog in the middle of a change.
 type draft struct {
 	defined definitions
+	policy  *access.Policy
 	found   map[string]storage.Spec
+	by      access.Rights
 }
 
 func (d *draft) exists(name string) bool {
@@ -97,7 +106,7 @@ func (d *draft) createTable(command *planner.CreateTable, table *definition, pat
 	case err != nil:
 		return err
 	case !d.exists(name):
-		d.defined[name] = table
+		return d.put(name, *table)
 	case !command.IfNotExists:
 		return duplicate(name)
 	}
@@ -114,7 +123,7 @@ func (d *draft) createView(command *planner.CreateView, path []string) error {
 	case d.exists(name) && (d.defined[name] == nil || !d.defined[name].isView()):
 		return sqlerr.New(sqlerr.WrongObjectType, "%q is not a view", name)
 	}
-	view := &definition{SQL: command.View.SQL, Columns: command.View.Columns}
+	view := definition{SQL: command.View.SQL, Columns: command.View.Columns, Path: path}
 	above := append(d.dependents([]string{name}), name)
 	for _, read := range command.Reads {
 		if read.Schema != "" && read.Schema != bind.DefaultSchema {
@@ -125,8 +134,7 @@ func (d *draft) createView(command *planner.CreateView, path []string) error {
 		}
 		view.Reads = append(view.Reads, read.Name)
 	}
-	d.defined[name] = view
-	return nil
+	return d.put(name, view)
 }
 
 func (d *draft) drop(command *planner.Drop, path []string) error {
@@ -142,6 +150,8 @@ func (d *draft) drop(command *planner.Drop, path []string) error {
 		case command.View != (old != nil && old.isView()):
 			return sqlerr.New(sqlerr.WrongObjectType, "%q is not a %s", target.Name, kind(command.View)).
 				WithHint("Use DROP %s.", strings.ToUpper(kind(!command.View)))
+		case d.checkOwner(target.Name) != nil:
+			return d.checkOwner(target.Name)
 		case old == nil:
 			return sqlerr.Unsupported("dropping a table of the --tables folder").WithHint("Remove its files instead.")
 		default:
@@ -155,6 +165,7 @@ func (d *draft) drop(command *planner.Drop, path []string) error {
 	}
 	for _, name := range slices.Concat(names, dependents) {
 		delete(d.defined, name)
+		d.policy.RevokeAll(relationObject(name))
 	}
 	return nil
 }

@@ -10,51 +10,63 @@ import (
 	"go.etcd.io/bbolt"
 	bbolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/planner/bind"
 )
 
-// The catalog file has a bucket "meta" with the format's version, and a bucket
-// "relations" with a bucket for each schema, of definitions as JSON by name.
+// The catalog file has a bucket "meta" with the format's version and the
+// access.Policy as JSON, and a bucket "relations" with a bucket for each schema, of
+// definitions as JSON by name.
 const (
 	fileName      = "catalog.db"
-	formatVersion = "1"
-	lockWait      = time.Second
+	formatVersion = "2"
+	// versionWithoutPolicy is still read.
+	versionWithoutPolicy = "1"
+	lockWait             = time.Second
 )
 
 var (
 	metaBucket      = []byte("meta")
 	versionKey      = []byte("version")
+	policyKey       = []byte("policy")
 	relationsBucket = []byte("relations")
 )
 
 type file struct{ db *bbolt.DB }
 
-func openFile(dataDir string) (*file, definitions, error) {
+// openFile reads what was saved into defined and policy.
+func openFile(dataDir string, defined definitions, policy *access.Policy) (*file, error) {
 	if err := os.MkdirAll(dataDir, 0o700); err != nil {
-		return nil, nil, sqlerr.New(sqlerr.IOError, "could not make --data-dir: %w", err)
+		return nil, sqlerr.New(sqlerr.IOError, "could not make --data-dir: %w", err)
 	}
 	path := filepath.Join(dataDir, fileName)
 	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockWait})
 	if errors.Is(err, bbolterrors.ErrTimeout) {
-		return nil, nil, sqlerr.New(sqlerr.ObjectInUse, "the data directory %q is in use by another process", dataDir).
+		return nil, sqlerr.New(sqlerr.ObjectInUse, "the data directory %q is in use by another process", dataDir).
 			WithHint("Reach a running coordinator with --connect.")
 	} else if err != nil {
-		return nil, nil, sqlerr.New(sqlerr.IOError, "could not open the catalog %q: %w", path, err)
+		return nil, sqlerr.New(sqlerr.IOError, "could not open the catalog %q: %w", path, err)
 	}
-	defined := definitions{}
-	if err := db.View(func(tx *bbolt.Tx) error { return load(tx, defined) }); err != nil {
-		return nil, nil, errors.Join(sqlerr.New(sqlerr.DataCorrupted, "could not read the catalog %q: %w", path, err), db.Close())
+	if err := db.View(func(tx *bbolt.Tx) error { return load(tx, defined, policy) }); err != nil {
+		return nil, errors.Join(sqlerr.New(sqlerr.DataCorrupted, "could not read the catalog %q: %w", path, err), db.Close())
 	}
-	return &file{db}, defined, nil
+	return &file{db}, nil
 }
 
-func load(tx *bbolt.Tx, into definitions) error {
+func load(tx *bbolt.Tx, into definitions, policy *access.Policy) error {
 	meta := tx.Bucket(metaBucket)
 	if meta == nil {
 		return nil // nothing was ever saved
 	}
-	if version := string(meta.Get(versionKey)); version != formatVersion {
+	switch version := string(meta.Get(versionKey)); version {
+	case versionWithoutPolicy:
+	case formatVersion:
+		*policy = access.Policy{}
+		if json.Unmarshal(meta.Get(policyKey), policy) != nil || !policy.Roles[access.Admin].Superuser {
+			return errors.New("its roles are damaged")
+		}
+	default:
 		return errors.New("its format is version " + version + ", and this release reads version " + formatVersion)
 	}
 	relations := tx.Bucket(relationsBucket)
@@ -67,13 +79,15 @@ func load(tx *bbolt.Tx, into definitions) error {
 	})
 }
 
-// save writes the difference between two sets of definitions, whole or not at all.
-func (f *file) save(before, after definitions) error {
+// save writes the difference between two sets of definitions, and the policy, whole or not at all.
+func (f *file) save(before, after definitions, policy *access.Policy) error {
 	err := f.db.Update(func(tx *bbolt.Tx) error {
 		schema, err := prepare(tx)
 		if err != nil {
 			return err
 		}
+		encoded, _ := json.Marshal(policy) // no part of it can fail
+		err = tx.Bucket(metaBucket).Put(policyKey, encoded)
 		for name := range before {
 			if after[name] == nil {
 				err = errors.Join(err, schema.Delete([]byte(name)))

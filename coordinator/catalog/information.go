@@ -64,10 +64,14 @@ func (s *Snapshot) tableRows(_ context.Context, name planner.Name) [][]types.Val
 }
 
 func (s *Snapshot) viewRows(_ context.Context, name planner.Name) [][]types.Value {
-	if view := s.view(name); view != nil {
+	switch view := s.view(name); {
+	case view == nil:
+		return nil
+	case !s.user.Has(s.Owner(name.Name)):
+		return [][]types.Value{{types.Null}}
+	default:
 		return [][]types.Value{TextRow(view.SQL)}
 	}
-	return nil
 }
 
 func (s *Snapshot) columnRows(ctx context.Context, name planner.Name) (rows [][]types.Value) {
@@ -105,7 +109,7 @@ func (s *Snapshot) columnsOf(ctx context.Context, name planner.Name) []types.Fie
 type shapesOnly struct{ *Snapshot }
 
 func (s shapesOnly) Relation(ctx context.Context, name planner.Name) (*planner.Relation, error) {
-	for _, schema := range s.searched(name.Schema) {
+	for _, schema := range s.searched(ctx, name.Schema) {
 		if table, ok := s.computed(schema)[name.Name]; ok {
 			return &planner.Relation{Fields: table.Fields}, nil
 		}

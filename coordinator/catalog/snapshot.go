@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/planner"
@@ -22,25 +23,34 @@ type Computed struct {
 }
 
 // A Snapshot is the catalog as one statement sees it: however often the statement
-// names a table, it gets the same files. It implements planner.Catalog, for one
-// goroutine.
+// names a table, it gets the same files. It lists and returns only what its user may
+// read. It implements planner.Catalog, for one goroutine.
 type Snapshot struct {
 	catalog *Catalog
 	path    []string
 	system  map[string]Computed
 	defined definitions
+	policy  *access.Policy
+	user    access.Rights
 	found   map[string]storage.Spec // nil until needed
 	tables  map[string]*plan.Table
 }
 
 // Snapshot looks for bare names in the schemas of path. system is the system schema.
-func (c *Catalog) Snapshot(path []string, system map[string]Computed) *Snapshot {
-	return &Snapshot{catalog: c, path: path, system: system, defined: c.current(), tables: make(map[string]*plan.Table)}
+func (c *Catalog) Snapshot(user access.User, path []string, system map[string]Computed) (s *Snapshot, err error) {
+	s = &Snapshot{catalog: c, path: path, tables: make(map[string]*plan.Table)}
+	s.defined, s.policy = c.current()
+	if s.user, err = s.policy.RightsOf(user); err != nil {
+		return nil, err
+	}
+	s.system = s.accessTables()
+	maps.Copy(s.system, system)
+	return s, nil
 }
 
 // Relation returns the named table or view, or nil if there is none.
 func (s *Snapshot) Relation(ctx context.Context, name planner.Name) (*planner.Relation, error) {
-	for _, schema := range s.searched(name.Schema) {
+	for _, schema := range s.searched(ctx, name.Schema) {
 		if schema == bind.DefaultSchema {
 			if relation, err := s.userRelation(ctx, name.Name); relation != nil || err != nil {
 				return relation, err
@@ -55,27 +65,34 @@ func (s *Snapshot) Relation(ctx context.Context, name planner.Name) (*planner.Re
 
 // Files returns the table that a call to read_parquet or its like reads.
 func (s *Snapshot) Files(ctx context.Context, format plan.Format, paths []string, options map[string]string) (*plan.Table, error) {
+	if err := CheckFiles(s.acting(ctx), access.ReadFiles); err != nil {
+		return nil, err
+	}
 	return s.table(ctx, storage.Spec{Format: format, Paths: paths, Options: options})
 }
 
 // Names lists the relations of a schema, or for "" of the search path, in order.
 func (s *Snapshot) Names(ctx context.Context, schema string) (names []string) {
-	for _, schema := range s.searched(schema) {
+	for _, schema := range s.searched(ctx, schema) {
 		names = slices.AppendSeq(names, maps.Keys(s.computed(schema)))
 		if schema == bind.DefaultSchema {
 			_ = s.discover(ctx) // the rest can still be listed
-			names = slices.AppendSeq(slices.AppendSeq(names, maps.Keys(s.defined)), maps.Keys(s.found))
+			names = append(names, s.visible(slices.AppendSeq(slices.Collect(maps.Keys(s.defined)), maps.Keys(s.found)))...)
 		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-func (s *Snapshot) searched(schema string) []string {
-	if schema == "" {
-		return s.path
+func (s *Snapshot) searched(ctx context.Context, schema string) []string {
+	if schema != "" {
+		return []string{schema}
 	}
-	return []string{schema}
+	// A view's reader must not choose what its owner's rights are applied to.
+	if view := bind.EnclosingView(ctx); view != nil && view.Path != nil {
+		return view.Path
+	}
+	return s.path
 }
 
 func (s *Snapshot) computed(schema string) map[string]Computed {
@@ -97,8 +114,8 @@ func (s *Snapshot) discover(ctx context.Context) (err error) {
 
 func (s *Snapshot) userRelation(ctx context.Context, name string) (*planner.Relation, error) {
 	var spec storage.Spec
-	switch d := s.defined[name]; {
-	case d == nil:
+	d := s.defined[name]
+	if d == nil {
 		if err := s.discover(ctx); err != nil {
 			return nil, err
 		}
@@ -106,9 +123,13 @@ func (s *Snapshot) userRelation(ctx context.Context, name string) (*planner.Rela
 		if spec, ok = s.found[name]; !ok {
 			return nil, nil
 		}
-	case d.isView():
-		return &planner.Relation{View: &planner.View{SQL: d.SQL, Columns: d.Columns}}, nil
-	default:
+	}
+	switch err := s.checkSelect(ctx, name); {
+	case err != nil:
+		return nil, err
+	case d != nil && d.isView():
+		return &planner.Relation{View: &planner.View{SQL: d.SQL, Columns: d.Columns, Owner: s.Owner(name), Path: d.Path}}, nil
+	case d != nil:
 		spec = d.spec(name)
 	}
 	table, err := s.table(ctx, spec)

@@ -78,7 +78,7 @@ type binder struct {
 
 func newBinder(ctx context.Context, catalog Catalog, session Session) *binder {
 	b := &binder{
-		ctx: ctx, catalog: catalog, session: session, namer: &plan.Namer{},
+		ctx: within(ctx, nil), catalog: catalog, session: session, namer: &plan.Namer{},
 		subqueries: map[expr.ColumnID]*subquery{}, untyped: map[*expr.Expr]int{},
 	}
 	for _, p := range session.Parameters {

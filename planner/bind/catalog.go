@@ -47,6 +47,9 @@ type View struct {
 	SQL string
 	// Columns rename the first columns of the query.
 	Columns []string
+	// Owner and Path are for the Catalog: whose rights, and which schemas, its names have.
+	Owner string
+	Path  []string
 }
 
 // The names that a session has until there are several of each.

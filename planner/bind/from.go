@@ -181,8 +181,9 @@ func (b *binder) view(name Name, view *View, at location) *relation {
 
 func (b *binder) expand(name Name, view *View) (_ *relation, err error) {
 	defer catch(&err)
-	b.views = append(b.views, name)
-	defer func() { b.views = b.views[:len(b.views)-1] }()
+	outer := b.ctx
+	b.views, b.ctx = append(b.views, name), within(outer, view)
+	defer func() { b.views, b.ctx = b.views[:len(b.views)-1], outer }()
 	statements, err := syntax.Parse(view.SQL)
 	if err != nil {
 		return nil, err

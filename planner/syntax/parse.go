@@ -32,7 +32,7 @@ func Parse(text string) ([]Statement, error) {
 	}
 	encoded, err := parseToProtobuf(maskCopyFormat(text))
 	if err != nil {
-		return nil, err
+		return nil, withoutSecret(text, err)
 	}
 	var tree pg.ParseResult
 	if err := (proto.UnmarshalOptions{RecursionLimit: messagesPerLevel * MaxDepth}).Unmarshal(encoded, &tree); err != nil {
