@@ -37,6 +37,7 @@ type attempt struct {
 	pending  map[cluster.InstanceID]*member
 	reported chan struct{} // closes when pending empties
 	profiles map[int32][]*plan.Profile
+	endings  []ending
 	fault    error // the first failure that is the query's own, rather than a loss
 }
 
@@ -148,6 +149,7 @@ func (a *attempt) report(r cluster.Report) {
 	}
 	if r.Profile != nil {
 		a.profiles[r.ID.Fragment] = append(a.profiles[r.ID.Fragment], r.Profile)
+		a.endings = append(a.endings, ending{r, a.pending[r.ID]})
 	}
 	if r.Err != nil {
 		if a.fault == nil && r.State == cluster.Failed && !cluster.IsLoss(r.Err) {

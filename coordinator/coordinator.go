@@ -16,6 +16,7 @@ import (
 
 	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/coordinator/catalog"
+	"github.com/querndb/quern/coordinator/history"
 	"github.com/querndb/quern/exchange"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/sqlerr"
@@ -64,6 +65,11 @@ type Config struct {
 	// FirstPassword, if it is set, becomes the password of an access.Admin that has none.
 	FirstPassword string
 
+	// History bounds the past queries that are kept: in DataDir, or else in memory.
+	History history.Retention
+	// SlowQuery is the time from which a query is logged; 0 means none is for that.
+	SlowQuery time.Duration
+
 	// Log may be nil.
 	Log *slog.Logger
 }
@@ -83,8 +89,11 @@ type Coordinator struct {
 	members     *membership
 	admission   *admission
 	spill       *spill.Space
+	journal     *journal
 
 	lastQuery atomic.Uint64
+	turns     atomic.Uint64 // attempts so far
+	draining  atomic.Bool
 	alive     context.Context
 	shutDown  context.CancelCauseFunc
 	busy      sync.WaitGroup // statements, and the attempts that outlive them
@@ -113,6 +122,7 @@ func New(config Config) (*Coordinator, error) {
 		members:     newMembership(config),
 		admission:   newAdmission(config.MaxRunning, config.MaxQueued),
 		spill:       spill.NewSpace(config.SpillDir, config.SpillLimit),
+		journal:     newJournal(config),
 		attempts:    make(map[cluster.QueryID]*attempt),
 	}
 	c.alive, c.shutDown = context.WithCancelCause(context.Background())
@@ -128,6 +138,7 @@ func (c *Coordinator) Close() error {
 	c.shutDown(sqlerr.New(sqlerr.AdminShutdown, "the coordinator is shutting down"))
 	c.mu.Unlock()
 	c.busy.Wait()
+	c.journal.filing.Wait()
 	c.members.close()
 	return c.catalog.Close()
 }

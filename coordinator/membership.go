@@ -26,6 +26,8 @@ type member struct {
 	// Guarded by membership.mu.
 	mode   cluster.Mode
 	levels cluster.Levels
+	load   cluster.Load
+	jobs   []cluster.Job
 }
 
 func (w *member) name() string {
@@ -77,6 +79,7 @@ func (m *membership) register(registration cluster.Registration) error {
 	}
 	if known := m.members[registration.DataNode]; known != nil {
 		if known.registration.Incarnation == registration.Incarnation {
+			known.jobs = registration.Jobs
 			m.setMode(known, registration.Mode)
 			return nil
 		}
@@ -95,7 +98,7 @@ func (m *membership) register(registration cluster.Registration) error {
 var errRestarted = errors.New("it restarted")
 
 func (m *membership) add(worker cluster.Worker, registration cluster.Registration) *member {
-	w := &member{Worker: worker, registration: registration}
+	w := &member{Worker: worker, registration: registration, jobs: registration.Jobs}
 	w.alive, w.lose = context.WithCancelCause(context.Background())
 	m.members[w.name()] = w
 	m.setMode(w, registration.Mode)
@@ -180,7 +183,7 @@ func (m *membership) check(ctx context.Context, w *member) {
 	case w.registration.DataNode != "" && health.Incarnation != w.registration.Incarnation:
 		m.drop(w, errRestarted)
 	default:
-		w.levels = health.Levels
+		w.levels, w.load = health.Levels, health.Load
 		m.setMode(w, health.Mode)
 	}
 }

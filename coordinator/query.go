@@ -28,6 +28,7 @@ type query struct {
 	settings settings
 	env      expr.Env
 	trace    string
+	record   *record
 	// write is the plan's Write, if it has one.
 	write *plan.Write
 
@@ -63,6 +64,7 @@ func (q *query) plan(ctx context.Context, logical *plan.Query) error {
 		}
 	}
 	q.demand = estimateDemand(q.fragments, workers)
+	q.record.planned(q.fragments)
 	return nil
 }
 
@@ -122,7 +124,7 @@ func (q *query) retry(ctx context.Context, held *heldRows) error {
 			return sqlerr.New(sqlerr.ConnectionFailure, "the query failed on each of its %d attempts: %v", maxAttempts, err)
 		}
 		held.discard()
-		q.c.config.Log.Warn("retrying a query", "query", q.latest.Load().id, "cause", err)
+		q.c.config.Log.WarnContext(ctx, "retrying a query", "query", q.latest.Load().id, "cause", err)
 		if q.c.members.verify(ctx, workers) {
 			closesWithin(ctx.Done(), retryPause<<unexplained)
 			unexplained++
@@ -184,7 +186,7 @@ func (q *query) lay(fragments []*plan.Fragment, workers []*member) (*cluster.Lay
 		everywhere[i] = w.registration.Exchange
 	}
 	template := cluster.Instance{
-		ID:       cluster.InstanceID{Query: q.c.newQueryID()},
+		ID:       cluster.InstanceID{Query: q.record.nextAttempt()},
 		Settings: q.settings.worker,
 		Trace:    q.trace,
 		Owner:    q.c.incarnation,
@@ -193,7 +195,7 @@ func (q *query) lay(fragments []*plan.Fragment, workers []*member) (*cluster.Lay
 	template.Settings.Now = q.env.Now
 
 	// Single instances share a worker, which saves hops, and queries take turns.
-	turn := int(q.c.lastQuery.Load() % uint64(len(workers)))
+	turn := int(q.c.turns.Add(1) % uint64(len(workers)))
 	places := make([][]string, len(fragments))
 	for f, fragment := range fragments {
 		if places[f] = everywhere; fragment.Single {

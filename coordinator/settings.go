@@ -20,6 +20,7 @@ import (
 // settings are what SET changes. A statement takes a copy.
 type settings struct {
 	applicationName  string
+	traceParent      string
 	joinDistribution string
 	zone             *time.Location
 	schemas          []string // replaced, never changed
@@ -80,6 +81,8 @@ var allSettings = append([]setting{
 			return nil
 		},
 	},
+	field("traceparent", "The W3C trace context that the session's queries join.",
+		func(s *settings) *string { return &s.traceParent }, parseTraceParent, verbatim),
 
 	field("debug.batch_rows", "For tests: the most rows in a source's batch; 0 is the default.",
 		func(s *settings) *int { return &s.worker.BatchRows }, upTo(vector.MaxRows), strconv.Itoa),

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/querndb/quern/internal/bytesize"
+	"github.com/querndb/quern/internal/telemetry"
 	"github.com/querndb/quern/internal/types"
 )
 
@@ -108,4 +109,11 @@ func parseSchemas(text string) (schemas []string, err error) {
 		}
 	}
 	return schemas, nil
+}
+
+func parseTraceParent(text string) (string, error) {
+	if text != "" && telemetry.TraceID(text) == "" {
+		return "", errors.New("a W3C traceparent, 00-TRACE-SPAN-FLAGS, or ''")
+	}
+	return text, nil
 }

@@ -32,6 +32,9 @@ type Statement struct {
 	Parameters []types.Type
 
 	session *Session
+	sql     string
+	// caller is the traceparent under which the statement was prepared, or "".
+	caller  string
 	command planner.Command // nil for an empty statement
 	query   *query
 	start   time.Time
@@ -46,7 +49,7 @@ type Emit func(ctx context.Context, b *vector.Batch) error
 
 // Prepare parses and binds one statement. It changes nothing.
 func (s *Session) Prepare(ctx context.Context, sql string, parameters ...planner.Parameter) (*Statement, error) {
-	return s.prepare(ctx, func() (planner.Statement, error) { return ParseOne(sql) }, Binding{Parameters: parameters})
+	return s.prepare(ctx, sql, func() (planner.Statement, error) { return ParseOne(sql) }, Binding{Parameters: parameters})
 }
 
 // A Binding gives a statement its parameters.
@@ -59,7 +62,7 @@ type Binding struct {
 
 // PrepareParsed is Prepare for a statement that is already parsed.
 func (s *Session) PrepareParsed(ctx context.Context, parsed planner.Statement, binding Binding) (*Statement, error) {
-	return s.prepare(ctx, func() (planner.Statement, error) { return parsed, nil }, binding)
+	return s.prepare(ctx, parsed.Text, func() (planner.Statement, error) { return parsed, nil }, binding)
 }
 
 // ParseOne parses at most one statement. If there is none, the result has no Tree.
@@ -74,13 +77,15 @@ func ParseOne(sql string) (planner.Statement, error) {
 	return parsed[0], nil
 }
 
-func (s *Session) prepare(ctx context.Context, parse func() (planner.Statement, error), binding Binding) (*Statement, error) {
+func (s *Session) prepare(ctx context.Context, sql string, parse func() (planner.Statement, error), binding Binding) (*Statement, error) {
 	s.mu.Lock()
 	q := &query{c: s.c, settings: s.settings}
 	s.mu.Unlock()
-	statement := &Statement{session: s, query: q, start: time.Now()}
+	statement := &Statement{session: s, sql: sql, caller: telemetry.Parent(ctx), query: q, start: time.Now()}
 	q.env = expr.Env{Zone: q.settings.zone, Now: statement.start.UnixMicro()}
-	if err := statement.guard(ctx, func(ctx context.Context) error { return statement.bind(ctx, parse, binding) }); err != nil {
+	if err := statement.guard(ctx, func(ctx context.Context) error {
+		return statement.recordFailure(ctx, statement.bind(ctx, parse, binding))
+	}); err != nil {
 		return nil, err
 	}
 	return statement, nil
@@ -97,7 +102,7 @@ func (s *Statement) bind(ctx context.Context, parse func() (planner.Statement, e
 		value, err := q.settings.show(name)
 		return value, err == nil
 	}
-	names, err := q.c.catalog.Snapshot(s.session.user, q.settings.schemas, q.c.systemTables(&q.settings))
+	names, err := q.c.catalog.Snapshot(s.session.user, q.settings.schemas, q.c.systemTables(&q.settings, s.session.viewer()))
 	if err != nil {
 		return err
 	}
@@ -135,7 +140,7 @@ func (s *Statement) Run(ctx context.Context, emit Emit) (tag string, err error) 
 		if limit := s.query.settings.idleTimeout; limit > 0 {
 			emit = withIdleLimit(emit, limit, cancel)
 		}
-		tag, err = s.run(ctx, emit)
+		tag, err = s.runRecorded(ctx, emit)
 		return err
 	})
 	return tag, err
@@ -209,9 +214,6 @@ func (s *Statement) run(ctx context.Context, emit Emit) (tag string, err error) 
 		return s.session.write(ctx, func() (write, error) { return s.define(ctx) })
 	}
 
-	ctx, span := telemetry.StartQuery(ctx, string(s.session.c.newQueryID()))
-	defer func() { span.End(err) }()
-	s.query.trace = span.Parent()
 	defer s.session.track(s.query)()
 	switch command := s.command.(type) {
 	case *planner.Query:

@@ -4,8 +4,10 @@
 package scheduler
 
 import (
+	"context"
 	"fmt"
 	"runtime"
+	"runtime/pprof"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -83,6 +85,7 @@ func (s *Scheduler) submit(pool *ants.Pool, work func()) {
 	s.busy.Add(1)
 	counted := func() {
 		defer s.busy.Done()
+		pprof.SetGoroutineLabels(context.Background()) // not those of the driver that grew the pool
 		work()
 	}
 	if pool.Submit(counted) != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"runtime/debug"
+	"runtime/pprof"
 	"sync/atomic"
 	"time"
 
@@ -62,7 +63,8 @@ type Group struct {
 	cancelled atomic.Bool
 }
 
-// NewGroup returns a group whose drivers end, with ctx's cause, when ctx does.
+// NewGroup returns a group whose drivers end, with ctx's cause, when ctx does. They
+// run under its pprof labels.
 func (s *Scheduler) NewGroup(ctx context.Context) *Group {
 	g := &Group{scheduler: s, ctx: ctx}
 	g.stop = context.AfterFunc(ctx, func() {
@@ -131,6 +133,8 @@ func (t *task) wakeLocked() {
 }
 
 func (t *task) runSlice() {
+	pprof.SetGoroutineLabels(t.group.ctx)
+	defer pprof.SetGoroutineLabels(context.Background())
 	s, start := t.group.scheduler, time.Now()
 	err := t.run(Slice{Start: start, Queued: start.Sub(t.queuedAt), task: t})
 	blocked, isBlocked := errors.AsType[*wait.Blocked](err)

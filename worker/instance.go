@@ -32,7 +32,7 @@ type instance struct {
 
 func newInstance(description *cluster.Instance, query *memory.Account) *instance {
 	in := &instance{Instance: description, memory: query.Child(fmt.Sprintf("fragment %d", description.ID.Fragment))}
-	in.ctx, in.cancel = context.WithCancelCause(context.Background())
+	in.ctx, in.cancel = context.WithCancelCause(telemetry.InstanceContext(description))
 	return in
 }
 
@@ -40,7 +40,7 @@ func newInstance(description *cluster.Instance, query *memory.Account) *instance
 func (in *instance) launch(w *Worker) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			slog.Error("planning an instance panicked", "instance", in.ID, "panic", cause, "stack", string(debug.Stack()))
+			slog.ErrorContext(in.ctx, "planning an instance panicked", "instance", in.ID, "panic", cause, "stack", string(debug.Stack()))
 			err = sqlerr.New(sqlerr.Internal, "cannot plan fragment %d: %v", in.ID.Fragment, cause)
 		}
 	}()
@@ -116,11 +116,12 @@ func (w *Worker) supervise(in *instance, err error) {
 	defer w.settle()
 
 	telemetry.RecordInstance(in.Trace, report)
+	w.tally.note(in.ctx, report)
 	if coordinator == nil {
 		return
 	}
 	if err := coordinator.Report(w.reporting, report); err != nil && report.State == cluster.Failed {
-		slog.Warn("could not report a failed instance", "instance", in.ID, "sqlstate", report.Err.Code, "error", err)
+		slog.WarnContext(in.ctx, "could not report a failed instance", "instance", in.ID, "sqlstate", report.Err.Code, "error", err)
 	}
 }
 

@@ -66,6 +66,7 @@ type Worker struct {
 	spill       *spill.Space
 	exchange    *exchange.Manager
 	execute     func(*instance) (execution, error)
+	tally       tally
 
 	// reporting ends the reports that are still on their way when the worker has closed.
 	reporting     context.Context

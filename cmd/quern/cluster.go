@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"slices"
 	"syscall"
@@ -19,6 +18,8 @@ import (
 
 type clusterRole struct {
 	processFlags
+	logFlags
+	http      httpFlags
 	access    accessFlags
 	resources resourceFlags
 	limits    limitFlags
@@ -27,7 +28,6 @@ type clusterRole struct {
 	readyFile       string
 	postgres        string
 	flight, control string
-	logLevel        slog.Level
 }
 
 func clusterCommand() *cobra.Command {
@@ -42,7 +42,8 @@ func clusterCommand() *cobra.Command {
 	flags.StringVar(&r.flight, "flight", defaultFlight, "serve clients with Flight SQL at `HOST:PORT`")
 	flags.StringVar(&r.postgres, "postgres", defaultPostgres, "serve clients with PostgreSQL's protocol at `HOST:PORT`")
 	flags.StringVar(&r.control, "control", defaultControl, "let further workers join at `HOST:PORT`")
-	registerLogLevel(flags, &r.logLevel)
+	r.http.register(flags, defaultHTTP, "the web page, metrics and pprof")
+	r.logFlags.register(flags)
 	r.access.register(flags)
 	r.resources.register(flags)
 	r.limits.register(flags)
@@ -73,7 +74,7 @@ func (r *clusterRole) run(ctx context.Context) error {
 	}
 	fmt.Printf("Ready. Connect with: quern sql --connect %s\n", addresses.Coordinator.Flight)
 
-	log := newLog(r.logLevel, "cluster")
+	log := r.startLog("cluster", &r.config)
 	for _, c := range slices.Concat(head, workers) {
 		go func() {
 			if <-c.exited; ctx.Err() == nil {
@@ -88,14 +89,17 @@ func (r *clusterRole) run(ctx context.Context) error {
 func (r *clusterRole) start(ctx context.Context, head, workers *children) (addresses clusterReady, err error) {
 	ctx, cancel := withStartTimeout(ctx)
 	defer cancel()
-	shared := r.given(append([]string{"log-level"}, accessFlagNames...)...)
+	shared := r.given(slices.Concat(logFlagNames, accessFlagNames)...)
+	if r.config.path != "" {
+		shared = append(shared, "--config="+r.config.path)
+	}
 
 	var ports []string
 	if r.readyFile != "" {
-		ports = []string{"--flight=" + freePort, "--postgres=" + freePort, "--control=" + freePort}
+		ports = []string{"--http=" + freePort, "--flight=" + freePort, "--postgres=" + freePort, "--control=" + freePort}
 	}
 	c, err := r.startChild("coordinator", "coordinator",
-		slices.Concat(shared, ports, r.given("flight", "postgres", "control"), r.given(limitFlagNames...), r.given(spillFlagNames...)))
+		slices.Concat(shared, ports, r.given("flight", "postgres", "control"), r.given(httpFlagNames...), r.given(limitFlagNames...), r.given(spillFlagNames...)))
 	if err != nil {
 		return addresses, err
 	}

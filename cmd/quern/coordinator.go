@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net"
 	"os"
 	"syscall"
@@ -14,9 +15,12 @@ import (
 
 	"github.com/querndb/quern/coordinator"
 	"github.com/querndb/quern/coordinator/flightsql"
+	"github.com/querndb/quern/coordinator/history"
 	"github.com/querndb/quern/coordinator/pgwire"
+	"github.com/querndb/quern/coordinator/web"
 	"github.com/querndb/quern/exchange"
 	"github.com/querndb/quern/internal/cluster/remote"
+	"github.com/querndb/quern/internal/httpd"
 	"github.com/querndb/quern/storage"
 )
 
@@ -26,6 +30,7 @@ const (
 	defaultControl  = "127.0.0.1:32011"
 
 	defaultIdleTimeout = 5 * time.Minute
+	defaultSlowQuery   = 10 * time.Second
 	// maxReportBytes bounds a worker's message, which holds profiles.
 	maxReportBytes = 64 << 20
 )
@@ -33,7 +38,8 @@ const (
 // limitFlags tune how a coordinator shares its workers, and how long it waits for them.
 type limitFlags struct{ config coordinator.Config }
 
-var limitFlagNames = []string{"max-running", "max-queued", "idle-timeout", "worker-timeout", "worker-wait"}
+var limitFlagNames = []string{"max-running", "max-queued", "idle-timeout", "worker-timeout", "worker-wait",
+	"slow-query", "history-queries", "history-size", "history-age"}
 
 func (f *limitFlags) register(flags *pflag.FlagSet) {
 	c := &f.config
@@ -42,9 +48,16 @@ func (f *limitFlags) register(flags *pflag.FlagSet) {
 	flags.DurationVar(&c.IdleTimeout, "idle-timeout", defaultIdleTimeout, "cancel a query whose result goes unread for this long; 0 never does")
 	flags.DurationVar(&c.WorkerTimeout, "worker-timeout", coordinator.DefaultWorkerTimeout, "give up on a worker that is silent for this long")
 	flags.DurationVar(&c.WorkerWait, "worker-wait", coordinator.DefaultWorkerWait, "fail a query that finds no worker for this long")
+	flags.DurationVar(&c.SlowQuery, "slow-query", defaultSlowQuery, "log a query that takes this long; 0 logs none for that")
+	flags.IntVar(&c.History.Queries, "history-queries", history.DefaultQueries, "keep at most `N` past queries")
+	flags.Var((*size)(&c.History.Bytes), "history-size", "the most that past queries may take (default: 64MiB; with no --data-dir, 4MiB of memory)")
+	flags.DurationVar(&c.History.Age, "history-age", history.DefaultAge, "forget a past query after this long")
 }
 
 func (f *limitFlags) check() error {
+	if h := f.config.History; h.Queries < 1 || h.Age <= 0 || f.config.SlowQuery < 0 {
+		return errors.New("--history-queries and --history-age must be above 0, and --slow-query not below")
+	}
 	if c := f.config; c.MaxRunning < 1 || c.MaxQueued < 1 || c.WorkerTimeout <= 0 || c.WorkerWait <= 0 || c.IdleTimeout < 0 {
 		return errors.New("--max-running, --max-queued, --worker-timeout and --worker-wait must be above 0, and --idle-timeout not below")
 	}
@@ -55,6 +68,8 @@ type coordinatorRole struct {
 	serverFlags
 	limits                    limitFlags
 	spill                     spillFlags
+	http                      httpFlags
+	drainTimeout              time.Duration
 	postgres                  string
 	flight, control, exchange string
 }
@@ -67,7 +82,9 @@ func coordinatorCommand() *cobra.Command {
 	flags.StringVar(&r.postgres, "postgres", defaultPostgres, "serve clients with PostgreSQL's protocol at `HOST:PORT`")
 	flags.StringVar(&r.control, "control", defaultControl, "let workers join at `HOST:PORT`")
 	flags.StringVar(&r.exchange, "exchange", freePort, "take results from workers at `HOST:PORT`")
+	flags.DurationVar(&r.drainTimeout, "drain-timeout", 0, "when told to stop, let running queries go on for this long")
 	r.register(flags)
+	r.http.register(flags, defaultHTTP, "the web page, metrics, health and pprof")
 	r.limits.register(flags)
 	r.spill.register(flags)
 	return newCommand(command, r)
@@ -85,7 +102,7 @@ func (r *coordinatorRole) run(ctx context.Context) (err error) {
 		return err
 	}
 	config := r.limits.config
-	config.Tables, config.DataDir, config.Log = r.tables, r.dataDir, newLog(r.logLevel, "coordinator")
+	config.Tables, config.DataDir, config.Log = r.tables, r.dataDir, r.startLog("coordinator", &r.config)
 	config.SpillDir, config.SpillLimit = r.spill.spillDir, int64(r.spill.spillLimit)
 	config.Store = storage.New(storage.Config{Files: system})
 	defer config.Store.Close()
@@ -102,6 +119,11 @@ func (r *coordinatorRole) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	stopHTTP, err := r.operate(ctx, node, config.Log)
+	if err != nil {
+		return errors.Join(err, node.close(func() {}))
+	}
+	defer stopHTTP()
 	front := flightsql.NewServer(node.Coordinator)
 	defer func() { err = errors.Join(err, node.close(func() { stopSoon(front) })) }()
 	failed := make(chan error, 4)
@@ -111,7 +133,7 @@ func (r *coordinatorRole) run(ctx context.Context) (err error) {
 	go func() { failed <- postgres.Serve(postgresListener) }()
 
 	node.Flight, node.Postgres = r.address(listener), r.address(postgresListener)
-	config.Log.Info("serving", "flight", node.Flight, "postgres", node.Postgres, "control", node.Control)
+	config.Log.Info("serving", "flight", node.Flight, "postgres", node.Postgres, "control", node.Control, "http", node.HTTP)
 	if err := r.announce(node.ready); err != nil {
 		return err
 	}
@@ -119,8 +141,28 @@ func (r *coordinatorRole) run(ctx context.Context) (err error) {
 	case err := <-failed:
 		return err
 	case <-ctx.Done():
+		draining, cancel := context.WithTimeout(context.Background(), r.drainTimeout)
+		defer cancel()
+		node.Drain(draining)
 		return nil
 	}
+}
+
+// operate opens the coordinator to its operators: the HTTP port, and reloads.
+func (r *coordinatorRole) operate(ctx context.Context, node *coordinatorNode, log *slog.Logger) (stop func(), err error) {
+	if r.readyFile != "" && !r.flags.Changed("http") {
+		r.http.httpAddress = freePort
+	}
+	r.config.onReload(func() error {
+		config := r.limits.config
+		config.SpillLimit = int64(r.spill.spillLimit)
+		node.Reconfigure(config)
+		return nil
+	})
+	r.config.reloadOnHangup(ctx)
+	config := httpd.Config{Ready: node.Ready, Site: web.New(node.Coordinator, version()), Log: log}
+	node.HTTP, stop, err = r.serveHTTP(r.http, config, node.Measure)
+	return stop, err
 }
 
 // stopSoon gives the calls that have just failed a moment to say why.

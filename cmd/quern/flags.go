@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"os"
 	"strconv"
@@ -22,9 +21,10 @@ const maxLocalWorkers = 256
 // freePort asks the system for a port on loopback.
 const freePort = "127.0.0.1:0"
 
-// processFlags are hidden flags that every role has.
+// processFlags are the flags that every role has.
 type processFlags struct {
 	flags      *pflag.FlagSet
+	config     configuration
 	cpuProfile string
 	supervised bool
 }
@@ -33,6 +33,7 @@ func (f *processFlags) process() *processFlags { return f }
 
 func (f *processFlags) register(flags *pflag.FlagSet) {
 	f.flags = flags
+	flags.StringVar(&f.config.path, "config", "", "read flags from the YAML in `FILE`; QUERN_FLAG_NAME in the environment overrides it")
 	flags.StringVar(&f.cpuProfile, "cpuprofile", "", "write a CPU profile to `FILE`; each child process adds its name")
 	flags.BoolVar(&f.supervised, "supervised", false, "print the ready file on standard output, and exit when standard input ends")
 	flags.Lookup("cpuprofile").Hidden = true
@@ -43,7 +44,7 @@ func (f *processFlags) register(flags *pflag.FlagSet) {
 func (f *processFlags) given(names ...string) (args []string) {
 	for _, name := range names {
 		flag := f.flags.Lookup(name)
-		if !flag.Changed {
+		if !flag.Changed || f.config.readByChildren(name) {
 			continue
 		}
 		values := []string{flag.Value.String()}
@@ -161,9 +162,9 @@ func (f *accessFlags) files() (files.System, error) {
 type serverFlags struct {
 	processFlags
 	accessFlags
+	logFlags
 	advertise, readyFile string
 	insecure             bool
-	logLevel             slog.Level
 }
 
 func (f *serverFlags) register(flags *pflag.FlagSet) {
@@ -171,15 +172,7 @@ func (f *serverFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.advertise, "advertise", "", "the `HOST` at which other processes reach this one (default: the one it listens on)")
 	flags.BoolVar(&f.insecure, "insecure", false, "allow listening off loopback, with no encryption and no password")
 	flags.StringVar(&f.readyFile, "ready-file", "", "once serving, write the process id and addresses to `FILE` as JSON")
-	registerLogLevel(flags, &f.logLevel)
-}
-
-func registerLogLevel(flags *pflag.FlagSet, level *slog.Level) {
-	flags.TextVar(level, "log-level", slog.LevelInfo, "log at `LEVEL` and above: debug, info, warn or error")
-}
-
-func newLog(level slog.Level, role string) *slog.Logger {
-	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})).With("role", role, "pid", os.Getpid())
+	f.logFlags.register(flags)
 }
 
 // listen binds the address that a flag gave. Only loopback is allowed without --insecure.
@@ -191,7 +184,7 @@ func (f *serverFlags) listen(flag, address string) (net.Listener, error) {
 	case !resolved.IP.IsLoopback() && !f.insecure:
 		return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "--%s %s is not on loopback, and anyone who can reach it could run queries", flag, address).
 			WithHint("On a network that you trust, add --insecure.")
-	case (resolved.IP == nil || resolved.IP.IsUnspecified()) && f.advertise == "" && flag != "flight" && flag != "postgres" && flag != "control":
+	case (resolved.IP == nil || resolved.IP.IsUnspecified()) && f.advertise == "" && flag != "http" && flag != "flight" && flag != "postgres" && flag != "control":
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "--%s %s names no host that other processes could dial", flag, address).
 			WithHint("Add --advertise HOST.")
 	}

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"runtime/pprof"
 	"time"
 
@@ -40,6 +39,7 @@ func main() {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(sqlCommand(), workerCommand(), coordinatorCommand(), clusterCommand())
+	root.AddCommand(versionCommand())
 	command, err := root.ExecuteC()
 	if _, failed := errors.AsType[*sqlerr.Error](err); failed {
 		render.Error(os.Stderr, err, "", 0)
@@ -52,13 +52,6 @@ func main() {
 	}
 }
 
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
-}
-
 // A role is one of the commands. Its fields are its flags.
 type role interface {
 	// check finds the mistakes in the command line.
@@ -67,12 +60,14 @@ type role interface {
 	process() *processFlags
 }
 
-// newCommand runs r inside what every process has: tracing, and the CPU profile.
+// newCommand runs r inside what every process has: the configuration, tracing, and the CPU profile.
 func newCommand(command *cobra.Command, r role) *cobra.Command {
 	command.Args = cobra.NoArgs
 	r.process().register(command.Flags())
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		if err := r.check(); err != nil {
+		config := &r.process().config
+		config.command, config.child, config.check = command, r.process().supervised, r.check
+		if err := config.load(); err != nil {
 			return err
 		}
 		err := runRole(command.Context(), "quern-"+command.Name(), r)

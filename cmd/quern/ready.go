@@ -14,6 +14,7 @@ type ready struct {
 	Flight   string `json:"flight,omitempty"`
 	Postgres string `json:"postgres,omitempty"`
 	Control  string `json:"control,omitempty"`
+	HTTP     string `json:"http,omitempty"`
 	DataNode string `json:"datanode,omitempty"`
 	Exchange string `json:"exchange,omitempty"`
 }

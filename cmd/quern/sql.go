@@ -17,6 +17,7 @@ import (
 	"github.com/querndb/quern/coordinator"
 	"github.com/querndb/quern/coordinator/flightsql"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/telemetry"
 	"github.com/querndb/quern/storage"
 )
 
@@ -55,6 +56,10 @@ func sqlCommand() *cobra.Command {
 
 func (r *sqlRole) check() error {
 	local := r.given(slices.Concat([]string{"workers", "tables", "data-dir"}, resourceFlagNames)...)
+	local = slices.DeleteFunc(local, func(arg string) bool { // the environment may be a server's
+		name, _, _ := strings.Cut(arg[len("--"):], "=")
+		return !r.config.typed[name]
+	})
 	switch {
 	case len(r.commands) > 0 && r.file != "":
 		return errors.New("give -c or -f, not both")
@@ -72,7 +77,7 @@ func (r *sqlRole) run(ctx context.Context) error {
 	if !interactive {
 		signals = append(signals, os.Interrupt)
 	}
-	ctx, stop := untilSignal(ctx, signals...)
+	ctx, stop := untilSignal(telemetry.Join(ctx, os.Getenv("TRACEPARENT")), signals...)
 	defer stop()
 
 	use := func(session shell.Session) error {
@@ -171,7 +176,7 @@ func (r *sqlRole) withWorkers(ctx context.Context, use func(shell.Session) error
 
 	starting, cancel := withStartTimeout(ctx)
 	defer cancel()
-	args := append(r.given(resourceFlagNames...), "--coordinator="+node.Control, "--own-access", "--log-level=error")
+	args := append(r.given(resourceFlagNames...), "--coordinator="+node.Control, "--own-access", "--http=", "--log-level=error")
 	if _, err := workers.startWorkers(starting, r.process(), r.workers, args); err != nil {
 		return err
 	}

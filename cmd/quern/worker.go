@@ -5,11 +5,15 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/querndb/quern/internal/cluster"
+	"github.com/querndb/quern/internal/httpd"
 	"github.com/querndb/quern/storage/files"
+	"github.com/querndb/quern/worker"
 	"github.com/querndb/quern/worker/datanode"
 )
 
@@ -17,6 +21,7 @@ type workerRole struct {
 	serverFlags
 	resources                       resourceFlags
 	coordinator, dataNode, exchange string
+	http                            httpFlags
 	ownAccess                       bool
 }
 
@@ -36,6 +41,7 @@ On SIGTERM it finishes the queries that it has, and then exits. On SIGINT it exi
 	flags.BoolVar(&r.ownAccess, "own-access", false, "reach every file that the user can")
 	flags.Lookup("own-access").Hidden = true
 	r.register(flags)
+	r.http.register(flags, freePort, "metrics, health and pprof")
 	r.resources.register(flags)
 	return newCommand(command, r)
 }
@@ -56,7 +62,7 @@ func (r *workerRole) run(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	config := datanode.Config{Advertise: r.advertise, Coordinator: r.coordinator, Drain: drain.Done(), Log: newLog(r.logLevel, "worker")}
+	config := datanode.Config{Advertise: r.advertise, Coordinator: r.coordinator, Drain: drain.Done(), Log: r.startLog("worker", &r.config)}
 	if config.DataNode, err = r.listen("datanode", r.dataNode); err != nil {
 		return err
 	}
@@ -69,10 +75,39 @@ func (r *workerRole) run(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, w.Close()) }()
 
-	addresses := ready{DataNode: r.address(config.DataNode), Exchange: r.address(config.Exchange)}
-	config.Log.Info("serving", "datanode", addresses.DataNode, "exchange", addresses.Exchange, "threads", w.Threads())
+	stopHTTP, err := r.operate(ctx, w, &config)
+	if err != nil {
+		return err
+	}
+	defer stopHTTP()
+
+	addresses := ready{HTTP: config.HTTP, DataNode: r.address(config.DataNode), Exchange: r.address(config.Exchange)}
+	config.Log.Info("serving", "datanode", addresses.DataNode, "exchange", addresses.Exchange, "http", addresses.HTTP, "threads", w.Threads())
 	if err := r.announce(addresses); err != nil {
 		return err
 	}
 	return datanode.Serve(ctx, w, config)
+}
+
+// operate opens the worker to its operators: the HTTP port, and reloads.
+func (r *workerRole) operate(ctx context.Context, w *worker.Worker, config *datanode.Config) (stop func(), err error) {
+	joined := new(atomic.Bool)
+	ready := func() error {
+		health, err := w.Heartbeat(ctx)
+		switch {
+		case health.Mode == cluster.ModeRemoving:
+			return errors.New("the worker is draining")
+		case !joined.Load():
+			return errors.New("the coordinator does not answer")
+		}
+		return err
+	}
+	config.Joined, config.Reload = joined, r.config.reload
+	r.config.onReload(func() error {
+		w.LimitSpill(int64(r.resources.spillLimit))
+		return nil
+	})
+	r.config.reloadOnHangup(ctx)
+	config.HTTP, stop, err = r.serveHTTP(r.http, httpd.Config{Ready: ready, Log: config.Log}, w.Measure)
+	return stop, err
 }

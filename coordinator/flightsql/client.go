@@ -14,9 +14,11 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/querndb/quern/coordinator"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/telemetry"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
 )
@@ -52,6 +54,9 @@ func (c *Client) Close() error { return c.sql.Close() }
 func (c *Client) Execute(ctx context.Context, sql string, to coordinator.Receiver) (tag string, err error) {
 	if !utf8.ValidString(sql) {
 		return "", sqlerr.New(sqlerr.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8"`)
+	}
+	if parent := telemetry.Parent(ctx); parent != "" {
+		ctx = metadata.AppendToOutgoingContext(ctx, telemetry.ParentHeader, parent)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/querndb/quern/coordinator"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/telemetry"
 )
 
 const (
@@ -60,7 +61,13 @@ func (connections) HandleConn(ctx context.Context, event stats.ConnStats) {
 	}
 }
 
-func (connections) TagRPC(ctx context.Context, _ *stats.RPCTagInfo) context.Context { return ctx }
+// TagRPC puts each call in its caller's trace.
+func (connections) TagRPC(ctx context.Context, _ *stats.RPCTagInfo) context.Context {
+	if parents := metadata.ValueFromIncomingContext(ctx, telemetry.ParentHeader); len(parents) == 1 {
+		return telemetry.Join(ctx, parents[0])
+	}
+	return ctx
+}
 
 func (connections) HandleRPC(context.Context, stats.RPCStats) {}
 

@@ -59,7 +59,7 @@ func (c *connection) logIn() error {
 // negotiate answers what may come before the startup message.
 func (c *connection) negotiate() (*pgproto3.StartupMessage, *pgproto3.Backend, error) {
 	wantTLS := c.server.config.TLS != nil // and it has not begun
-	for range 3 { // GSSAPI and TLS may each be asked for once
+	for range 3 {                         // GSSAPI and TLS may each be asked for once
 		backend := pgproto3.NewBackend(byteReader{c.in}, c.socket)
 		backend.SetMaxBodyLen(maxLoginMessageBytes)
 		message, err := backend.ReceiveStartupMessage()

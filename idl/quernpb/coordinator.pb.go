@@ -36,7 +36,11 @@ type RegisterRequest struct {
 	Pid     int32  `protobuf:"varint,5,opt,name=pid,proto3" json:"pid,omitempty"`
 	Threads int32  `protobuf:"varint,6,opt,name=threads,proto3" json:"threads,omitempty"`
 	// The bytes that queries may hold.
-	Memory        int64 `protobuf:"varint,7,opt,name=memory,proto3" json:"memory,omitempty"`
+	Memory int64 `protobuf:"varint,7,opt,name=memory,proto3" json:"memory,omitempty"`
+	// HOST:PORT of its metrics and pprof, if it serves them.
+	Http string `protobuf:"bytes,8,opt,name=http,proto3" json:"http,omitempty"`
+	// At most 100 running and recent jobs, for display.
+	Jobs          []*Job `protobuf:"bytes,9,rep,name=jobs,proto3" json:"jobs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -120,6 +124,99 @@ func (x *RegisterRequest) GetMemory() int64 {
 	return 0
 }
 
+func (x *RegisterRequest) GetHttp() string {
+	if x != nil {
+		return x.Http
+	}
+	return ""
+}
+
+func (x *RegisterRequest) GetJobs() []*Job {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+// Work that a worker took from someone other than its coordinator.
+type Job struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Such as "scql".
+	Kind            string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	State           string `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
+	StartUnixMillis int64  `protobuf:"varint,4,opt,name=start_unix_millis,json=startUnixMillis,proto3" json:"start_unix_millis,omitempty"`
+	// From 0 to 1.
+	Progress      float64 `protobuf:"fixed64,5,opt,name=progress,proto3" json:"progress,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Job) Reset() {
+	*x = Job{}
+	mi := &file_idl_coordinator_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Job) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Job) ProtoMessage() {}
+
+func (x *Job) ProtoReflect() protoreflect.Message {
+	mi := &file_idl_coordinator_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Job.ProtoReflect.Descriptor instead.
+func (*Job) Descriptor() ([]byte, []int) {
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Job) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Job) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Job) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *Job) GetStartUnixMillis() int64 {
+	if x != nil {
+		return x.StartUnixMillis
+	}
+	return 0
+}
+
+func (x *Job) GetProgress() float64 {
+	if x != nil {
+		return x.Progress
+	}
+	return 0
+}
+
 type RegisterResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Changes when the coordinator restarts. A worker then aborts the instances whose
@@ -131,7 +228,7 @@ type RegisterResponse struct {
 
 func (x *RegisterResponse) Reset() {
 	*x = RegisterResponse{}
-	mi := &file_idl_coordinator_proto_msgTypes[1]
+	mi := &file_idl_coordinator_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -143,7 +240,7 @@ func (x *RegisterResponse) String() string {
 func (*RegisterResponse) ProtoMessage() {}
 
 func (x *RegisterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[1]
+	mi := &file_idl_coordinator_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -156,7 +253,7 @@ func (x *RegisterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterResponse.ProtoReflect.Descriptor instead.
 func (*RegisterResponse) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{1}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *RegisterResponse) GetIncarnation() string {
@@ -175,7 +272,7 @@ type ReportRequest struct {
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_idl_coordinator_proto_msgTypes[2]
+	mi := &file_idl_coordinator_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -187,7 +284,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[2]
+	mi := &file_idl_coordinator_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -200,7 +297,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{2}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ReportRequest) GetReports() []*InstanceReport {
@@ -218,7 +315,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_idl_coordinator_proto_msgTypes[3]
+	mi := &file_idl_coordinator_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -230,7 +327,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[3]
+	mi := &file_idl_coordinator_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -243,7 +340,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{3}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{4}
 }
 
 type InstanceReport struct {
@@ -261,7 +358,7 @@ type InstanceReport struct {
 
 func (x *InstanceReport) Reset() {
 	*x = InstanceReport{}
-	mi := &file_idl_coordinator_proto_msgTypes[4]
+	mi := &file_idl_coordinator_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -273,7 +370,7 @@ func (x *InstanceReport) String() string {
 func (*InstanceReport) ProtoMessage() {}
 
 func (x *InstanceReport) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[4]
+	mi := &file_idl_coordinator_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -286,7 +383,7 @@ func (x *InstanceReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceReport.ProtoReflect.Descriptor instead.
 func (*InstanceReport) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{4}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *InstanceReport) GetId() *InstanceId {
@@ -331,7 +428,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_idl_coordinator_proto_msgTypes[5]
+	mi := &file_idl_coordinator_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -343,7 +440,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[5]
+	mi := &file_idl_coordinator_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -356,7 +453,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{5}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Failure) GetSqlState() string {
@@ -400,7 +497,7 @@ type Profile struct {
 
 func (x *Profile) Reset() {
 	*x = Profile{}
-	mi := &file_idl_coordinator_proto_msgTypes[6]
+	mi := &file_idl_coordinator_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -412,7 +509,7 @@ func (x *Profile) String() string {
 func (*Profile) ProtoMessage() {}
 
 func (x *Profile) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[6]
+	mi := &file_idl_coordinator_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -425,7 +522,7 @@ func (x *Profile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Profile.ProtoReflect.Descriptor instead.
 func (*Profile) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{6}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Profile) GetStart() int64 {
@@ -469,7 +566,7 @@ type PipelineProfile struct {
 
 func (x *PipelineProfile) Reset() {
 	*x = PipelineProfile{}
-	mi := &file_idl_coordinator_proto_msgTypes[7]
+	mi := &file_idl_coordinator_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -481,7 +578,7 @@ func (x *PipelineProfile) String() string {
 func (*PipelineProfile) ProtoMessage() {}
 
 func (x *PipelineProfile) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[7]
+	mi := &file_idl_coordinator_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -494,7 +591,7 @@ func (x *PipelineProfile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PipelineProfile.ProtoReflect.Descriptor instead.
 func (*PipelineProfile) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{7}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PipelineProfile) GetStart() int64 {
@@ -542,7 +639,7 @@ type OperatorProfile struct {
 
 func (x *OperatorProfile) Reset() {
 	*x = OperatorProfile{}
-	mi := &file_idl_coordinator_proto_msgTypes[8]
+	mi := &file_idl_coordinator_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -554,7 +651,7 @@ func (x *OperatorProfile) String() string {
 func (*OperatorProfile) ProtoMessage() {}
 
 func (x *OperatorProfile) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[8]
+	mi := &file_idl_coordinator_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -567,7 +664,7 @@ func (x *OperatorProfile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OperatorProfile.ProtoReflect.Descriptor instead.
 func (*OperatorProfile) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{8}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *OperatorProfile) GetNode() int32 {
@@ -623,7 +720,7 @@ var File_idl_coordinator_proto protoreflect.FileDescriptor
 
 const file_idl_coordinator_proto_rawDesc = "" +
 	"\n" +
-	"\x15idl/coordinator.proto\x12\bquern.v1\x1a\x0eidl/plan.proto\"\xc3\x01\n" +
+	"\x15idl/coordinator.proto\x12\bquern.v1\x1a\x0eidl/plan.proto\"\xfa\x01\n" +
 	"\x0fRegisterRequest\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\tR\vincarnation\x12\x1a\n" +
 	"\bdatanode\x18\x02 \x01(\tR\bdatanode\x12\x1a\n" +
@@ -631,7 +728,15 @@ const file_idl_coordinator_proto_rawDesc = "" +
 	"\x04mode\x18\x04 \x01(\tR\x04mode\x12\x10\n" +
 	"\x03pid\x18\x05 \x01(\x05R\x03pid\x12\x18\n" +
 	"\athreads\x18\x06 \x01(\x05R\athreads\x12\x16\n" +
-	"\x06memory\x18\a \x01(\x03R\x06memory\"4\n" +
+	"\x06memory\x18\a \x01(\x03R\x06memory\x12\x12\n" +
+	"\x04http\x18\b \x01(\tR\x04http\x12!\n" +
+	"\x04jobs\x18\t \x03(\v2\r.quern.v1.JobR\x04jobs\"\x87\x01\n" +
+	"\x03Job\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x14\n" +
+	"\x05state\x18\x03 \x01(\tR\x05state\x12*\n" +
+	"\x11start_unix_millis\x18\x04 \x01(\x03R\x0fstartUnixMillis\x12\x1a\n" +
+	"\bprogress\x18\x05 \x01(\x01R\bprogress\"4\n" +
 	"\x10RegisterResponse\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\tR\vincarnation\"C\n" +
 	"\rReportRequest\x122\n" +
@@ -686,37 +791,39 @@ func file_idl_coordinator_proto_rawDescGZIP() []byte {
 	return file_idl_coordinator_proto_rawDescData
 }
 
-var file_idl_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_idl_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_idl_coordinator_proto_goTypes = []any{
 	(*RegisterRequest)(nil),  // 0: quern.v1.RegisterRequest
-	(*RegisterResponse)(nil), // 1: quern.v1.RegisterResponse
-	(*ReportRequest)(nil),    // 2: quern.v1.ReportRequest
-	(*ReportResponse)(nil),   // 3: quern.v1.ReportResponse
-	(*InstanceReport)(nil),   // 4: quern.v1.InstanceReport
-	(*Failure)(nil),          // 5: quern.v1.Failure
-	(*Profile)(nil),          // 6: quern.v1.Profile
-	(*PipelineProfile)(nil),  // 7: quern.v1.PipelineProfile
-	(*OperatorProfile)(nil),  // 8: quern.v1.OperatorProfile
-	nil,                      // 9: quern.v1.OperatorProfile.CountersEntry
-	(*InstanceId)(nil),       // 10: quern.v1.InstanceId
+	(*Job)(nil),              // 1: quern.v1.Job
+	(*RegisterResponse)(nil), // 2: quern.v1.RegisterResponse
+	(*ReportRequest)(nil),    // 3: quern.v1.ReportRequest
+	(*ReportResponse)(nil),   // 4: quern.v1.ReportResponse
+	(*InstanceReport)(nil),   // 5: quern.v1.InstanceReport
+	(*Failure)(nil),          // 6: quern.v1.Failure
+	(*Profile)(nil),          // 7: quern.v1.Profile
+	(*PipelineProfile)(nil),  // 8: quern.v1.PipelineProfile
+	(*OperatorProfile)(nil),  // 9: quern.v1.OperatorProfile
+	nil,                      // 10: quern.v1.OperatorProfile.CountersEntry
+	(*InstanceId)(nil),       // 11: quern.v1.InstanceId
 }
 var file_idl_coordinator_proto_depIdxs = []int32{
-	4,  // 0: quern.v1.ReportRequest.reports:type_name -> quern.v1.InstanceReport
-	10, // 1: quern.v1.InstanceReport.id:type_name -> quern.v1.InstanceId
-	5,  // 2: quern.v1.InstanceReport.failure:type_name -> quern.v1.Failure
-	6,  // 3: quern.v1.InstanceReport.profile:type_name -> quern.v1.Profile
-	7,  // 4: quern.v1.Profile.pipelines:type_name -> quern.v1.PipelineProfile
-	8,  // 5: quern.v1.PipelineProfile.operators:type_name -> quern.v1.OperatorProfile
-	9,  // 6: quern.v1.OperatorProfile.counters:type_name -> quern.v1.OperatorProfile.CountersEntry
-	0,  // 7: quern.v1.Coordinator.Register:input_type -> quern.v1.RegisterRequest
-	2,  // 8: quern.v1.Coordinator.Report:input_type -> quern.v1.ReportRequest
-	1,  // 9: quern.v1.Coordinator.Register:output_type -> quern.v1.RegisterResponse
-	3,  // 10: quern.v1.Coordinator.Report:output_type -> quern.v1.ReportResponse
-	9,  // [9:11] is the sub-list for method output_type
-	7,  // [7:9] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	1,  // 0: quern.v1.RegisterRequest.jobs:type_name -> quern.v1.Job
+	5,  // 1: quern.v1.ReportRequest.reports:type_name -> quern.v1.InstanceReport
+	11, // 2: quern.v1.InstanceReport.id:type_name -> quern.v1.InstanceId
+	6,  // 3: quern.v1.InstanceReport.failure:type_name -> quern.v1.Failure
+	7,  // 4: quern.v1.InstanceReport.profile:type_name -> quern.v1.Profile
+	8,  // 5: quern.v1.Profile.pipelines:type_name -> quern.v1.PipelineProfile
+	9,  // 6: quern.v1.PipelineProfile.operators:type_name -> quern.v1.OperatorProfile
+	10, // 7: quern.v1.OperatorProfile.counters:type_name -> quern.v1.OperatorProfile.CountersEntry
+	0,  // 8: quern.v1.Coordinator.Register:input_type -> quern.v1.RegisterRequest
+	3,  // 9: quern.v1.Coordinator.Report:input_type -> quern.v1.ReportRequest
+	2,  // 10: quern.v1.Coordinator.Register:output_type -> quern.v1.RegisterResponse
+	4,  // 11: quern.v1.Coordinator.Report:output_type -> quern.v1.ReportResponse
+	10, // [10:12] is the sub-list for method output_type
+	8,  // [8:10] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_idl_coordinator_proto_init() }
@@ -731,7 +838,7 @@ func file_idl_coordinator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_idl_coordinator_proto_rawDesc), len(file_idl_coordinator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

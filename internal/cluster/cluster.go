@@ -58,6 +58,9 @@ type Registration struct {
 	Threads            int
 	// Memory is the bytes that queries may hold.
 	Memory int64
+	// HTTP is the HOST:PORT of its metrics, or "".
+	HTTP string
+	Jobs []Job
 }
 
 // Mode says what work a worker takes. The strings are IoTDB's node statuses.
@@ -76,6 +79,7 @@ type Health struct {
 	Incarnation Incarnation
 	Mode        Mode
 	Levels
+	Load Load
 }
 
 // Levels count what a worker holds. All but the last two are 0 when it is idle.

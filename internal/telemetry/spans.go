@@ -8,7 +8,6 @@ import (
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
-	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/querndb/quern/internal/cluster"
@@ -17,7 +16,8 @@ import (
 	"github.com/querndb/quern/internal/wait"
 )
 
-const parentHeader = "traceparent"
+// ParentHeader names the W3C header, in HTTP and in gRPC.
+const ParentHeader = "traceparent"
 
 func tracer() trace.Tracer { return otel.Tracer("github.com/querndb/quern") }
 
@@ -30,15 +30,9 @@ func StartQuery(ctx context.Context, queryID string) (context.Context, Span) {
 	return ctx, Span{span}
 }
 
-// Parent returns the Trace of the query's instances; "" if it is not being traced.
-func (s Span) Parent() string {
-	if !s.span.IsRecording() {
-		return ""
-	}
-	carrier := propagation.MapCarrier{}
-	propagation.TraceContext{}.Inject(trace.ContextWithSpan(context.Background(), s.span), carrier)
-	return carrier[parentHeader]
-}
+// Parent returns the Trace of the query's instances; "" if it is in no trace. If spans are
+// not exported here, it is the caller's own, so that logs still name the trace.
+func (s Span) Parent() string { return Parent(trace.ContextWithSpan(context.Background(), s.span)) }
 
 // End ends the span, with the query's error or nil.
 func (s Span) End(err error) {
@@ -61,8 +55,7 @@ func RecordInstance(parent string, report cluster.Report) {
 	}
 	now := time.Now()
 	profile := cmp.Or(report.Profile, &plan.Profile{Start: now, End: now})
-	ctx := propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{parentHeader: parent})
-	ctx, span := tracer().Start(ctx, "fragment instance", trace.WithTimestamp(profile.Start), trace.WithAttributes(
+	ctx, span := tracer().Start(Join(context.Background(), parent), "fragment instance", trace.WithTimestamp(profile.Start), trace.WithAttributes(
 		attribute.String("quern.query.id", string(report.ID.Query)),
 		attribute.Int("quern.fragment", int(report.ID.Fragment)),
 		attribute.Int("quern.instance", int(report.ID.Index)),

@@ -17,14 +17,20 @@ import (
 // A Space is the disk that a process may spill to. Its files are unlinked as soon
 // as they are made, so a crash leaves nothing behind and no format is stored.
 type Space struct {
-	dir         string
-	limit       int64
-	used, files atomic.Int64
+	dir                string
+	limit, used, files atomic.Int64
 }
 
 // NewSpace returns a space of at most limit bytes in dir. An empty dir means the
 // system's temporary folder, and a limit of 0 means none.
-func NewSpace(dir string, limit int64) *Space { return &Space{dir: dir, limit: limit} }
+func NewSpace(dir string, limit int64) *Space {
+	s := &Space{dir: dir}
+	s.SetLimit(limit)
+	return s
+}
+
+// SetLimit changes the limit for the blocks written from now on.
+func (s *Space) SetLimit(limit int64) { s.limit.Store(limit) }
 
 // Used returns the bytes in open spill files.
 func (s *Space) Used() int64 { return s.used.Load() }
@@ -87,9 +93,9 @@ func (f *File) claim(block *Block) (*os.File, error) {
 		f.space.files.Add(1)
 	}
 	size := int64(block.size)
-	if used := f.space.used.Add(size); f.space.limit > 0 && used > f.space.limit {
+	if used, limit := f.space.used.Add(size), f.space.limit.Load(); limit > 0 && used > limit {
 		f.space.used.Add(-size)
-		return nil, sqlerr.New(sqlerr.ConfigurationLimit, "spill files would pass their limit of %d MiB", f.space.limit>>20).
+		return nil, sqlerr.New(sqlerr.ConfigurationLimit, "spill files would pass their limit of %d MiB", limit>>20).
 			WithHint("Raise --spill-limit or --memory.")
 	}
 	block.offset = f.size

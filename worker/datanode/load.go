@@ -9,11 +9,19 @@ import (
 	"github.com/querndb/quern/worker"
 )
 
+const (
+	// lowDiskBytes is the room for spills below which a heartbeat gives the reason DiskFull.
+	lowDiskBytes = 64 << 20
+	// leastWindow keeps heartbeats that come close together from measuring noise.
+	leastWindow = 400 * time.Millisecond
+)
+
 // A loadSampler measures the use of the machine from one sample to the next.
 type loadSampler struct {
 	mu    sync.Mutex
 	taken time.Time
 	cpu   time.Duration
+	rate  float64
 }
 
 // sample gives the share of the processors used since the last sample, the share of
@@ -25,10 +33,13 @@ func (l *loadSampler) sample(w *worker.Worker) *idl.TLoadSample {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	now, cpu := time.Now(), processCPU()
-	if elapsed := now.Sub(l.taken); !l.taken.IsZero() && elapsed > 0 {
-		sample.CpuUsageRate = min(100*float64(cpu-l.cpu)/float64(elapsed)/float64(runtime.NumCPU()), 100)
+	if now := time.Now(); now.Sub(l.taken) >= leastWindow {
+		cpu := processCPU()
+		if !l.taken.IsZero() {
+			l.rate = min(100*float64(cpu-l.cpu)/float64(now.Sub(l.taken))/float64(runtime.NumCPU()), 100)
+		}
+		l.taken, l.cpu = now, cpu
 	}
-	l.taken, l.cpu = now, cpu
+	sample.CpuUsageRate = l.rate
 	return sample
 }

@@ -2,6 +2,7 @@ package datanode
 
 import (
 	"context"
+	"errors"
 	"net"
 	"os"
 	"time"
@@ -11,22 +12,28 @@ import (
 
 // stayRegistered offers the worker again and again, so a coordinator that restarts
 // learns of it. The answers show whether the owner of each query is still there.
-func (n *node) stayRegistered(ctx context.Context, coordinator cluster.Coordinator) {
+func (n *node) stayRegistered(ctx context.Context) {
 	ticker := time.NewTicker(cluster.RegisterInterval)
 	defer ticker.Stop()
 	var known cluster.Incarnation
 	for complained := false; ; {
-		current, err := n.register(ctx, coordinator)
+		current, err := n.register(ctx)
+		_, addresses := n.coordinators.current()
+		alone := errors.Is(err, errNoCoordinator)
+		n.config.Joined.Store(err == nil || alone)
 		switch {
 		case ctx.Err() != nil:
 			return
+		case alone:
 		case err != nil && !complained:
-			n.config.Log.Warn("the coordinator does not answer", "address", n.config.Coordinator, "error", err)
+			n.config.Log.Warn("the coordinator does not answer", "address", addresses, "error", err)
 		case err == nil && current != known:
-			n.config.Log.Debug("registered with the coordinator", "address", n.config.Coordinator)
+			n.config.Log.Debug("registered with the coordinator", "address", addresses)
 		}
-		known, complained = current, err != nil
-		n.worker.AbortOrphans(current)
+		if !alone {
+			known, complained = current, err != nil
+			n.worker.AbortOrphans(current)
+		}
 		select {
 		case <-ticker.C:
 		case <-n.modeChanged:
@@ -38,26 +45,30 @@ func (n *node) stayRegistered(ctx context.Context, coordinator cluster.Coordinat
 
 // takeLeave tells the coordinator that the worker is Removing, which a drain that ends
 // at once leaves no time for. Otherwise the coordinator would find out by a failed call.
-func (n *node) takeLeave(ctx context.Context, coordinator cluster.Coordinator) {
+func (n *node) takeLeave(ctx context.Context) {
 	const brief = 200 * time.Millisecond
 	ctx, cancel := context.WithTimeout(ctx, brief)
 	defer cancel()
-	_, _ = n.register(ctx, coordinator)
+	_, _ = n.register(ctx)
 }
 
 // register waits for the coordinator as long as the worker's patience lasts.
-func (n *node) register(ctx context.Context, coordinator cluster.Coordinator) (cluster.Incarnation, error) {
+func (n *node) register(ctx context.Context) (cluster.Incarnation, error) {
 	ctx, cancel := context.WithTimeout(ctx, n.config.Patience)
 	defer cancel()
 	health, err := n.worker.Heartbeat(ctx)
 	if err != nil {
 		return "", err
 	}
-	return coordinator.Register(ctx, cluster.Registration{
+	registration := cluster.Registration{
 		Incarnation: health.Incarnation, Mode: health.Mode,
 		DataNode: n.advertised(n.config.DataNode), Exchange: n.advertised(n.config.Exchange),
-		PID: os.Getpid(), Threads: n.worker.Threads(), Memory: n.worker.Budget().Queries,
-	})
+		PID: os.Getpid(), Threads: n.worker.Threads(), Memory: n.worker.Budget().Queries, HTTP: n.config.HTTP,
+	}
+	if n.config.Jobs != nil {
+		registration.Jobs = n.config.Jobs()
+	}
+	return n.coordinators.Register(ctx, registration)
 }
 
 // advertised returns the address by which others reach a listener.
@@ -71,6 +82,10 @@ func (n *node) advertised(listener net.Listener) string {
 
 func (n *node) setMode(mode cluster.Mode) {
 	n.worker.SetMode(mode)
+	n.registerSoon()
+}
+
+func (n *node) registerSoon() {
 	select {
 	case n.modeChanged <- struct{}{}:
 	default:

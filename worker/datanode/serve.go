@@ -42,6 +42,14 @@ type Config struct {
 	TLS *tls.Config
 	// Drain, when it is closed, acts as stopDataNode does. It may be nil.
 	Drain <-chan struct{}
+	// Reload carries out loadConfiguration, and returns the settings that wait for a
+	// restart. It may be nil.
+	Reload func() (waiting []string, err error)
+	// HTTP and Jobs are passed on to the coordinator, for display. Both may be unset.
+	HTTP string
+	Jobs func() []cluster.Job
+	// Joined, if set, is kept true while the coordinator answers, or there is none.
+	Joined *atomic.Bool
 	// Log is nil for slog's default.
 	Log *slog.Logger
 }
@@ -53,6 +61,8 @@ type node struct {
 	server atomic.Pointer[rpc.Server]
 	load   loadSampler
 
+	coordinators coordinators
+
 	modeChanged chan struct{} // holds one notice
 	stop        context.CancelFunc
 }
@@ -62,20 +72,20 @@ type node struct {
 func Serve(ctx context.Context, w *worker.Worker, config Config) error {
 	config.Log = cmp.Or(config.Log, slog.Default())
 	config.Patience = cmp.Or(config.Patience, remote.Patience)
+	config.Joined = cmp.Or(config.Joined, new(atomic.Bool))
 	stopping, stop := context.WithCancel(ctx)
 	defer stop()
 	n := &node{worker: w, config: config, modeChanged: make(chan struct{}, 1), stop: stop}
 
-	var coordinator *remote.Coordinator
+	n.coordinators.tls = config.TLS
 	if config.Coordinator != "" {
-		var err error
-		if coordinator, err = remote.NewCoordinator(config.Coordinator, config.TLS); err != nil {
+		if err := n.coordinators.replace([]string{config.Coordinator}); err != nil {
 			_, _ = config.DataNode.Close(), config.Exchange.Close()
 			return err
 		}
-		defer coordinator.Close()
-		w.Attach(coordinator)
 	}
+	defer n.coordinators.close()
+	w.Attach(&n.coordinators)
 	w.Exchange().Serve(config.Exchange)
 	n.server.Store(rpc.Serve(config.DataNode, n.service(), config.TLS))
 	defer n.server.Load().Close()
@@ -83,9 +93,7 @@ func Serve(ctx context.Context, w *worker.Worker, config Config) error {
 	upkeep, endUpkeep := context.WithCancel(ctx)
 	var chores sync.WaitGroup
 	chores.Go(func() { n.sweep(upkeep) })
-	if coordinator != nil {
-		chores.Go(func() { n.stayRegistered(upkeep, coordinator) })
-	}
+	chores.Go(func() { n.stayRegistered(upkeep) })
 	select {
 	case <-stopping.Done():
 	case <-config.Drain:
@@ -94,8 +102,8 @@ func Serve(ctx context.Context, w *worker.Worker, config Config) error {
 	n.drain(ctx)
 	endUpkeep()
 	chores.Wait()
-	if coordinator != nil && ctx.Err() == nil {
-		n.takeLeave(ctx, coordinator)
+	if ctx.Err() == nil {
+		n.takeLeave(ctx)
 	}
 	return w.Close()
 }

@@ -22,6 +22,8 @@ func (n *node) service() rpc.Service {
 		"getDataNodeHeartBeat":      rpc.Handle(n.getDataNodeHeartBeat),
 		"clearCache":                rpc.HandleBare(n.clearCache),
 		"setSystemStatus":           rpc.Handle(n.setSystemStatus),
+		"loadConfiguration":         rpc.HandleBare(n.loadConfiguration),
+		"updateConfigNodeGroup":     rpc.Handle(n.updateConfigNodeGroup),
 		"disableDataNode":           rpc.Handle(n.disableDataNode),
 		"stopDataNode":              rpc.HandleBare(n.stopDataNode),
 	}
@@ -55,6 +57,19 @@ func (n *node) getDataNodeHeartBeat(ctx context.Context, request *idl.THeartbeat
 	}
 	if request.NeedSamplingLoad {
 		reply.LoadSample = n.load.sample(n.worker)
+		if l := reply.LoadSample; l.DiskUsageRate > 0 && l.FreeDiskSpace < lowDiskBytes {
+			reply.StatusReason = new("DiskFull")
+		}
+	}
+	// A worker holds no regions and no pipes, so each of these is empty if it is asked for.
+	if request.IsSetSchemaRegionIds() {
+		reply.RegionDeviceNumMap, reply.RegionTimeSeriesNumMap = map[int32]int64{}, map[int32]int64{}
+	}
+	if request.IsSetDataRegionIds() {
+		reply.RegionDisk = map[int32]int64{}
+	}
+	if request.GetNeedPipeMetaList() {
+		reply.PipeMetaList = [][]byte{}
 	}
 	return reply, nil
 }

@@ -11,7 +11,7 @@ import (
 
 // statusCalls are the unsupported calls whose result is a TSStatus.
 var statusCalls = []string{
-	"loadConfiguration", "updateConfigNodeGroup", "invalidatePartitionCache", "invalidateSchemaCache",
+	"invalidatePartitionCache", "invalidateSchemaCache",
 	"invalidatePermissionCache", "setSpaceQuota", "setThrottleQuota",
 
 	"flush", "merge", "settle", "setTTL",

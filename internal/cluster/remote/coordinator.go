@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"crypto/tls"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -58,7 +59,12 @@ func (c *Coordinator) Close() { _ = c.conn.Close() } // fails only if it was clo
 func (c *Coordinator) Register(ctx context.Context, r cluster.Registration) (incarnation cluster.Incarnation, err error) {
 	request := &pb.RegisterRequest{
 		Incarnation: string(r.Incarnation), Datanode: r.DataNode, Exchange: r.Exchange, Mode: string(r.Mode),
-		Pid: int32(r.PID), Threads: int32(r.Threads), Memory: r.Memory,
+		Pid: int32(r.PID), Threads: int32(r.Threads), Memory: r.Memory, Http: r.HTTP,
+	}
+	for _, job := range r.Jobs[:min(len(r.Jobs), cluster.MaxJobs)] {
+		request.Jobs = append(request.Jobs, &pb.Job{
+			Id: strings.ToValidUTF8(job.ID, "?"), Kind: job.Kind, State: job.State, StartUnixMillis: job.Start.UnixMilli(), Progress: job.Progress,
+		})
 	}
 	err = c.call(ctx, func(ctx context.Context) error {
 		reply, err := c.client.Register(ctx, request)
@@ -112,9 +118,20 @@ func (s coordinatorService) Register(ctx context.Context, m *pb.RegisterRequest)
 	}
 	incarnation, err := s.coordinator.Register(ctx, cluster.Registration{
 		Incarnation: cluster.Incarnation(m.Incarnation), DataNode: m.Datanode, Exchange: m.Exchange, Mode: cluster.Mode(m.Mode),
-		PID: int(m.Pid), Threads: int(m.Threads), Memory: m.Memory,
+		PID: int(m.Pid), Threads: int(m.Threads), Memory: m.Memory, HTTP: m.Http, Jobs: decodeJobs(m.Jobs),
 	})
 	return &pb.RegisterResponse{Incarnation: string(incarnation)}, err
+}
+
+func decodeJobs(messages []*pb.Job) (jobs []cluster.Job) {
+	for _, m := range messages[:min(len(messages), cluster.MaxJobs)] {
+		job := cluster.Job{ID: m.Id, Kind: m.Kind, State: m.State, Start: time.UnixMilli(m.StartUnixMillis)}
+		if m.Progress > 0 { // and so not NaN
+			job.Progress = min(m.Progress, 1)
+		}
+		jobs = append(jobs, job)
+	}
+	return jobs
 }
 
 func (s coordinatorService) Report(ctx context.Context, m *pb.ReportRequest) (*pb.ReportResponse, error) {

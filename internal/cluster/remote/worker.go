@@ -82,11 +82,14 @@ func (w *Worker) Cancel(ctx context.Context, query cluster.QueryID, failed bool)
 // Heartbeat describes the worker.
 func (w *Worker) Heartbeat(ctx context.Context) (cluster.Health, error) {
 	var reply datanode.THeartbeatResp
-	request := &datanode.THeartbeatReq{HeartbeatTimestamp: time.Now().UnixMilli()}
+	request := &datanode.THeartbeatReq{HeartbeatTimestamp: time.Now().UnixMilli(), NeedSamplingLoad: true}
 	if err := w.control.Call(ctx, w.address, "getDataNodeHeartBeat", request, &reply); err != nil {
 		return cluster.Health{}, err
 	}
 	health := cluster.Health{Incarnation: cluster.Incarnation(reply.GetIncarnation()), Mode: cluster.Mode(reply.Status)}
+	if l := reply.LoadSample; l != nil {
+		health.Load = cluster.Load{CPUPercent: l.CpuUsageRate, FreeDiskBytes: int64(l.FreeDiskSpace)}
+	}
 	if l := reply.Levels; l != nil {
 		health.Levels = cluster.Levels{
 			Instances: int(l.Instances), ReservedBytes: l.ReservedBytes, SpillFiles: int(l.SpillFiles),
