@@ -34,8 +34,10 @@ func (c *compiler) scan(node *plan.Node, op *plan.Scan) *pipeline.Stream {
 		}
 		request.Dynamic = append(request.Dynamic, filter)
 	}
+	readers := c.instance.Store.NewScan(c.g.Ctx, request, s.splits, c.g.Scheduler.IO)
+	c.g.Defer(readers.Close)
 	stream := c.g.Source(s.part, node.Columns(), func() int { return len(s.splits) }, func() (pipeline.Source, error) {
-		reader, err := c.instance.Store.NewReader(request)
+		reader, err := readers.NewReader()
 		return &scanSource{scan: s, reader: reader}, err
 	})
 	if len(s.arrivals) > 0 {

@@ -51,12 +51,22 @@ func (c *compiler) write(node *plan.Node, op *plan.Write, input *pipeline.Stream
 	w.only = w.newFileWriter()
 	c.g.Defer(w.only.Close)
 	consumed := input.Into(w.part, func() (pipeline.Sink, error) {
-		if op.OneFile {
-			return sharedFile{write: w}, nil
+		var sink pipeline.Sink = sharedFile{write: w}
+		if !op.OneFile {
+			sink = w.newFileWriter()
 		}
-		return w.newFileWriter(), nil
+		if files.IsRemote(op.Staging) {
+			sink = newOffloadedSink(c.g.Scheduler, sink, plan.Types(input.Columns))
+		}
+		return sink, nil
 	}, nil)
-	ended := c.g.Job(w.part, pipeline.One, func(int) error { return w.end() }, consumed)
+	end := w.end
+	if files.IsRemote(op.Staging) {
+		ending := &offload{scheduler: c.g.Scheduler}
+		end = func() error { return ending.once(w.end) }
+		c.g.Defer(ending.join)
+	}
+	ended := c.g.Job(w.part, pipeline.One, func(int) error { return end() }, consumed)
 	return c.g.Source(c.g.Part(node, "files written"), op.Out, pipeline.One, func() (pipeline.Source, error) {
 		return &batchSource{rows: w.written, slice: vector.NewBatch(w.written.Types())}, nil
 	}, ended)

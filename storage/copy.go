@@ -2,12 +2,10 @@ package storage
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
 	"maps"
-	"slices"
 
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
@@ -21,8 +19,6 @@ const (
 	// overwriteOption lets a COPY replace a folder of data files.
 	overwriteOption   = "overwrite"
 	compressionOption = "compression"
-	// hiddenPrefix starts the names of staging folders. Tables pass over them.
-	hiddenPrefix = ".quern-"
 )
 
 // Stage checks a COPY's destination and options, makes write.Path absolute, and
@@ -46,12 +42,13 @@ func (s *Store) Stage(ctx context.Context, write *plan.Write) (err error) {
 	if _, err := s.checkDestination(ctx, write); err != nil {
 		return err
 	}
-	// Staging in a folder that exists means that a failure leaves no new ones.
+	// Staging in a folder that exists means that a failure leaves no new ones. A remote
+	// store is not climbed: the credentials may reach only the destination's folder.
 	home := files.Parent(write.Path)
-	for s.isMissing(ctx, home) && files.Parent(home) != home && s.isReachable(ctx, files.Parent(home)) {
+	for !files.IsRemote(home) && s.isMissing(ctx, home) && files.Parent(home) != home && s.isReachable(ctx, files.Parent(home)) {
 		home = files.Parent(home)
 	}
-	staging := files.Join(home, hiddenPrefix+rand.Text())
+	staging := files.Temporary(home)
 	if err := s.files.MakeFolder(ctx, staging); err != nil {
 		return sqlerr.New(sqlerr.CodeOf(err), "could not write %q: %w", write.Path, err)
 	}
@@ -137,10 +134,15 @@ func (s *Store) publish(ctx context.Context, write *plan.Write, staged []string)
 	if write.OneFile && len(staged) != 1 {
 		return sqlerr.New(sqlerr.Internal, "COPY to one file wrote %d", len(staged))
 	}
-	missing := slices.IndexFunc(staged, func(name string) bool { return s.isMissing(ctx, files.Join(write.Staging, name)) })
-	if missing >= 0 {
-		return sqlerr.New(sqlerr.IOError, "could not write %q: the coordinator cannot see the part %q", write.Path, staged[missing]).
+	err := files.Each(ctx, write.Staging, len(staged), func(i int) error {
+		if !s.isMissing(ctx, files.Join(write.Staging, staged[i])) {
+			return nil
+		}
+		return sqlerr.New(sqlerr.IOError, "could not write %q: the coordinator cannot see the part %q", write.Path, staged[i]).
 			WithHint("The workers and the coordinator must share the folder.")
+	})
+	if err != nil {
+		return err
 	}
 	exists, err := s.checkDestination(ctx, write)
 	if err == nil {
@@ -158,6 +160,8 @@ func (s *Store) publish(ctx context.Context, write *plan.Write, staged []string)
 	switch {
 	case write.OneFile:
 		return s.files.Rename(ctx, files.Join(write.Staging, staged[0]), write.Path)
+	case len(staged) == 0 && s.isMissing(ctx, write.Staging): // an object store has no empty folders
+		return s.files.Remove(ctx, write.Path)
 	case exists:
 		return s.replaceFolder(ctx, write.Staging, write.Path)
 	default:

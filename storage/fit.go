@@ -11,6 +11,7 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/storage/format"
 )
 
 // layoutOption is set on a Parquet file whose fields are not exactly its table's.
@@ -71,6 +72,19 @@ func (s *Store) fit(ctx context.Context, scan *plan.Scan, file *plan.File) (fit,
 		f.scan.FilterOnly, f.scan.RuntimeFilters = scan.FilterOnly, scan.RuntimeFilters
 	}
 	return f, nil
+}
+
+// narrow returns what the format's reader is asked, in place of whole.
+func (f *fit) narrow(whole format.Request) format.Request {
+	request := whole
+	request.Scan, request.Dynamic = f.scan, nil
+	for _, dynamic := range whole.Dynamic {
+		if at := f.source[dynamic.Column]; at >= 0 && f.scan.Read[at].Type.Equal(whole.Scan.Read[dynamic.Column].Type) {
+			dynamic.Column = at
+			request.Dynamic = append(request.Dynamic, dynamic)
+		}
+	}
+	return request
 }
 
 // ownTable returns the table that file would be alone, and a function from an index

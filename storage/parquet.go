@@ -33,7 +33,7 @@ func (c parquetCodec) Describe(ctx context.Context, table *plan.Table, options *
 		return err
 	}
 	footers := make([]footer, len(table.Files))
-	err := files.Each(ctx, len(footers), func(i int) (err error) {
+	err := files.Each(ctx, table.Files[0].Path, len(footers), func(i int) (err error) {
 		f := &footers[i]
 		f.fields, f.rows, f.stats, err = c.Format.Describe(ctx, &table.Files[i])
 		return err

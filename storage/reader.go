@@ -48,20 +48,12 @@ func (r *reader) prepare(ctx context.Context, file *plan.File) error {
 	if err != nil {
 		return err
 	}
-	request := r.request
-	request.Scan, request.Dynamic = fit.scan, nil
-	for _, dynamic := range r.request.Dynamic {
-		if at := fit.source[dynamic.Column]; at >= 0 && fit.scan.Read[at].Type.Equal(r.request.Scan.Read[dynamic.Column].Type) {
-			dynamic.Column = at
-			request.Dynamic = append(request.Dynamic, dynamic)
-		}
-	}
 	if !fit.direct {
 		if r.adapter, err = newAdapter(r.request, fit); err != nil {
 			return err
 		}
 	}
-	inner, err := r.codec.NewReader(request)
+	inner, err := r.codec.NewReader(fit.narrow(r.request))
 	if err == nil {
 		r.inner = inner
 	}

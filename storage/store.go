@@ -100,8 +100,11 @@ func (s *Store) Splits(ctx context.Context, scan *plan.Scan, env expr.Env) ([]pl
 			narrowed[layout] = fit.scan
 		}
 	}
+	if len(kept) == 0 {
+		return nil, nil
+	}
 	splits := make([][]plan.Split, len(kept))
-	err = files.Each(ctx, len(kept), func(i int) (err error) {
+	err = files.Each(ctx, kept[0].Path, len(kept), func(i int) (err error) {
 		splits[i], err = codec.Splits(ctx, kept[i], narrowed[kept[i].Options[layoutOption]])
 		return err
 	})

@@ -24,6 +24,11 @@ type Spec struct {
 	// Options are the named arguments of read_csv and its like, under lower-case
 	// names, as PostgreSQL would print them: a list is {a,b}. Unknown ones are refused.
 	Options map[string]string
+
+	// version and size are set if Discover has just seen that Paths is one remote file,
+	// which saves asking again.
+	version string
+	size    int64
 }
 
 // Table describes the files of spec as they are now. Call it for every query.
@@ -64,6 +69,10 @@ func (s *Store) Table(ctx context.Context, spec Spec) (*plan.Table, error) {
 func (s *Store) find(ctx context.Context, spec Spec) ([]files.Match, plan.Format, error) {
 	if len(spec.Paths) == 0 {
 		return nil, "", sqlerr.New(sqlerr.InvalidParameterValue, "the list of files is empty")
+	}
+	if spec.version != "" {
+		file := files.Info{Path: spec.Paths[0], Size: spec.size, Version: spec.version}
+		return []files.Match{{Info: file, Root: files.Parent(file.Path)}}, spec.Format, nil
 	}
 	var all []files.Match
 	for _, pattern := range spec.Paths {
@@ -123,7 +132,7 @@ func commonFormat(pattern string, matches []files.Match) (plan.Format, error) {
 }
 
 // Discover returns a Spec for each data file or folder in dir, without opening any.
-// Where two would have one name, the later keeps its extension.
+// Where two would have one name, the later keeps its extension. The specs are for one query.
 func (s *Store) Discover(ctx context.Context, dir string) ([]Spec, error) {
 	dir, err := files.Absolute(dir)
 	if err != nil {
@@ -142,6 +151,9 @@ func (s *Store) Discover(ctx context.Context, dir string) ([]Spec, error) {
 		}
 		if stem, _ := splitName(entry.Path); spec.Format != "" && !taken[stem] {
 			spec.Name = stem
+		}
+		if files.IsRemote(dir) && !entry.IsFolder {
+			spec.version, spec.size = entry.Version, entry.Size
 		}
 		taken[spec.Name] = true
 		specs = append(specs, spec)

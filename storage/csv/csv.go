@@ -65,7 +65,7 @@ func (f *Format) Describe(ctx context.Context, table *plan.Table, options *forma
 	profiles := make([]*profile, len(table.Files))
 	budget := o.Budget(len(table.Files))
 	question := fmt.Sprintf("%d %q %q %v", budget, o.names, o.nulls, *o.withoutTypes())
-	err = files.Each(ctx, len(profiles), func(i int) (err error) {
+	err = files.Each(ctx, table.Files[0].Path, len(profiles), func(i int) (err error) {
 		source := textfile.Source{Files: f.files, File: &table.Files[i], Coding: o.Coding}
 		profiles[i], err = f.profiles.Get(source.File, question, func() (*profile, error) { return newProfile(ctx, source, o, budget) })
 		return err

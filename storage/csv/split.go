@@ -32,13 +32,13 @@ func (f *Format) Splits(ctx context.Context, file *plan.File, _ *plan.Scan) ([]p
 		return textfile.Splits(file, nil), nil
 	}
 	found, err := f.cuts.Get(file, file.Options[textfile.ReadingOption], func() (textfile.Cuts, error) {
-		opened, err := files.OpenVersion(ctx, f.files, file.Path, file.Version)
+		opened, err := files.OpenVersion(ctx, f.files, file.Path, file.Version, file.Size)
 		if err != nil {
 			return nil, err
 		}
 		defer func() { _ = opened.Close() }() // it was only read
 		if !r.Multiline {
-			if found, err := r.probeCuts(ctx, opened, step); found != nil || err != nil {
+			if found, err := r.probeCuts(ctx, file.Path, opened, step); found != nil || err != nil {
 				return found, err
 			}
 		}
@@ -48,10 +48,10 @@ func (f *Format) Splits(ctx context.Context, file *plan.File, _ *plan.Scan) ([]p
 }
 
 // probeCuts looks for a row's start every step bytes. It returns nil if one is in doubt.
-func (l *layout) probeCuts(ctx context.Context, file files.File, step int64) (textfile.Cuts, error) {
+func (l *layout) probeCuts(ctx context.Context, path string, file files.File, step int64) (textfile.Cuts, error) {
 	found := make(textfile.Cuts, (file.Size()-l.Start)/step-1)
 	errDoubt := errors.New("doubt")
-	err := files.Each(ctx, len(found), func(i int) error {
+	err := files.Each(ctx, path, len(found), func(i int) error {
 		offset := l.Start + int64(i+1)*step
 		text := make([]byte, probeBytes, probeBytes+textfile.Padding)
 		n, err := file.ReadAt(text, offset)

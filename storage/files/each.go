@@ -14,11 +14,14 @@ const (
 	// waking other threads takes longer than cached work does.
 	eachAlone   = 4
 	eachWorkers = 8
+	// eachRemote is larger, as remote calls spend their time waiting.
+	eachRemote = 32
 )
 
 // Each calls visit for 0 to n-1, several at a time, as for the files of a table.
-// It stops at a failure, and returns that of the lowest number.
-func Each(ctx context.Context, n int, visit func(i int) error) error {
+// It stops at a failure, and returns that of the lowest number. near is a path like
+// those that the calls reach.
+func Each(ctx context.Context, near string, n int, visit func(i int) error) error {
 	errs := make([]error, n)
 	var next atomic.Int64
 	work := func() {
@@ -28,11 +31,15 @@ func Each(ctx context.Context, n int, visit func(i int) error) error {
 			}
 		}
 	}
+	workers := 1
+	if IsRemote(near) {
+		workers = eachRemote
+	} else if n > eachAlone {
+		workers = eachWorkers
+	}
 	var helpers sync.WaitGroup
-	if n > eachAlone {
-		for range min(n, eachWorkers) - 1 {
-			helpers.Go(work)
-		}
+	for range min(n, workers) - 1 {
+		helpers.Go(work)
 	}
 	work()
 	helpers.Wait()

@@ -17,6 +17,9 @@ import (
 type System interface {
 	// Open opens the current version of a file.
 	Open(ctx context.Context, path string) (File, error)
+	// Reopen opens the version of a file that Stat or List described. If that is gone,
+	// it or a later read fails with Changed. A store may be asked nothing until then.
+	Reopen(ctx context.Context, file Info) (File, error)
 	// Stat describes a file or folder.
 	Stat(ctx context.Context, path string) (Info, error)
 	// List describes what is directly in a folder, ordered by name.
@@ -24,7 +27,8 @@ type System interface {
 	// Create starts a file, and the folders above it. Nothing changes under the
 	// path until the writer is closed.
 	Create(ctx context.Context, path string) (Writer, error)
-	// MakeFolder makes a folder and those above it, if they are missing.
+	// MakeFolder makes a folder and those above it, if they are missing. It does
+	// nothing on a store whose folders exist only while they hold files.
 	MakeFolder(ctx context.Context, path string) error
 	// Rename moves a file, replacing any file at to, or a folder, to a path that
 	// is free. The folder above to must exist.
@@ -62,16 +66,38 @@ type Info struct {
 	Modified time.Time
 }
 
-// OpenVersion opens a file, and fails if it is no longer the version that a query
-// was planned with. An empty version accepts any.
-func OpenVersion(ctx context.Context, system System, path, version string) (File, error) {
-	file, err := system.Open(ctx, path)
+// OpenVersion opens the version of a file that a query was planned with, or returns
+// the file that ctx lends for it. An empty version accepts any.
+func OpenVersion(ctx context.Context, system System, path, version string, size int64) (File, error) {
+	if IsRemote(path) {
+		if lent, ok := ctx.Value(lentKey{path}).(File); ok {
+			return lent, nil
+		}
+	}
+	if version == "" {
+		return system.Open(ctx, path)
+	}
+	return system.Reopen(ctx, Info{Path: path, Version: version, Size: size})
+}
+
+type lentKey struct{ path string }
+
+// Lend returns a context under which OpenVersion gives file for a remote path. That
+// is how a format, which knows only to open and read, gets bytes that were fetched
+// ahead. The file may be opened and closed many times.
+func Lend(ctx context.Context, path string, file File) context.Context {
+	return context.WithValue(ctx, lentKey{path}, file)
+}
+
+// OpenAndCompare is Reopen for a system that learns a file's version by opening it.
+func OpenAndCompare(ctx context.Context, system System, want Info) (File, error) {
+	file, err := system.Open(ctx, want.Path)
 	if err != nil {
 		return nil, err
 	}
-	if version != "" && file.Version() != version {
+	if file.Version() != want.Version {
 		_ = file.Close() // nothing was read
-		return nil, Changed(path)
+		return nil, Changed(want.Path)
 	}
 	return file, nil
 }

@@ -50,7 +50,7 @@ func TestGlob(t *testing.T) {
 		"delta":         "0A000",
 		"ftp://a/*.csv": "0A000",
 	} {
-		matches, err := Glob(t.Context(), New(), pattern)
+		matches, err := Glob(t.Context(), Local{}, pattern)
 		var names []string
 		for _, match := range matches {
 			names = append(names, Base(match.Path))
@@ -98,7 +98,7 @@ func TestGuard(t *testing.T) {
 }
 
 func TestFileAppearsWhole(t *testing.T) {
-	ctx, system, root := t.Context(), New(), tree(t, "a")
+	ctx, system, root := t.Context(), Local{}, tree(t, "a")
 	before, _ := system.Stat(ctx, root+"/a")
 	for _, publish := range []bool{false, true} {
 		writer, err := system.Create(ctx, root+"/a")
@@ -117,13 +117,13 @@ func TestFileAppearsWhole(t *testing.T) {
 			t.Errorf("publishing %t left %v and %v", publish, entries, err)
 		}
 	}
-	if _, err := OpenVersion(ctx, system, root+"/a", before.Version); sqlerr.CodeOf(err) != sqlerr.IOError {
+	if _, err := OpenVersion(ctx, system, root+"/a", before.Version, before.Size); sqlerr.CodeOf(err) != sqlerr.IOError {
 		t.Errorf("opening an old version: got %v", err)
 	}
 }
 
 func TestEachReportsTheFirstFailure(t *testing.T) {
-	err := Each(t.Context(), 1000, func(i int) error {
+	err := Each(t.Context(), "/", 1000, func(i int) error {
 		if i == 500 {
 			panic("first")
 		}

@@ -1,12 +1,14 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/querndb/quern/internal/sqlerr"
@@ -50,10 +52,7 @@ func Glob(ctx context.Context, system System, pattern string) ([]Match, error) {
 		cut := strings.LastIndexByte(pattern[:wild], '/') + 1
 		parts = strings.FieldsFunc(pattern[cut:], func(r rune) bool { return r == '/' })
 		parts = slices.CompactFunc(parts, func(a, b string) bool { return a == "**" && b == "**" })
-		if whole, err = Absolute(pattern[:cut] + "."); Scheme(whole) != "" {
-			whole = strings.TrimSuffix(whole, "/.")
-		}
-		if err == nil {
+		if whole, err = Absolute(cmp.Or(pattern[:cut], ".")); err == nil {
 			start, err = system.Stat(ctx, whole)
 		}
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
@@ -77,12 +76,16 @@ func Glob(ctx context.Context, system System, pattern string) ([]Match, error) {
 type search struct {
 	system        System
 	pattern, root string
-	matches       []Match
+
+	mu      sync.Mutex
+	matches []Match
 }
 
 // visit finds what parts match below at. folder is the matched folder that at is in.
 func (s *search) visit(ctx context.Context, at Info, parts []string, folder string, links int) error {
 	if !at.IsFolder {
+		s.mu.Lock()
+		defer s.mu.Unlock()
 		if len(parts) == 0 || len(parts) == 1 && parts[0] == "**" {
 			s.matches = append(s.matches, Match{Info: at, Root: s.root, Folder: folder})
 		}
@@ -112,6 +115,9 @@ func (s *search) visit(ctx context.Context, at Info, parts []string, folder stri
 			folder = at.Path
 		}
 		parts = []string{"*"}
+	}
+	if IsRemote(at.Path) { // each folder below costs a round trip
+		return Each(ctx, at.Path, len(entries), func(i int) error { return s.visitEntry(ctx, entries[i], parts, folder, links) })
 	}
 	for _, entry := range entries {
 		if err := s.visitEntry(ctx, entry, parts, folder, links); err != nil {

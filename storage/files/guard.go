@@ -58,7 +58,7 @@ func (r *Roots) reach(roots []string, path string) bool {
 // about denied folders below, which a removal or a move would take along.
 func (r *Roots) mayWrite(path string) bool {
 	real, _ := resolve(path)
-	return r.reach(r.Write, path) && r.reach(r.Write, Parent(path)) &&
+	return Parent(path) != path && r.reach(r.Write, path) && r.reach(r.Write, Parent(path)) &&
 		!slices.ContainsFunc(r.Deny, func(root string) bool { return Within(root, real) })
 }
 
@@ -83,8 +83,9 @@ func resolve(path string) (string, bool) {
 	if slices.Contains(strings.Split(path, "/"), "..") {
 		return "", false
 	}
-	if Scheme(path) != "" {
-		return path, true
+	if IsRemote(path) {
+		// Some stores take a backslash for a slash.
+		return path, !slices.Contains(strings.Split(strings.ReplaceAll(path, `\`, "/"), "/"), "..")
 	}
 	if !filepath.IsAbs(path) {
 		return "", false

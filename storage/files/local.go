@@ -2,7 +2,6 @@ package files
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -21,7 +20,7 @@ func (Local) Open(_ context.Context, path string) (File, error) {
 	// Without O_NONBLOCK, opening a named pipe would wait for its writer.
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return nil, failure("open", path, err)
+		return nil, Failure("open", path, err)
 	}
 	stat, err := file.Stat()
 	if err == nil && !stat.Mode().IsRegular() {
@@ -29,9 +28,14 @@ func (Local) Open(_ context.Context, path string) (File, error) {
 	}
 	if err != nil {
 		_ = file.Close() // the first error is the one to report
-		return nil, failure("open", path, err)
+		return nil, Failure("open", path, err)
 	}
 	return &localFile{file: file, info: describe(path, stat)}, nil
+}
+
+// Reopen implements System.
+func (l Local) Reopen(ctx context.Context, file Info) (File, error) {
+	return OpenAndCompare(ctx, l, file)
 }
 
 // Stat implements System.
@@ -45,7 +49,7 @@ func (Local) Stat(_ context.Context, path string) (Info, error) {
 		err = errNotRegular
 	}
 	if err != nil {
-		return Info{}, failure("open", path, err)
+		return Info{}, Failure("open", path, err)
 	}
 	info := describe(path, stat)
 	info.IsLink = isLink
@@ -56,7 +60,7 @@ func (Local) Stat(_ context.Context, path string) (Info, error) {
 func (l Local) List(ctx context.Context, folder string) ([]Info, error) {
 	entries, err := os.ReadDir(folder)
 	if err != nil {
-		return nil, failure("list", folder, err)
+		return nil, Failure("list", folder, err)
 	}
 	infos := make([]Info, 0, len(entries))
 	for _, entry := range entries {
@@ -77,26 +81,26 @@ func (l Local) Create(ctx context.Context, path string) (Writer, error) {
 	if err := l.MakeFolder(ctx, Parent(path)); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(Join(Parent(path), ".quern-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	file, err := os.OpenFile(Temporary(Parent(path)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
-		return nil, failure("create", path, err)
+		return nil, Failure("create", path, err)
 	}
 	return &localWriter{file: file, path: path}, nil
 }
 
 // MakeFolder implements System.
 func (Local) MakeFolder(_ context.Context, path string) error {
-	return failure("create folder", path, os.MkdirAll(path, 0o777))
+	return Failure("create folder", path, os.MkdirAll(path, 0o777))
 }
 
 // Rename implements System.
 func (Local) Rename(_ context.Context, from, to string) error {
-	return failure("move "+strconv.Quote(from)+" to", to, os.Rename(from, to))
+	return Failure("move "+strconv.Quote(from)+" to", to, os.Rename(from, to))
 }
 
 // Remove implements System.
 func (Local) Remove(_ context.Context, path string) error {
-	return failure("remove", path, os.RemoveAll(path))
+	return Failure("remove", path, os.RemoveAll(path))
 }
 
 func describe(path string, stat fs.FileInfo) Info {
@@ -123,7 +127,7 @@ func (f *localFile) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := f.file.ReadAt(p, offset)
 	switch {
 	case !errors.Is(err, io.EOF):
-		return n, failure("read", f.info.Path, err)
+		return n, Failure("read", f.info.Path, err)
 	case offset+int64(n) < f.info.Size:
 		return n, Changed(f.info.Path)
 	}
@@ -137,12 +141,12 @@ type localWriter struct {
 
 func (w *localWriter) Write(p []byte) (int, error) {
 	n, err := w.file.Write(p)
-	return n, failure("write", w.path, err)
+	return n, Failure("write", w.path, err)
 }
 
 func (w *localWriter) Close() error {
 	if w.file == nil {
-		return failure("write", w.path, fs.ErrClosed)
+		return Failure("write", w.path, fs.ErrClosed)
 	}
 	err := w.file.Close()
 	if err == nil {
@@ -152,7 +156,7 @@ func (w *localWriter) Close() error {
 		w.Abort()
 	}
 	w.file = nil
-	return failure("write", w.path, err)
+	return Failure("write", w.path, err)
 }
 
 func (w *localWriter) Abort() {
@@ -166,8 +170,9 @@ func (w *localWriter) Abort() {
 
 var errNotRegular = errors.New("not a regular file")
 
-// failure gives an error of the operating system its SQLSTATE. It passes nil through.
-func failure(action, path string, err error) error {
+// Failure gives an error of the operating system, or one like it, its SQLSTATE and
+// its path. It passes nil through.
+func Failure(action, path string, err error) error {
 	if err == nil {
 		return nil
 	}

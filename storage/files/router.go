@@ -6,18 +6,10 @@ import (
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
-// New returns every file system that Quern has, with the process's own access.
-func New() System { return Router(map[string]System{"": Local{}}) }
-
-// Router returns a System that passes each call to the system for its path's
-// Scheme, and refuses other schemes.
-func Router(schemes map[string]System) System {
-	return dispatcher(func(path string, _ access) (System, error) {
-		if system := schemes[Scheme(path)]; system != nil {
-			return system, nil
-		}
-		return nil, sqlerr.Unsupported("access to %s:// locations", Scheme(path))
-	})
+// Router returns a System that passes each call to the one that pick gives for its
+// path. A move goes to that of its destination.
+func Router(pick func(path string) (System, error)) System {
+	return dispatcher(func(path string, _ access) (System, error) { return pick(path) })
 }
 
 // access is what a call does to a path.
@@ -37,6 +29,14 @@ func (pick dispatcher) Open(ctx context.Context, path string) (File, error) {
 		return nil, err
 	}
 	return system.Open(ctx, path)
+}
+
+func (pick dispatcher) Reopen(ctx context.Context, file Info) (File, error) {
+	system, err := pick(file.Path, reading)
+	if err != nil {
+		return nil, err
+	}
+	return system.Reopen(ctx, file)
 }
 
 func (pick dispatcher) Stat(ctx context.Context, path string) (Info, error) {
@@ -72,8 +72,8 @@ func (pick dispatcher) MakeFolder(ctx context.Context, path string) error {
 }
 
 func (pick dispatcher) Rename(ctx context.Context, from, to string) error {
-	if Scheme(from) != Scheme(to) {
-		return sqlerr.Unsupported("moving a file between file systems")
+	if !SameSystem(from, to) {
+		return sqlerr.Unsupported("moving a file between file systems or buckets")
 	}
 	if _, err := pick(from, writing); err != nil {
 		return err
@@ -91,4 +91,14 @@ func (pick dispatcher) Remove(ctx context.Context, path string) error {
 		return err
 	}
 	return system.Remove(ctx, path)
+}
+
+// New returns the local file system, with the process's own access.
+func New() System {
+	return Router(func(path string) (System, error) {
+		if IsRemote(path) {
+			return nil, sqlerr.Unsupported("access to %s:// locations", Scheme(path))
+		}
+		return Local{}, nil
+	})
 }

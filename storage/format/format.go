@@ -56,6 +56,17 @@ type Reader interface {
 	Close(counters map[string]int64)
 }
 
+// An Extent is the bytes of a file from Begin, and before End.
+type Extent struct{ Begin, End int64 }
+
+// Needs are the extents that a reader is expected to want for a split. It goes through
+// each from start to end, and through several side by side.
+type Needs struct {
+	Sure []Extent
+	// Maybe are wanted only if some row passes the filters.
+	Maybe []Extent
+}
+
 // A Writer encodes batches into one file, for one driver at a time.
 type Writer interface {
 	Write(b *vector.Batch) error

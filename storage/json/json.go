@@ -86,7 +86,7 @@ func (f *Format) Describe(ctx context.Context, table *plan.Table, options *forma
 	profiles := make([]*profile, len(table.Files))
 	budget := o.Budget(len(table.Files))
 	question := fmt.Sprintf("%d %q %q %q %t", budget, o.Coding, o.Order, o.framing, o.records)
-	err := files.Each(ctx, len(profiles), func(i int) (err error) {
+	err := files.Each(ctx, table.Files[0].Path, len(profiles), func(i int) (err error) {
 		source := textfile.Source{Files: f.files, File: &table.Files[i], Coding: o.Coding}
 		profiles[i], err = f.profiles.Get(source.File, question, func() (*profile, error) { return newProfile(ctx, source, o, budget) })
 		return err
@@ -153,13 +153,13 @@ func (f *Format) Splits(ctx context.Context, file *plan.File, _ *plan.Scan) ([]p
 		return textfile.Splits(file, nil), nil
 	}
 	cuts, err := f.cuts.Get(file, "", func() (textfile.Cuts, error) {
-		opened, err := files.OpenVersion(ctx, f.files, file.Path, file.Version)
+		opened, err := files.OpenVersion(ctx, f.files, file.Path, file.Version, file.Size)
 		if err != nil {
 			return nil, err
 		}
 		defer func() { _ = opened.Close() }() // it was only read
 		cuts := make(textfile.Cuts, file.Size/step-1)
-		return cuts, files.Each(ctx, len(cuts), func(i int) (err error) {
+		return cuts, files.Each(ctx, file.Path, len(cuts), func(i int) (err error) {
 			cuts[i], err = findCut(opened, int64(i+1)*step)
 			return err
 		})

@@ -32,7 +32,8 @@ type rowGroup struct {
 	index  int
 	cache  *cache // nil if chunks are not to be cached
 	// fill is false if the scan is too large for keeping its chunks to be of use.
-	fill bool
+	fill     bool
+	isRemote bool
 }
 
 // A column is one that a scan reads. It chooses between the cache and the file when

@@ -48,12 +48,18 @@ func (f *Format) footer(ctx context.Context, file *plan.File) (*footer, error) {
 	if cached := f.cache.footer(file.Path, file.Version); cached != nil {
 		return cached, nil
 	}
-	handle, err := files.OpenVersion(ctx, f.files, file.Path, file.Version)
+	handle, err := files.OpenVersion(ctx, f.files, file.Path, file.Version, file.Size)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = handle.Close() }()
-	footer, err := readFooter(handle, file.Path)
+	source := handle
+	if files.IsRemote(file.Path) {
+		if source, err = withTail(handle); err != nil {
+			return nil, err
+		}
+	}
+	footer, err := readFooter(source, file.Path)
 	if err != nil {
 		return nil, located(err, "Parquet file %q", file.Path)
 	}

@@ -13,6 +13,8 @@ package parquet
 import (
 	"context"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/storage/files"
 )
@@ -26,6 +28,8 @@ const minSplitRows = 32 << 10
 type Format struct {
 	files files.System
 	cache *cache
+	// loading lets the splits of a remote file share one request for its footer.
+	loading singleflight.Group
 }
 
 // New returns a Format that keeps up to cacheBytes of decoded columns. Footers

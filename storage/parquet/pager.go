@@ -41,7 +41,7 @@ func (s *session) read(dst []byte, offset int64) (err error) {
 		return fmt.Errorf("%d bytes at offset %d lie outside the file", len(dst), offset)
 	}
 	if f.handle == nil {
-		if f.handle, err = files.OpenVersion(f.ctx, f.system, f.footer.path, f.footer.version); err != nil {
+		if f.handle, err = files.OpenVersion(f.ctx, f.system, f.footer.path, f.footer.version, f.footer.size); err != nil {
 			return err
 		}
 	}
@@ -66,11 +66,17 @@ type pager struct {
 }
 
 func (p *pager) open(chunk *meta.Chunk) {
-	p.codec, p.next, p.window = chunk.Codec, chunk.DataOffset, nil
+	p.codec, p.window = chunk.Codec, nil
+	p.next, p.end = p.session.file.footer.bounds(chunk)
+}
+
+// bounds returns where a chunk says that its pages start and end.
+func (f *footer) bounds(chunk *meta.Chunk) (begin, end int64) {
+	begin = chunk.DataOffset
 	if chunk.DictionaryOffset > 0 && chunk.DictionaryOffset < chunk.DataOffset {
-		p.next = chunk.DictionaryOffset
+		begin = chunk.DictionaryOffset
 	}
-	p.end = p.next + min(max(chunk.Compressed, 0), p.session.file.footer.size)
+	return begin, begin + min(max(chunk.Compressed, 0), f.size)
 }
 
 // fetch returns the file from offset on: at least n bytes, and as many more as are at hand.

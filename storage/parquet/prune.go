@@ -52,7 +52,8 @@ func alwaysHolds(condition *expr.Expr, bounds func(expr.ColumnID) expr.Bounds) b
 // consultIndexes narrows ranges by the Bloom filter and the page index of the step's one column.
 func (s *step) consultIndexes(ranges []rowRange) ([]rowRange, error) {
 	c := s.columns[0]
-	if s.condition == nil && s.keys == nil {
+	// A cached chunk is filtered sooner than a remote index is fetched.
+	if s.condition == nil && s.keys == nil || c.group.isRemote && c.group.isCached(c.field) {
 		return ranges, nil
 	}
 	if absent, err := c.bloomRejects(s.condition); absent || err != nil {

@@ -111,7 +111,7 @@ func (r *reader) openFile(ctx context.Context, file *plan.File) error {
 	for i, f := range fields {
 		r.columns[i].setField(f)
 	}
-	r.fields, r.session.file.footer, r.group = fields, footer, rowGroup{footer: footer}
+	r.fields, r.session.file.footer, r.group = fields, footer, rowGroup{footer: footer, isRemote: files.IsRemote(file.Path)}
 	if cache := r.format.cache; cache.chunks != nil && footer.version != "" {
 		var size float64
 		for i := range footer.groups {
@@ -133,9 +133,10 @@ func (r *reader) Next() (*vector.Batch, error) {
 }
 
 // explain blames a change to the file, if there was one, for what looks like damage.
+// Reads of a remote file notice that themselves.
 func (r *reader) explain(err error) error {
 	file := &r.session.file
-	if sqlerr.CodeOf(err) != sqlerr.DataCorrupted {
+	if sqlerr.CodeOf(err) != sqlerr.DataCorrupted || files.IsRemote(file.footer.path) {
 		return err
 	}
 	if info, statErr := file.system.Stat(file.ctx, file.footer.path); statErr == nil && info.Version != file.footer.version {

@@ -33,6 +33,8 @@ const (
 	// maxZstdWindow bounds the memory that a zstd frame can demand.
 	maxZstdWindow  = 128 << 20
 	compressedRead = 128 << 10
+	// recountRead is large because each read of a remote file is a request.
+	recountRead = 4 << 20
 )
 
 // A Coding says how a file's bytes become UTF-8 text. A field of "" is yet to be found.
@@ -66,7 +68,7 @@ type Stream struct {
 // Open returns the text of the bytes from begin to end, which are the whole file
 // unless it is Seekable.
 func (s Source) Open(ctx context.Context, begin, end int64) (*Stream, error) {
-	file, err := files.OpenVersion(ctx, s.Files, s.File.Path, s.File.Version)
+	file, err := files.OpenVersion(ctx, s.Files, s.File.Path, s.File.Version, s.File.Size)
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +113,7 @@ func (s *Stream) fill(p []byte) (n int, ended bool, err error) {
 
 // explain names the file in an error of a decoder.
 func (s *Stream) explain(err error) error {
-	if _, named := errors.AsType[*sqlerr.Error](err); named || err == nil {
+	if _, named := errors.AsType[*sqlerr.Error](err); named || err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
 	return sqlerr.New(sqlerr.DataCorrupted, "file %q is cut short or is not valid %s: %w", s.source.File.Path, s.source.Compression, err)
@@ -135,7 +137,8 @@ func (s *Stream) Close() {
 // Lines are counted only now, by reading the file again: a split does not know its first.
 func (s *Stream) errorAt(ctx context.Context, offset int64, column string, cause error) error {
 	var lines lineCounter
-	_, err := io.Copy(&lines, contextReader{ctx, io.NewSectionReader(s.file, 0, s.begin)})
+	buffer := make([]byte, recountRead)
+	_, err := io.CopyBuffer(&lines, contextReader{ctx, io.NewSectionReader(s.file, 0, s.begin)}, buffer)
 	if err != nil {
 		return err
 	}
@@ -144,7 +147,7 @@ func (s *Stream) errorAt(ctx context.Context, offset int64, column string, cause
 		return err
 	}
 	defer again.Close()
-	if _, err := io.Copy(&lines, contextReader{ctx, io.LimitReader(again.text, offset)}); err != nil {
+	if _, err := io.CopyBuffer(&lines, contextReader{ctx, io.LimitReader(again.text, offset)}, buffer); err != nil {
 		return again.explain(err)
 	}
 	if column != "" {
