@@ -84,3 +84,46 @@ SELECT count(*), count(y.n), sum(x.n) FROM generate_series(1, 6000) x(n) LEFT JO
 SELECT count(*) FROM generate_series(1, 3000) x(n) WHERE n % 2 IN (SELECT n % 2 FROM generate_series(1, 9000) g(n));
 ----
 3000
+
+-- Joins with no equality search an ordered table.
+SELECT count(*), sum(a.id), sum(b.id) FROM a JOIN b ON a.id BETWEEN b.k AND b.k + b.id % 7;
+----
+465|19374|28149
+
+SELECT count(*), count(a.id), count(b.id) FROM a RIGHT JOIN b ON b.id > a.k * 2 AND b.id <= a.k * 2 + 3;
+----
+1196|1176|1196
+
+SELECT count(*), count(b.id) FROM a LEFT JOIN b ON a.s < b.s AND a.far / 3.0 >= b.far / 4.0;
+----
+7992|7872
+
+SELECT count(*), sum(id) FROM a WHERE NOT EXISTS (SELECT FROM b WHERE b.k::float8 < a.k AND b.id * INTERVAL '1 day' > a.id * INTERVAL '1 day');
+----
+342|76720
+
+SELECT id > ALL (SELECT id FROM b), k <= ANY (SELECT k - 30 FROM b), s <> ALL (SELECT s FROM b WHERE k > 0), k <> ANY (SELECT k FROM b WHERE k = 21), count(*) FROM a GROUP BY 1, 2, 3, 4;
+----
+f|t|f|f|2
+f|t|f|t|19
+f|t|t|t|56
+f|NULL|f|t|38
+f|NULL|t|t|2
+f|NULL|NULL|NULL|3
+t|t|f|f|6
+t|t|f|t|53
+t|t|t|t|96
+t|NULL|f|t|114
+t|NULL|t|t|6
+t|NULL|NULL|NULL|5
+
+SELECT (k, id % 3) IN (SELECT k, id % 2 FROM b), (k, s) NOT IN (SELECT k, s FROM b WHERE k > 40), count(*) FROM a GROUP BY 1, 2;
+----
+NULL|NULL|6
+NULL|t|80
+f|f|34
+t|f|25
+f|t|188
+NULL|f|13
+t|t|52
+f|NULL|2

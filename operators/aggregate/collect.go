@@ -42,6 +42,9 @@ func newCollector(call *plan.AggregateCall, s expr.AggregateSignature) function 
 func (c *collector) update(groups []uint32, inputs []*vector.Vector) error {
 	for i, group := range groups {
 		blob := c.groups[group]
+		if cap(blob)-len(blob) < cap(blob)/64 {
+			blob = slices.Grow(blob, len(blob)) // append would grow it by only a quarter
+		}
 		if blob == nil {
 			for j, t := range c.direct {
 				blob = types.AppendElement(blob, t, inputs[1+j].Peek(i))
@@ -107,21 +110,35 @@ func (c *collector) result(from, n int, out *vector.Vector) error {
 
 // concatenate finishes array_agg and string_agg.
 func (c *collector) concatenate(blob string, _ types.Type) (types.Value, error) {
-	rows, err := c.sortedRecords(blob)
-	if err != nil {
-		return types.Null, err
-	}
-	var joined []byte
-	for i, row := range rows {
-		if c.name == "array_agg" {
-			joined = append(joined, row[0]...)
-			continue
+	if c.distinct || len(c.order) > 0 {
+		rows, err := c.sortedRecords(blob)
+		if err != nil {
+			return types.Null, err
 		}
-		if i > 0 {
-			separator, _, _ := types.ReadElement(row[1], types.Text) // measured already
+		ordered := make([]byte, 0, len(blob))
+		for _, row := range rows {
+			for _, arg := range row[:c.args] {
+				ordered = append(ordered, arg...)
+			}
+		}
+		blob = memory.AsString(ordered)
+	}
+	if c.name == "array_agg" {
+		return types.StringValue(blob), nil
+	}
+	joined := make([]byte, 0, len(blob))
+	for first := true; blob != ""; first = false {
+		value, rest, err := types.ReadElement(blob, types.Text)
+		if err != nil {
+			return types.Null, errBadState
+		}
+		var separator types.Value
+		if separator, blob, err = types.ReadElement(rest, types.Text); err != nil {
+			return types.Null, errBadState
+		}
+		if !first {
 			joined = append(joined, separator.Str()...)
 		}
-		value, _, _ := types.ReadElement(row[0], types.Text)
 		joined = append(joined, value.Str()...)
 	}
 	return types.StringValue(memory.AsString(joined)), nil

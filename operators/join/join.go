@@ -9,15 +9,12 @@
 package join
 
 import (
-	"slices"
 	"sync"
 	"sync/atomic"
 
-	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/memory"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
-	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
 	"github.com/querndb/quern/operators/dynamic"
 	"github.com/querndb/quern/operators/keys"
@@ -35,22 +32,10 @@ type Filters struct {
 
 // A join is what the drivers of one Join node share.
 type join struct {
+	shape
 	graph        *pipeline.Graph
-	op           *plan.Join
 	build, probe *pipeline.Part
 	filters      Filters
-	left, right  []plan.Column
-
-	keys []plan.JoinKey
-	// test is the mark's Test, unless it became the key, which nullAware then says.
-	test      *expr.Expr
-	nullAware bool
-	// A build row is the right input's columns, then the keys that are not among them.
-	rowTypes   []types.Type
-	computed   []*expr.Expr
-	keyColumns []int
-	// tracksBuild and tracksProbe say that the kind depends on which rows have a match.
-	tracksBuild, tracksProbe bool
 
 	// These describe the whole right input, however it is partitioned.
 	anyRow, anyNullKey atomic.Bool
@@ -73,14 +58,15 @@ type join struct {
 // graph, so that none of the former starts before the runtime filters are ready.
 func Build(g *pipeline.Graph, node *plan.Node, right *pipeline.Stream, left func() (*pipeline.Stream, error), filters Filters) (*pipeline.Stream, error) {
 	j := &join{
-		graph: g, op: node.Op.(*plan.Join), filters: filters, file: g.Spill.NewFile(),
+		shape: shape{op: node.Op.(*plan.Join), left: node.Inputs[0].Columns(), right: right.Columns},
+		graph: g, filters: filters, file: g.Spill.NewFile(),
 		build: g.Part(node, "join build"), probe: g.Part(node, "join probe"),
-		left: node.Inputs[0].Columns(), right: right.Columns,
 	}
 	if j.op.Lateral {
 		return nil, sqlerr.New(sqlerr.Internal, "a lateral join was not decorrelated")
 	}
 	j.describe()
+	j.sets = make([]*dynamic.KeySet, len(j.op.RuntimeFilters))
 	j.table, j.reservation.Account = j.newTable(), j.build.Memory
 	g.Defer(j.release)
 
@@ -99,48 +85,6 @@ func Build(g *pipeline.Graph, node *plan.Node, right *pipeline.Stream, left func
 		return nil
 	})
 	return probed.With(last), nil
-}
-
-func (j *join) describe() {
-	j.keys, j.test = j.op.Keys, j.op.Test
-	if key, ok := j.testAsKey(); ok {
-		j.keys, j.test, j.nullAware = []plan.JoinKey{key}, nil, true
-	}
-	j.sets = make([]*dynamic.KeySet, len(j.op.RuntimeFilters))
-	j.rowTypes = plan.Types(j.right)
-	for _, key := range j.keys {
-		column := slices.IndexFunc(j.right, func(c plan.Column) bool { return key.Right.Op == expr.OpColumn && c.ID == key.Right.Column })
-		if column < 0 {
-			column = len(j.rowTypes)
-			j.rowTypes, j.computed = append(j.rowTypes, key.Right.Type), append(j.computed, key.Right)
-		}
-		j.keyColumns = append(j.keyColumns, column)
-	}
-	switch j.op.Kind {
-	case plan.InnerJoin:
-	case plan.RightJoin, plan.RightSemiJoin, plan.RightAntiJoin:
-		j.tracksBuild = true
-	case plan.FullJoin:
-		j.tracksBuild, j.tracksProbe = true, true
-	default:
-		j.tracksProbe = true
-	}
-}
-
-// testAsKey finds x IN (an uncorrelated subquery).
-func (j *join) testAsKey() (plan.JoinKey, bool) {
-	if j.test == nil || !j.test.IsCall(expr.Equal) || len(j.keys) > 0 || len(j.op.Condition.Conjuncts()) > 0 {
-		return plan.JoinKey{}, false
-	}
-	within := func(e *expr.Expr, side []plan.Column) bool {
-		ids := plan.IDs(side)
-		return !slices.ContainsFunc(e.Columns(), func(id expr.ColumnID) bool { return !slices.Contains(ids, id) })
-	}
-	a, b := j.test.Args[0], j.test.Args[1]
-	if !within(a, j.left) || !within(b, j.right) {
-		a, b = b, a
-	}
-	return plan.JoinKey{Left: a, Right: b}, within(a, j.left) && within(b, j.right)
 }
 
 // addBuild returns the step after which the join can be probed.

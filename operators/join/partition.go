@@ -36,7 +36,7 @@ func (p *partitioner) add(b *vector.Batch, key []*vector.Vector) error {
 	if p.parts == nil {
 		p.parts = spill.NewPartitions(p.join.file, p.columns, p.level)
 	}
-	p.parts.Append(b, p.hasher.Hash(key, b.Rows))
+	p.parts.Append(b, p.hasher.Hash(key[:p.join.partitionKeys()], b.Rows))
 	if size := p.parts.Size(); size < writeBufferBytes && p.join.graph.Fits(&p.reservation, size) {
 		return nil
 	}

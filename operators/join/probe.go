@@ -42,6 +42,9 @@ type prober struct {
 	cursors keys.Pairs
 	stride  int // how many candidates a row may give to the next round
 	pairs   keys.Pairs
+	// scanning says that cursors are places in the table's order, up to each row's end.
+	scanning bool
+	ends     []uint32
 
 	ownFlags []uint8
 	rows     []uint32
@@ -63,11 +66,7 @@ func (j *join) newProbe() (pipeline.Operator, error) {
 }
 
 func (j *join) newKeyEvaluator() (*expr.Evaluator, error) {
-	exprs := make([]*expr.Expr, len(j.keys))
-	for i, key := range j.keys {
-		exprs[i] = key.Left
-	}
-	return expr.NewEvaluator(exprs, plan.IDs(j.left), j.graph.Env)
+	return expr.NewEvaluator(j.probeExprs(), plan.IDs(j.left), j.graph.Env)
 }
 
 func (j *join) newProber() (*prober, error) {
@@ -82,8 +81,11 @@ func (j *join) newProber() (*prober, error) {
 	if len(j.op.Condition.Conjuncts()) > 0 {
 		p.condition, errs[1] = expr.NewFilter(j.op.Condition, plan.IDs(both), j.graph.Env)
 	}
-	if j.test != nil {
-		p.test, errs[2] = expr.NewEvaluator([]*expr.Expr{j.test}, plan.IDs(both), j.graph.Env)
+	if len(j.keys) == 0 || j.rowAware {
+		p.ends = scratch()
+	}
+	if j.op.Test != nil && !j.nullAware {
+		p.test, errs[2] = expr.NewEvaluator([]*expr.Expr{j.op.Test}, plan.IDs(both), j.graph.Env)
 	}
 	if j.tracksProbe {
 		p.ownFlags = make([]uint8, vector.MaxRows)
@@ -105,7 +107,7 @@ func (p *prober) Push(b *vector.Batch) error {
 // says that no table will follow.
 func (p *prober) start(b *vector.Batch, flags []uint8, last bool) (err error) {
 	p.input, p.flags, p.owed, p.stride = b, flags, last && p.join.tracksProbe, 1
-	if p.table.rows.Rows == 0 {
+	if p.scanning = p.table.index == nil; p.table.rows.Rows == 0 {
 		p.cursors.Truncate(0)
 		if !p.join.nullAware {
 			return nil
@@ -114,12 +116,10 @@ func (p *prober) start(b *vector.Batch, flags []uint8, last bool) (err error) {
 	if p.keys, err = p.keyEvaluator.Eval(b); err != nil || p.table.rows.Rows == 0 {
 		return err
 	}
-	p.cursors.Truncate(b.Rows)
-	if p.table.index != nil {
-		p.table.index.lookUp(p.keys, &p.hasher, &p.cursors)
+	if p.scanning {
+		p.startScan()
 	} else {
-		copy(p.cursors.Left, vector.AllRows(b.Rows))
-		clear(p.cursors.Right)
+		p.table.index.lookUp(p.keys, &p.hasher, &p.cursors)
 	}
 	return nil
 }
@@ -137,6 +137,10 @@ func (p *prober) Next() (*vector.Batch, error) {
 			return nil, wait.ErrYield
 		}
 	}
+	if p.join.rowAware && !p.scanning {
+		p.startScan()
+		return nil, wait.ErrYield
+	}
 	if !p.owed {
 		return nil, nil
 	}
@@ -146,13 +150,10 @@ func (p *prober) Next() (*vector.Batch, error) {
 
 // takeCandidates fills p.pairs from the cursors, and drops those that reach their end.
 func (p *prober) takeCandidates() {
-	var next []uint32
-	if index := p.table.index; index != nil {
-		if next = index.links(); next == nil {
-			p.pairs, p.cursors = p.cursors, p.pairs
-			p.cursors.Truncate(0)
-			return
-		}
+	if !p.scanning && p.table.index.links() == nil {
+		p.pairs, p.cursors = p.cursors, p.pairs
+		p.cursors.Truncate(0)
+		return
 	}
 	// A row that needs only one match takes few candidates at first.
 	stride := vector.MaxRows / len(p.cursors.Left)
@@ -161,17 +162,16 @@ func (p *prober) takeCandidates() {
 		p.stride = 2 * stride
 	}
 	p.pairs.Truncate(vector.MaxRows)
+	if p.scanning {
+		p.takeScanned(stride)
+		return
+	}
 	left, right, rows, cursors := p.pairs.Left, p.pairs.Right, p.cursors.Left, p.cursors.Right
-	n, kept, total := 0, 0, uint32(p.table.rows.Rows)
+	next, n, kept := p.table.index.links(), 0, 0
 	for i, row := range rows {
 		link := cursors[i] + 1
 		for end := n + stride; n < end && link != 0; n++ {
-			left[n], right[n] = row, link-1
-			if next != nil {
-				link = next[link-1]
-			} else if link++; link > total {
-				link = 0
-			}
+			left[n], right[n], link = row, link-1, next[link-1]
 		}
 		rows[kept], cursors[kept] = row, link-1
 		kept += int(-uint64(link) >> 63)
@@ -180,11 +180,9 @@ func (p *prober) takeCandidates() {
 	p.cursors.Truncate(kept)
 }
 
-func (j *join) emitsPairs() bool { return j.op.Kind <= plan.FullJoin || j.op.Kind == plan.SingleJoin }
-
 // filterPairs keeps the candidates that are matches.
 func (p *prober) filterPairs() error {
-	if index := p.table.index; index != nil && !index.isExact() {
+	if !p.scanning && !p.table.index.isExact() {
 		for i, key := range p.keys {
 			p.pairs.KeepEqual(key, p.table.keys[i])
 		}
@@ -242,7 +240,11 @@ func (p *prober) absorbPairs() (*vector.Batch, error) {
 		return p.selectPairs(), nil
 	}
 	if j.tracksProbe {
-		p.dropCursors(func(row uint32) bool { return p.flags[row]&hasMatch != 0 })
+		var settled uint8 = hasMatch
+		if j.rowAware && p.scanning {
+			settled = hasUnknown // the lookup has ruled a match out
+		}
+		p.dropCursors(func(row uint32) bool { return p.flags[row]&settled != 0 })
 	}
 	return nil, nil
 }
@@ -306,7 +308,7 @@ func (p *prober) flagProbeRows() error {
 }
 
 func (p *prober) Close() {
-	for _, scratch := range [...][]uint32{p.cursors.Left, p.cursors.Right, p.pairs.Left, p.pairs.Right, p.rows} {
+	for _, scratch := range [...][]uint32{p.cursors.Left, p.cursors.Right, p.pairs.Left, p.pairs.Right, p.rows, p.ends} {
 		memory.Free(scratch)
 	}
 	p.both.Release()

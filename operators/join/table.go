@@ -10,6 +10,9 @@ import (
 // indexBytesPerRow is a generous estimate of an index, before it is known which it will be.
 const indexBytesPerRow = 24
 
+// shortScan is the most rows that are quicker to scan than to search.
+const shortScan = 16
+
 // maxTableRows keeps a row's number, plus one, within 32 bits.
 const maxTableRows = 1 << 31
 
@@ -19,7 +22,11 @@ type table struct {
 	rows *vector.Batch
 	keys []*vector.Vector // among the columns of rows
 
-	index index // nil for a nested-loop join, where every row is a candidate
+	index index // nil for a nested-loop join, which scans the rows
+	// order, if not nil, is the rows that a scan visits. words and partialRows describe it.
+	order       []uint32
+	words       [][]int64
+	partialRows int
 	// matched has a bit for each row, for the kinds of join that emit build rows alone.
 	matched []atomic.Uint32
 }
@@ -52,8 +59,17 @@ func (j *join) seal(t *table, threads int) []phase {
 	if j.tracksBuild {
 		t.matched = make([]atomic.Uint32, t.rows.Rows/32+1)
 	}
-	if len(t.keys) == 0 || t.rows.Rows == 0 {
+	switch {
+	case t.rows.Rows == 0:
 		return nil
+	case j.extremeColumn >= 0:
+		return []phase{{1, func(int) { j.keepExtremes(t) }}}
+	case len(j.bounds) > 0 && t.rows.Rows > shortScan:
+		return []phase{{1, func(int) { j.sortRows(t) }}}
+	case len(t.keys) == 0:
+		return nil
+	case j.rowAware:
+		t.listPartialRows()
 	}
 	if index := j.newIntegerIndex(t); index != nil {
 		t.index = index
@@ -99,5 +115,5 @@ func (t *table) release() {
 		t.index.release()
 	}
 	t.rows.Release()
-	t.index, t.matched = nil, nil
+	t.index, t.matched, t.order, t.words = nil, nil, nil, nil
 }
