@@ -49,11 +49,9 @@ func newExtreme(t types.Type, greatest bool) function {
 	case types.LayoutFloat64:
 		return floatExtreme(greatest)
 	case types.LayoutInt128:
-		return orderedExtreme(types.Int128{Hi: math.MinInt64}, types.Int128{Hi: math.MaxInt64}, types.Int128.Less, greatest)
+		return wideExtreme(greatest)
 	case types.LayoutInterval:
-		shortest := types.Duration{Months: math.MinInt32, Days: math.MinInt32, Micros: math.MinInt64}
-		longest := types.Duration{Months: math.MaxInt32, Days: math.MaxInt32, Micros: math.MaxInt64}
-		return orderedExtreme(shortest, longest, func(a, b types.Duration) bool { return a.Span().Less(b.Span()) }, greatest)
+		return intervalExtreme(greatest)
 	default:
 		return &stringExtreme{greatest: greatest}
 	}
@@ -114,14 +112,28 @@ func floatExtreme(greatest bool) function {
 	}}
 }
 
-func orderedExtreme[T vector.Element](lowest, highest T, less func(a, b T) bool, greatest bool) function {
-	identity := highest
+func wideExtreme(greatest bool) function {
+	identity := types.Int128{Hi: math.MaxInt64}
 	if greatest {
-		identity = lowest
+		identity = identity.Neg()
 	}
-	return &fold[T]{identity: identity, combine: func(kept []T, groups []uint32, values []T) {
+	return &fold[types.Int128]{identity: identity, combine: func(kept []types.Int128, groups []uint32, values []types.Int128) {
 		for i, x := range values {
-			if less(x, kept[groups[i]]) != greatest {
+			if x.Less(kept[groups[i]]) != greatest {
+				kept[groups[i]] = x
+			}
+		}
+	}}
+}
+
+func intervalExtreme(greatest bool) function {
+	identity := types.Duration{Months: math.MaxInt32, Days: math.MaxInt32, Micros: math.MaxInt64}
+	if greatest {
+		identity = types.Duration{Months: math.MinInt32, Days: math.MinInt32, Micros: math.MinInt64}
+	}
+	return &fold[types.Duration]{identity: identity, combine: func(kept []types.Duration, groups []uint32, values []types.Duration) {
+		for i, x := range values {
+			if x.Span().Less(kept[groups[i]].Span()) != greatest {
 				kept[groups[i]] = x
 			}
 		}

@@ -15,9 +15,9 @@ import (
 // looking keys up is wasted, and for a while rows go straight to the partitions.
 const (
 	firstCapacity  = 64 << 10
-	lastCapacity   = 4 << 20
-	cachedBytes    = 12 << 20 // for a table that hashes
-	minRepeatShare = 32       // at least one row in this many must find its group
+	cachedCapacity = 256 << 10
+	directCapacity = 4 << 20
+	minRepeatShare = 32 // at least one row in this many must find its group
 	appendCapacity = 16 << 10
 	appendRows     = 2 << 20
 )
@@ -96,12 +96,24 @@ func (s *sink) adapt(groups []uint32) error {
 		t.appending, s.capacity = false, firstCapacity
 	case !repeats:
 		t.appending, s.capacity = true, appendCapacity
-	case !clustered && t.len() < lastCapacity && (t.grouper.IsDirect() || t.size() < cachedBytes):
+	case !clustered && t.len() < s.lastCapacity():
 		s.capacity = t.len() + t.len()/2
 		return nil
 	}
 	s.rows = 0
 	return s.store.flush()
+}
+
+// lastCapacity is where a table stops growing. Cache misses are worth more to one that
+// absorbs most of its rows, and cost less in one that does not hash.
+func (s *sink) lastCapacity() int {
+	switch t := s.store.table; {
+	case t.grouper.IsDirect():
+		return directCapacity
+	case s.rows > 2*t.len():
+		return 4 * cachedCapacity
+	}
+	return cachedCapacity
 }
 
 func (s *sink) Spillable() int64 {

@@ -48,15 +48,20 @@ func (h *Hasher) Hash(columns []*vector.Vector, n int) []uint64 {
 // wordsOf reduces each row of v to one word.
 func (h *Hasher) wordsOf(v *vector.Vector) []int64 {
 	h.words = memory.Grow(h.words[:0], v.Len())
-	entries, codes := v.Dictionary()
-	if entries == nil || entries.Len() >= len(codes) {
+	switch entries, codes := v.Dictionary(); {
+	case v.Encoding() == vector.Constant && v.Len() > 0:
+		reduce(h.words[:1], v)
+		for filled := 1; filled < len(h.words); filled *= 2 {
+			copy(h.words[filled:], h.words[:filled])
+		}
+	case entries != nil && entries.Len() < len(codes):
+		h.entries = memory.Grow(h.entries[:0], entries.Len())
+		reduce(h.entries, entries)
+		for i, code := range codes {
+			h.words[i] = h.entries[code]
+		}
+	default:
 		reduce(h.words, v.Dense())
-		return h.words
-	}
-	h.entries = memory.Grow(h.entries[:0], entries.Len())
-	reduce(h.entries, entries)
-	for i, code := range codes {
-		h.words[i] = h.entries[code]
 	}
 	return h.words
 }
