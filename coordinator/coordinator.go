@@ -98,9 +98,10 @@ type Coordinator struct {
 	shutDown  context.CancelCauseFunc
 	busy      sync.WaitGroup // statements, and the attempts that outlive them
 
-	mu       sync.Mutex
-	attempts map[cluster.QueryID]*attempt
-	sessions int
+	mu          sync.Mutex
+	attempts    map[cluster.QueryID]*attempt
+	sessions    int
+	lastSession int32
 }
 
 // New returns a coordinator with no workers yet. It must be closed.

@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"context"
+	"math"
 	"sync"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 type Session struct {
 	c     *Coordinator
 	user  access.User
+	id    int32
 	alive context.Context
 	end   context.CancelCauseFunc
 
@@ -45,8 +47,13 @@ func (c *Coordinator) NewSession() *Session {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.sessions++
+	c.lastSession = c.lastSession%math.MaxInt32 + 1
+	s.id = c.lastSession
 	return s
 }
+
+// ID is a positive number that tells the session from others.
+func (s *Session) ID() int32 { return s.id }
 
 // Close cancels the session's statements and rolls back its transaction.
 func (s *Session) Close() {

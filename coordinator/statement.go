@@ -97,7 +97,7 @@ func (s *Statement) bind(ctx context.Context, parse func() (planner.Statement, e
 		return err
 	}
 	q := s.query
-	session := planner.Session{Env: q.env, User: s.session.user.Name, Parameters: binding.Parameters, Describe: binding.Describe, Assign: s.deferSet}
+	session := planner.Session{Env: q.env, User: s.session.user.Name, Parameters: binding.Parameters, Describe: binding.Describe, Assign: s.deferSet, ID: s.session.id}
 	session.Setting = func(name string) (string, bool) {
 		value, err := q.settings.show(name)
 		return value, err == nil

@@ -3,7 +3,6 @@ package catalog
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/planner"
@@ -20,7 +19,8 @@ func (s *Snapshot) informationSchema() map[string]Computed {
 		"columns": {slices.Concat(table, TextFields("column_name"), []types.Field{integer("ordinal_position")},
 			TextFields("column_default", "is_nullable", "data_type"),
 			[]types.Field{integer("character_maximum_length"), integer("numeric_precision"), integer("numeric_scale")},
-			TextFields("full_data_type")), s.describeEach(s.columnRows)},
+			TextFields("full_data_type", "udt_catalog", "udt_schema", "udt_name", "is_identity", "is_generated", "is_updatable"),
+			[]types.Field{integer("numeric_precision_radix"), integer("datetime_precision"), integer("character_octet_length")}), s.describeEach(s.columnRows)},
 	}
 }
 
@@ -82,7 +82,8 @@ func (s *Snapshot) columnRows(ctx context.Context, name planner.Name) (rows [][]
 			dataType = "ARRAY"
 		}
 		rows = append(rows, slices.Concat(TextRow(field.Name), []types.Value{types.IntValue(int64(i + 1)), types.Null},
-			TextRow("YES", dataType), []types.Value{types.Null, precision, scale}, TextRow(field.Type.String())))
+			TextRow("YES", dataType), []types.Value{types.Null, precision, scale}, TextRow(field.Type.String(), bind.DatabaseName, bind.CatalogSchema, typeName(field.Type), "NO", "NEVER", "NO"),
+			[]types.Value{radixOf(field.Type), timePrecision(field.Type), types.Null}))
 	}
 	return rows
 }
@@ -93,11 +94,11 @@ func (s *Snapshot) columnsOf(ctx context.Context, name planner.Name) []types.Fie
 	if name.Schema != bind.DefaultSchema {
 		return s.computed(name.Schema)[name.Name].Fields
 	}
-	parsed, err := planner.Parse(`TABLE ` + bind.DefaultSchema + `."` + strings.ReplaceAll(name.Name, `"`, `""`) + `"`)
+	parsed, err := planner.Parse("TABLE " + bind.DefaultSchema + "." + bind.QuoteName(name.Name))
 	if err != nil {
 		return nil
 	}
-	command, err := planner.Bind(ctx, parsed[0], shapesOnly{s}, planner.Session{})
+	command, err := planner.Bind(ctx, parsed[0], shapesOnly{s}, planner.Session{Describe: true, Setting: func(string) (string, bool) { return "", true }})
 	if err != nil {
 		return nil
 	}
@@ -109,8 +110,8 @@ func (s *Snapshot) columnsOf(ctx context.Context, name planner.Name) []types.Fie
 type shapesOnly struct{ *Snapshot }
 
 func (s shapesOnly) Relation(ctx context.Context, name planner.Name) (*planner.Relation, error) {
-	for _, schema := range s.searched(ctx, name.Schema) {
-		if table, ok := s.computed(schema)[name.Name]; ok {
+	for _, schema := range s.places(ctx, name) {
+		if table, ok := s.computed(schema)[name.Name]; ok && !isLookup(name.Name) {
 			return &planner.Relation{Fields: table.Fields}, nil
 		}
 	}
@@ -129,4 +130,26 @@ func numericShape(t types.Type) (precision, scale types.Value) {
 		return types.IntValue(int64(t.Precision)), types.IntValue(int64(t.Scale))
 	}
 	return types.Null, types.Null
+}
+
+func radixOf(t types.Type) types.Value {
+	switch {
+	case t.Kind == types.KindDecimal:
+		return types.IntValue(10)
+	case t.IsNumber():
+		return types.IntValue(2)
+	}
+	return types.Null
+}
+
+// timePrecision counts the digits of a second.
+func timePrecision(t types.Type) types.Value {
+	switch t.Kind {
+	case types.KindDate:
+		return types.IntValue(0)
+	case types.KindTime, types.KindTimestamp, types.KindTimestampTZ, types.KindInterval:
+		return types.IntValue(6)
+	default:
+		return types.Null
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/internal/plan"
@@ -14,7 +15,7 @@ import (
 	"github.com/querndb/quern/storage"
 )
 
-var schemas = []string{InformationSchema, bind.DefaultSchema, SystemSchema}
+var schemas = []string{InformationSchema, bind.CatalogSchema, bind.DefaultSchema, SystemSchema}
 
 // Computed is a table whose rows are worked out when a statement names it.
 type Computed struct {
@@ -34,6 +35,7 @@ type Snapshot struct {
 	user    access.Rights
 	found   map[string]storage.Spec // nil until needed
 	tables  map[string]*plan.Table
+	pg      pgState
 }
 
 // Snapshot looks for bare names in the schemas of path. system is the system schema.
@@ -50,7 +52,7 @@ func (c *Catalog) Snapshot(user access.User, path []string, system map[string]Co
 
 // Relation returns the named table or view, or nil if there is none.
 func (s *Snapshot) Relation(ctx context.Context, name planner.Name) (*planner.Relation, error) {
-	for _, schema := range s.searched(ctx, name.Schema) {
+	for _, schema := range s.places(ctx, name) {
 		if schema == bind.DefaultSchema {
 			if relation, err := s.userRelation(ctx, name.Name); relation != nil || err != nil {
 				return relation, err
@@ -74,7 +76,7 @@ func (s *Snapshot) Files(ctx context.Context, format plan.Format, paths []string
 // Names lists the relations of a schema, or for "" of the search path, in order.
 func (s *Snapshot) Names(ctx context.Context, schema string) (names []string) {
 	for _, schema := range s.searched(ctx, schema) {
-		names = slices.AppendSeq(names, maps.Keys(s.computed(schema)))
+		names = append(names, slices.DeleteFunc(slices.Collect(maps.Keys(s.computed(schema))), isLookup)...)
 		if schema == bind.DefaultSchema {
 			_ = s.discover(ctx) // the rest can still be listed
 			names = append(names, s.visible(slices.AppendSeq(slices.Collect(maps.Keys(s.defined)), maps.Keys(s.found)))...)
@@ -82,6 +84,16 @@ func (s *Snapshot) Names(ctx context.Context, schema string) (names []string) {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// places returns the schemas in which to look for a name. As in PostgreSQL, pg_catalog
+// comes before the search path.
+func (s *Snapshot) places(ctx context.Context, name planner.Name) []string {
+	searched := s.searched(ctx, name.Schema)
+	if name.Schema == "" && strings.HasPrefix(name.Name, "pg_") && !slices.Contains(searched, bind.CatalogSchema) {
+		return append([]string{bind.CatalogSchema}, searched...)
+	}
+	return searched
 }
 
 func (s *Snapshot) searched(ctx context.Context, schema string) []string {
@@ -98,7 +110,9 @@ func (s *Snapshot) searched(ctx context.Context, schema string) []string {
 func (s *Snapshot) computed(schema string) map[string]Computed {
 	switch schema {
 	case InformationSchema:
-		return s.informationSchema()
+		return s.withEmptyStandardTables(s.informationSchema())
+	case bind.CatalogSchema:
+		return s.pgCatalog()
 	case SystemSchema:
 		return s.system
 	}

@@ -93,7 +93,6 @@ type Server struct {
 
 	mu       sync.Mutex
 	sockets  int
-	lastID   uint32
 	sessions map[uint32]*connection // by the process id that the client was told
 }
 
@@ -158,10 +157,7 @@ func (s *Server) register(c *connection) error {
 	if len(s.sessions) >= s.config.MaxConnections {
 		return sqlerr.New(tooManyConnections, "too many clients: the limit is %d", s.config.MaxConnections)
 	}
-	for c.key.ProcessID == 0 || s.sessions[c.key.ProcessID] != nil {
-		s.lastID = (s.lastID + 1) % (1 << 31)
-		c.key.ProcessID = s.lastID
-	}
+	c.key.ProcessID = uint32(c.session.ID())
 	s.sessions[c.key.ProcessID] = c
 	return nil
 }

@@ -45,7 +45,7 @@ type Result struct {
 func Query(ctx context.Context, query *pg.SelectStmt, catalog Catalog, session Session) (_ *Result, err error) {
 	defer catch(&err)
 	b := newBinder(ctx, catalog, session)
-	r := b.query(query, nil)
+	r := b.query(showObjects(query), nil)
 	result := &Result{Plan: &plan.Query{Namer: b.namer}, Parameters: b.parameterTypes(), Reads: b.reads}
 	for _, c := range r.columns {
 		result.Columns = append(result.Columns, types.Field{Name: c.Name, Type: c.Type})
@@ -70,6 +70,10 @@ type binder struct {
 	reads []Name
 	// laterals counts the FROM items that have read an earlier item's columns.
 	laterals int
+
+	// inMacro is set while a macro's text is bound, in which $n is of macroArgs.
+	inMacro   bool
+	macroArgs []*expr.Expr
 
 	// untyped maps each use of a parameter with no type to its index in parameters.
 	untyped    map[*expr.Expr]int

@@ -14,7 +14,7 @@ import (
 
 // functionName returns the name of a function, an operator or a type, all of which are built in.
 func functionName(path []*pg.Node, at location) string {
-	if len(path) > 1 && (len(path) > 2 || path[0].GetString_().GetSval() != "pg_catalog") {
+	if len(path) > 1 && (len(path) > 2 || !slices.Contains([]string{CatalogSchema, "information_schema"}, path[0].GetString_().GetSval())) {
 		fail(at, sqlerr.UndefinedFunction, "%s does not exist", strings.Join(names(path), "."))
 	}
 	return lastName(path)
@@ -45,6 +45,9 @@ func (b *binder) function(s *scope, n *pg.FuncCall) *expr.Expr {
 	checkPlainCall(name, n)
 	args := b.arguments(s, name, n)
 	if e := b.sessionFunction(name, args, n.Location); e != nil {
+		return e
+	}
+	if e := b.macro(s, name, args, n.Location); e != nil {
 		return e
 	}
 	if t, ok := plainTypes[name]; ok && len(args) == 1 && args[0] != nil {
@@ -103,7 +106,13 @@ func (b *binder) sessionFunction(name string, args []*expr.Expr, at location) *e
 	case name == "current_database" && len(args) == 0:
 		return text(DatabaseName)
 	case name == "current_schema" && len(args) == 0:
-		return text(DefaultSchema)
+		return b.currentSchema(at)
+	case name == "pg_backend_pid" && len(args) == 0:
+		return integer(int64(b.session.ID))
+	case name == "set_config" && len(args) == 3:
+		return b.setConfig(args, at)
+	case strings.HasPrefix(name, "to_reg") && objectTypes[name[len("to_"):]].table != "" && len(args) == 1:
+		return b.object(objectTypes[name[len("to_"):]], args[0], false, at)
 	case name == "pg_typeof" && len(args) == 1:
 		if t := args[0].Type; t.Kind == types.KindList {
 			return text(t.Elem().Kind.String() + "[]")
@@ -153,7 +162,7 @@ func (b *binder) valueFunction(n *pg.SQLValueFunction) *expr.Expr {
 	case "current_catalog":
 		return text(DatabaseName)
 	case "current_schema":
-		return text(DefaultSchema)
+		return b.currentSchema(at)
 	default:
 		return text(cmp.Or(b.session.User, DatabaseName))
 	}
@@ -197,9 +206,9 @@ func (b *binder) build(at location, args []*expr.Expr, construct func(...*expr.E
 	return e
 }
 
-// position returns at as a position in the statement, or 0 within a view.
+// position returns at as a position in the statement, or 0 within a view or a macro.
 func (b *binder) position(at location) int {
-	if len(b.views) > 0 {
+	if len(b.views) > 0 || b.inMacro {
 		return 0
 	}
 	return int(at) + 1

@@ -18,17 +18,18 @@ var plainTypes = map[string]types.Type{
 	"bool": types.Bool, "int2": types.Int16, "int4": types.Int32, "int8": types.Int64,
 	"float4": types.Float32, "float8": types.Float64, "date": types.Date,
 	"text": types.Text, "name": types.Text, "bytea": types.Bytes, "uuid": types.UUID, "json": types.JSON,
+	"oid": types.Int64,
 }
 
 // modifiedTypes are the others: their casts may also round, cut or normalize.
 var modifiedTypes = map[string]types.Type{
-	"numeric": types.Numeric, "varchar": types.Text, "bpchar": types.Text, "jsonb": types.JSON,
+	"numeric": types.Numeric, "varchar": types.Text, "bpchar": types.Text, "char": types.Text, "jsonb": types.JSON,
 	"time": types.Time, "timestamp": types.Timestamp, "timestamptz": types.TimestampTZ, "interval": types.Interval,
 }
 
 // missingTypes are PostgreSQL's, and not supported.
-var missingTypes = strings.Fields(`timetz bit varbit money inet cidr macaddr xml oid regclass regtype regproc point line lseg box
-	path polygon circle tsvector tsquery jsonpath int4range int8range numrange daterange tsrange tstzrange char record`)
+var missingTypes = strings.Fields(`timetz bit varbit money inet cidr macaddr xml regclass regtype regproc point line lseg box
+	path polygon circle tsvector tsquery jsonpath int4range int8range numrange daterange tsrange tstzrange record`)
 
 // A typeName is a type as a cast spells it.
 type typeName struct {
@@ -81,6 +82,9 @@ func numericType(modifiers []int64, at location) types.Type {
 }
 
 func (b *binder) typeCast(s *scope, n *pg.TypeCast) *expr.Expr {
+	if e := b.objectCast(s, n); e != nil {
+		return e
+	}
 	t := resolveType(n.TypeName)
 	if array := n.Arg.GetAArrayExpr(); array != nil && t.dimensions > 0 {
 		return b.arrayOf(s, array, t)
@@ -117,6 +121,8 @@ func (b *binder) castTo(e *expr.Expr, t typeName) *expr.Expr {
 	switch {
 	case t.dimensions > 0:
 		return b.castToArray(e, t)
+	case t.name == "char":
+		return b.call(t.at, "left", b.cast(e, types.Text, t.at), integer(1))
 	case t.name == "jsonb", t.name == "numeric" && len(t.modifiers) == 0:
 		b.inferParameter(e, t.base)
 		return b.call(t.at, t.name, e)

@@ -63,6 +63,8 @@ type Session struct {
 	Env expr.Env
 	// User answers current_user.
 	User string
+	// ID answers pg_backend_pid.
+	ID int32
 	// Setting answers current_setting; it may be nil.
 	Setting func(name string) (value string, ok bool)
 	// Assign is told of each call of set_config, and returns its result; it may be nil.

@@ -11,6 +11,9 @@ import (
 // parameter binds $n as a constant. One with no type takes the type of its first use.
 func (b *binder) parameter(n *pg.ParamRef) *expr.Expr {
 	i := int(n.Number) - 1
+	if b.inMacro {
+		return b.macroArgs[i]
+	}
 	given := Parameter{Value: types.Null}
 	switch {
 	case i < 0, i >= MaxParameters, len(b.views) > 0, i >= len(b.session.Parameters) && !b.session.Describe:

@@ -90,11 +90,16 @@ func (b *binder) rowsOf(s *scope, n *pg.Node) *expr.Expr {
 	return b.call(locate(n), "array", b.typed(b.expr(s, n)))
 }
 
-func returnsSet(name string) bool { return name == "unnest" || expr.ReturnsSet(name) }
+func returnsSet(name string) bool {
+	return name == "unnest" || expr.ReturnsSet(name) || slices.Contains(setMacros, name)
+}
 
 func (b *binder) setAsList(s *scope, name string, n *pg.FuncCall) *expr.Expr {
 	checkPlainCall(name, n)
 	args := b.arguments(s, name, n)
+	if list := b.macro(s, name, args, n.Location); list != nil {
+		return list
+	}
 	if name != "unnest" {
 		return b.call(n.Location, name, args...)
 	}
