@@ -21,8 +21,7 @@ type Roots struct {
 
 // Guard returns system confined to roots. A local path is judged by where its
 // symbolic links lead, and one that is refused gives 42501 whether or not it exists.
-// Links are followed before the call is made, so the guard confines those who send
-// paths, not a local user who swaps links under a root at the same moment.
+// It is then reached by a Local that no change of links can lead astray, not by system.
 func Guard(system System, roots Roots) (System, error) {
 	var real Roots
 	var errs [3]error
@@ -38,6 +37,8 @@ func Guard(system System, roots Roots) (System, error) {
 			return nil, denied("read", path).WithHint("A server reads only under --tables and --allow.")
 		case need == writing && !real.mayWrite(path):
 			return nil, denied("write", path).WithHint("A server writes only under --allow.")
+		case !IsRemote(path):
+			return Local{&real}, nil
 		}
 		return system, nil
 	}), nil
@@ -74,6 +75,7 @@ func resolveRoots(roots []string) ([]string, error) {
 			return nil, sqlerr.New(sqlerr.InvalidParameterValue, "cannot tell where the folder %q is", root)
 		}
 	}
+	slices.Sort(resolved)
 	return resolved, nil
 }
 

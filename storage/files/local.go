@@ -6,19 +6,28 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
-// Local is the file system of this machine, with the process's own access.
-type Local struct{}
+// Local is the file system of this machine. The zero value has the process's own access.
+type Local struct{ roots *Roots }
+
+func (l Local) disk() disk {
+	if l.roots == nil {
+		return wholeDisk{}
+	}
+	return confined{l.roots}
+}
 
 // Open implements System.
-func (Local) Open(_ context.Context, path string) (File, error) {
+func (l Local) Open(_ context.Context, path string) (File, error) {
 	// Without O_NONBLOCK, opening a named pipe would wait for its writer.
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := l.disk().OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, Failure("open", path, err)
 	}
@@ -39,11 +48,11 @@ func (l Local) Reopen(ctx context.Context, file Info) (File, error) {
 }
 
 // Stat implements System.
-func (Local) Stat(_ context.Context, path string) (Info, error) {
+func (l Local) Stat(_ context.Context, path string) (Info, error) {
 	stat, err := os.Lstat(path)
 	isLink := err == nil && stat.Mode()&fs.ModeSymlink != 0
-	if isLink {
-		stat, err = os.Stat(path)
+	if isLink || l.roots != nil {
+		stat, err = l.disk().Stat(path)
 	}
 	if err == nil && !stat.IsDir() && !stat.Mode().IsRegular() {
 		err = errNotRegular
@@ -56,24 +65,47 @@ func (Local) Stat(_ context.Context, path string) (Info, error) {
 	return info, nil
 }
 
-// List implements System. It leaves out devices, pipes and links that lead nowhere.
+// List implements System. It leaves out devices, pipes, links that lead nowhere, and
+// what a Guard denies.
 func (l Local) List(ctx context.Context, folder string) ([]Info, error) {
-	entries, err := os.ReadDir(folder)
+	dir, err := l.disk().OpenFile(folder, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, Failure("list", folder, err)
 	}
+	defer dir.Close() //nolint:errcheck // it is only read
+	entries, err := dir.Readdir(-1)
+	if err != nil {
+		return nil, Failure("list", folder, err)
+	}
+	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return strings.Compare(a.Name(), b.Name()) })
+	hidden := l.disk().hidden(folder)
 	infos := make([]Info, 0, len(entries))
 	for _, entry := range entries {
-		info, err := l.Stat(ctx, Join(folder, entry.Name()))
-		switch {
-		case err == nil:
-			infos = append(infos, info)
-		case errors.Is(err, fs.ErrNotExist), errors.Is(err, errNotRegular), errors.Is(err, syscall.ELOOP):
-		default:
-			return nil, err
+		switch path := Join(folder, entry.Name()); {
+		case slices.Contains(hidden, entry.Name()):
+		case entry.IsDir(), entry.Mode().IsRegular():
+			infos = append(infos, describe(path, entry))
+		case entry.Mode()&fs.ModeSymlink != 0:
+			info, err := l.describeLink(ctx, path)
+			if err == nil {
+				infos = append(infos, info)
+			} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errNotRegular) && !errors.Is(err, syscall.ELOOP) {
+				return nil, err
+			}
 		}
 	}
 	return infos, nil
+}
+
+// describeLink tells only the kind of a target outside the roots. The link is listed, and
+// not as empty, so that a table which has it fails rather than lacks its rows.
+func (l Local) describeLink(ctx context.Context, path string) (Info, error) {
+	info, err := l.Stat(ctx, path)
+	if errors.Is(err, fs.ErrPermission) {
+		info, err = Local{}.Stat(ctx, path)
+		info = Info{Path: path, IsLink: true, IsFolder: info.IsFolder, Size: 1}
+	}
+	return info, err
 }
 
 // Create implements System, by writing under a hidden name and renaming.
@@ -81,26 +113,27 @@ func (l Local) Create(ctx context.Context, path string) (Writer, error) {
 	if err := l.MakeFolder(ctx, Parent(path)); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(Temporary(Parent(path)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	draft := Temporary(Parent(path))
+	file, err := l.disk().OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return nil, Failure("create", path, err)
 	}
-	return &localWriter{file: file, path: path}, nil
+	return &localWriter{disk: l.disk(), file: file, draft: draft, path: path}, nil
 }
 
 // MakeFolder implements System.
-func (Local) MakeFolder(_ context.Context, path string) error {
-	return Failure("create folder", path, os.MkdirAll(path, 0o777))
+func (l Local) MakeFolder(_ context.Context, path string) error {
+	return Failure("create folder", path, l.disk().MkdirAll(path))
 }
 
 // Rename implements System.
-func (Local) Rename(_ context.Context, from, to string) error {
-	return Failure("move "+strconv.Quote(from)+" to", to, os.Rename(from, to))
+func (l Local) Rename(_ context.Context, from, to string) error {
+	return Failure("move "+strconv.Quote(from)+" to", to, l.disk().Rename(from, to))
 }
 
 // Remove implements System.
-func (Local) Remove(_ context.Context, path string) error {
-	return Failure("remove", path, os.RemoveAll(path))
+func (l Local) Remove(_ context.Context, path string) error {
+	return Failure("remove", path, l.disk().RemoveAll(path))
 }
 
 func describe(path string, stat fs.FileInfo) Info {
@@ -135,8 +168,9 @@ func (f *localFile) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 type localWriter struct {
-	file *os.File // nil once closed or aborted
-	path string
+	disk        disk
+	file        *os.File // nil once closed or aborted
+	draft, path string
 }
 
 func (w *localWriter) Write(p []byte) (int, error) {
@@ -150,7 +184,7 @@ func (w *localWriter) Close() error {
 	}
 	err := w.file.Close()
 	if err == nil {
-		err = os.Rename(w.file.Name(), w.path)
+		err = w.disk.Rename(w.draft, w.path)
 	}
 	if err != nil {
 		w.Abort()
@@ -163,7 +197,7 @@ func (w *localWriter) Abort() {
 	if w.file != nil {
 		// The contents are unwanted, and a leftover has a name that no table reads.
 		_ = w.file.Close()
-		_ = os.Remove(w.file.Name())
+		_ = w.disk.RemoveAll(w.draft)
 		w.file = nil
 	}
 }
