@@ -4,16 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
+	"path/filepath"
 	"slices"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/querndb/quern/coordinator/flightsql"
-	"github.com/querndb/quern/internal/types"
-	"github.com/querndb/quern/internal/vector"
+	"github.com/querndb/quern/internal/certs"
+	"github.com/querndb/quern/internal/cluster/remote"
 )
 
 type clusterRole struct {
@@ -72,7 +72,11 @@ func (r *clusterRole) run(ctx context.Context) error {
 	if err := writeReadyFile(r.readyFile, addresses); err != nil {
 		return err
 	}
-	fmt.Printf("Ready. Connect with: quern sql --connect %s\n", addresses.Coordinator.Flight)
+	connect := addresses.Coordinator.Flight
+	if r.access.certsDir != "" {
+		connect += " --tls-ca " + filepath.Join(r.access.certsDir, certs.AuthorityFile)
+	}
+	fmt.Printf("Ready. Connect with: quern sql --connect %s\n", connect)
 
 	log := r.startLog("cluster", &r.config)
 	for _, c := range slices.Concat(head, workers) {
@@ -111,30 +115,20 @@ func (r *clusterRole) start(ctx context.Context, head, workers *children) (addre
 	if addresses.Workers, err = workers.startWorkers(ctx, r.process(), r.workers, args); err != nil {
 		return addresses, err
 	}
-	return addresses, awaitJoined(ctx, addresses.Coordinator.Flight, r.workers)
+	return addresses, r.awaitJoined(ctx, addresses.Coordinator.Control)
 }
 
-// awaitJoined returns once the coordinator runs queries, and has n workers.
-func awaitJoined(ctx context.Context, address string, n int) (err error) {
-	client, err := flightsql.Dial(address)
+// awaitJoined returns once the coordinator has all the workers. It asks as a node, which
+// needs no user's password.
+func (r *clusterRole) awaitJoined(ctx context.Context, control string) error {
+	set, err := r.access.loadCerts(slog.Default())
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, client.Close()) }()
-	for {
-		var joined rowCount
-		if _, err := client.Execute(ctx, "SELECT pid FROM system.workers", &joined); err != nil || int(joined) >= n {
-			return err
-		}
-		time.Sleep(5 * time.Millisecond)
+	coordinator, err := remote.NewCoordinator(control, set.Node())
+	if err != nil {
+		return err
 	}
-}
-
-type rowCount int
-
-func (*rowCount) Begin([]types.Field, *time.Location) error { return nil }
-
-func (n *rowCount) Write(b *vector.Batch) error {
-	*n += rowCount(b.Rows)
-	return nil
+	defer coordinator.Close()
+	return coordinator.AwaitWorkers(ctx, r.workers)
 }

@@ -103,6 +103,9 @@ func (r *coordinatorRole) run(ctx context.Context) (err error) {
 	}
 	config := r.limits.config
 	config.Tables, config.DataDir, config.Log = r.tables, r.dataDir, r.startLog("coordinator", &r.config)
+	if err := r.secure(&config); err != nil {
+		return err
+	}
 	config.SpillDir, config.SpillLimit = r.spill.spillDir, int64(r.spill.spillLimit)
 	config.Store = storage.New(storage.Config{Files: system})
 	defer config.Store.Close()
@@ -124,11 +127,11 @@ func (r *coordinatorRole) run(ctx context.Context) (err error) {
 		return errors.Join(err, node.close(func() {}))
 	}
 	defer stopHTTP()
-	front := flightsql.NewServer(node.Coordinator)
+	front := flightsql.NewServer(node.Coordinator, serveTLS(r.certs.Door()))
 	defer func() { err = errors.Join(err, node.close(func() { stopSoon(front) })) }()
 	failed := make(chan error, 4)
 	go func() { failed <- front.Serve(listener) }()
-	postgres := pgwire.New(node.Coordinator, pgwire.Config{Log: config.Log})
+	postgres := pgwire.New(node.Coordinator, pgwire.Config{TLS: r.certs.Door(), Log: config.Log})
 	defer postgres.Close()
 	go func() { failed <- postgres.Serve(postgresListener) }()
 
@@ -160,7 +163,7 @@ func (r *coordinatorRole) operate(ctx context.Context, node *coordinatorNode, lo
 		return nil
 	})
 	r.config.reloadOnHangup(ctx)
-	config := httpd.Config{Ready: node.Ready, Site: web.New(node.Coordinator, version()), Log: log}
+	config := httpd.Config{TLS: r.certs.Door(), Login: web.Login(node.Coordinator), Ready: node.Ready, Site: web.New(node.Coordinator, version()), Log: log}
 	node.HTTP, stop, err = r.serveHTTP(r.http, config, node.Measure)
 	return stop, err
 }
@@ -190,11 +193,11 @@ func startCoordinator(config coordinator.Config, f *serverFlags, controlAddress,
 	}
 	node := &coordinatorNode{
 		ready:   ready{Control: f.address(control), Exchange: f.address(results)},
-		results: exchange.New(exchange.Config{}),
-		server:  grpc.NewServer(grpc.MaxRecvMsgSize(maxReportBytes)),
+		results: exchange.New(exchange.Config{TLS: f.certs.Node()}),
+		server:  grpc.NewServer(grpc.MaxRecvMsgSize(maxReportBytes), serveTLS(f.certs.Node())),
 	}
 	config.Exchange, config.Address = node.results, node.Exchange
-	config.Dial = func(address string) coordinator.RemoteWorker { return remote.NewWorker(address, nil) }
+	config.Dial = func(address string) coordinator.RemoteWorker { return remote.NewWorker(address, f.certs.Node()) }
 	if node.Coordinator, err = coordinator.New(config); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/querndb/quern/internal/bytesize"
+	"github.com/querndb/quern/internal/certs"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/storage/files"
 	"github.com/querndb/quern/worker"
@@ -122,10 +124,10 @@ func (f *resourceFlags) check() error {
 	return f.spillFlags.check()
 }
 
-func (f *resourceFlags) newWorker(system files.System) (*worker.Worker, error) {
+func (f *resourceFlags) newWorker(system files.System, node *tls.Config) (*worker.Worker, error) {
 	return worker.New(worker.Config{
 		Threads: f.threads, Memory: int64(f.memory), Cache: int64(f.cache),
-		SpillDir: f.spillDir, SpillLimit: int64(f.spillLimit), Files: system, OwnsProcess: true,
+		SpillDir: f.spillDir, SpillLimit: int64(f.spillLimit), Files: system, TLS: node, OwnsProcess: true,
 	})
 }
 
@@ -133,9 +135,11 @@ func (f *resourceFlags) newWorker(system files.System) (*worker.Worker, error) {
 type accessFlags struct {
 	tables, dataDir string
 	allow           []string
+	// These are secrets, and so out of its reach.
+	certsDir, passwordFile string
 }
 
-var accessFlagNames = []string{"tables", "data-dir", "allow"}
+var accessFlagNames = []string{"tables", "data-dir", "allow", "certs", "password-file"}
 
 func (f *accessFlags) registerFolders(flags *pflag.FlagSet) {
 	flags.StringVar(&f.tables, "tables", "", "each data file or folder in `DIR` is a table, named after it")
@@ -145,6 +149,8 @@ func (f *accessFlags) registerFolders(flags *pflag.FlagSet) {
 func (f *accessFlags) register(flags *pflag.FlagSet) {
 	f.registerFolders(flags)
 	flags.StringArrayVar(&f.allow, "allow", nil, "let SQL read and write under `PATH`; may be repeated")
+	flags.StringVar(&f.certsDir, "certs", "", "use TLS on every port, with the certificates in `DIR`")
+	flags.StringVar(&f.passwordFile, "password-file", "", "if the user quern has no password, take it from the first line of `FILE`; SQL cannot reach the file")
 }
 
 func (f *accessFlags) files() (files.System, error) {
@@ -152,8 +158,10 @@ func (f *accessFlags) files() (files.System, error) {
 	if f.tables != "" {
 		roots.Read = []string{f.tables}
 	}
-	if f.dataDir != "" {
-		roots.Deny = []string{f.dataDir}
+	for _, secret := range []string{f.dataDir, f.certsDir, f.passwordFile} {
+		if secret != "" {
+			roots.Deny = append(roots.Deny, secret)
+		}
 	}
 	return files.Guard(files.New(), roots)
 }
@@ -165,6 +173,7 @@ type serverFlags struct {
 	logFlags
 	advertise, readyFile string
 	insecure             bool
+	certs                *certs.Set // nil without --certs
 }
 
 func (f *serverFlags) register(flags *pflag.FlagSet) {
@@ -175,15 +184,15 @@ func (f *serverFlags) register(flags *pflag.FlagSet) {
 	f.logFlags.register(flags)
 }
 
-// listen binds the address that a flag gave. Only loopback is allowed without --insecure.
+// listen binds the address that a flag gave. Only loopback is allowed without TLS or --insecure.
 func (f *serverFlags) listen(flag, address string) (net.Listener, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	switch {
 	case err != nil:
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "--%s takes HOST:PORT: %w", flag, err)
-	case !resolved.IP.IsLoopback() && !f.insecure:
+	case !resolved.IP.IsLoopback() && f.certs == nil && !f.insecure:
 		return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "--%s %s is not on loopback, and anyone who can reach it could run queries", flag, address).
-			WithHint("On a network that you trust, add --insecure.")
+			WithHint("Add --certs or, on a network that you trust, --insecure.")
 	case (resolved.IP == nil || resolved.IP.IsUnspecified()) && f.advertise == "" && flag != "http" && flag != "flight" && flag != "postgres" && flag != "control":
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "--%s %s names no host that other processes could dial", flag, address).
 			WithHint("Add --advertise HOST.")

@@ -38,7 +38,7 @@ func main() {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(sqlCommand(), workerCommand(), coordinatorCommand(), clusterCommand())
+	root.AddCommand(sqlCommand(), workerCommand(), coordinatorCommand(), clusterCommand(), certsCommand())
 	root.AddCommand(versionCommand())
 	command, err := root.ExecuteC()
 	if _, failed := errors.AsType[*sqlerr.Error](err); failed {

@@ -15,7 +15,6 @@ import (
 
 	"github.com/querndb/quern/cmd/quern/internal/shell"
 	"github.com/querndb/quern/coordinator"
-	"github.com/querndb/quern/coordinator/flightsql"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/telemetry"
 	"github.com/querndb/quern/storage"
@@ -25,6 +24,7 @@ type sqlRole struct {
 	processFlags
 	resources resourceFlags
 	folders   accessFlags
+	login     loginFlags
 	shell     shell.Shell
 
 	commands      []string
@@ -49,6 +49,7 @@ func sqlCommand() *cobra.Command {
 	flags.StringVar(&r.shell.Format, "format", shell.FormatTable, "print results as `FORMAT`: table, csv or json")
 	flags.StringVar(&r.shell.Null, "null", "", "print NULL as `TEXT` in table and csv")
 	flags.BoolVar(&r.shell.Timer, "timer", false, "print each statement's time on standard error")
+	r.login.register(flags)
 	r.folders.registerFolders(flags)
 	r.resources.register(flags)
 	return newCommand(command, r)
@@ -65,6 +66,8 @@ func (r *sqlRole) check() error {
 		return errors.New("give -c or -f, not both")
 	case !slices.Contains(shell.Formats, r.shell.Format):
 		return fmt.Errorf("--format must be one of %s", strings.Join(shell.Formats, ", "))
+	case r.connect == "" && slices.ContainsFunc(loginFlagNames, func(name string) bool { return r.config.typed[name] }):
+		return errors.New("--user, --password-file, --tls, --tls-ca and --insecure need --connect")
 	case r.connect != "" && len(local) > 0:
 		return fmt.Errorf("%s has no effect with --connect: give it to the cluster", local[0])
 	}
@@ -88,7 +91,7 @@ func (r *sqlRole) run(ctx context.Context) error {
 	}
 	switch {
 	case r.connect != "":
-		return r.connected(use)
+		return r.connected(ctx, use)
 	case r.workers > 0:
 		return r.withWorkers(ctx, use)
 	}
@@ -126,8 +129,12 @@ func (r *sqlRole) runScripts(ctx context.Context) error {
 	return err
 }
 
-func (r *sqlRole) connected(use func(shell.Session) error) (err error) {
-	client, err := flightsql.Dial(r.connect)
+func (r *sqlRole) connected(ctx context.Context, use func(shell.Session) error) (err error) {
+	login, err := r.login.login(ctx, r.connect)
+	if err != nil {
+		return err
+	}
+	client, err := login.Dial(r.connect)
 	if err != nil {
 		return err
 	}
@@ -143,7 +150,7 @@ func (r *sqlRole) coordinatorConfig() coordinator.Config {
 }
 
 func (r *sqlRole) embedded(use func(shell.Session) error) (err error) {
-	w, err := r.resources.newWorker(nil)
+	w, err := r.resources.newWorker(nil, nil)
 	if err != nil {
 		return err
 	}

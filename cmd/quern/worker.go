@@ -63,13 +63,17 @@ func (r *workerRole) run(ctx context.Context) (err error) {
 		}
 	}
 	config := datanode.Config{Advertise: r.advertise, Coordinator: r.coordinator, Drain: drain.Done(), Log: r.startLog("worker", &r.config)}
+	if err := r.secure(config.Log); err != nil {
+		return err
+	}
+	config.TLS = r.certs.Node()
 	if config.DataNode, err = r.listen("datanode", r.dataNode); err != nil {
 		return err
 	}
 	if config.Exchange, err = r.listen("exchange", r.exchange); err != nil {
 		return err
 	}
-	w, err := r.resources.newWorker(system)
+	w, err := r.resources.newWorker(system, config.TLS)
 	if err != nil {
 		return err
 	}
@@ -108,6 +112,8 @@ func (r *workerRole) operate(ctx context.Context, w *worker.Worker, config *data
 		return nil
 	})
 	r.config.reloadOnHangup(ctx)
-	config.HTTP, stop, err = r.serveHTTP(r.http, httpd.Config{Ready: ready, Log: config.Log}, w.Measure)
+	port := httpd.Config{Ready: ready, Log: config.Log}
+	port.AdmitByCertificate(r.certs)
+	config.HTTP, stop, err = r.serveHTTP(r.http, port, w.Measure)
 	return stop, err
 }

@@ -12,7 +12,6 @@ import (
 	arrowsql "github.com/apache/arrow/go/v15/arrow/flight/flightsql"
 	"github.com/apache/arrow/go/v15/arrow/memory"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 
@@ -27,15 +26,20 @@ import (
 type Client struct {
 	address string
 	sql     *arrowsql.Client
+	login   Login
+	token   bearer
 }
 
 // Dial returns a client of the coordinator at a HOST:PORT. It connects at first use.
-func Dial(address string) (*Client, error) {
+func Dial(address string) (*Client, error) { return Login{}.Dial(address) }
+
+// Dial is the function Dial, with TLS and credentials.
+func (l Login) Dial(address string) (*Client, error) {
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "%q is not a HOST:PORT", address)
 	}
 	client, err := arrowsql.NewClient("passthrough:///"+address, nil, []flight.ClientMiddleware{flight.NewClientCookieMiddleware()},
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithTransportCredentials(l.transport()),
 		grpc.WithNoProxy(),
 		grpc.WithIdleTimeout(0), // the session would end with the connection
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 30 * time.Second}),
@@ -43,7 +47,7 @@ func Dial(address string) (*Client, error) {
 	if err != nil {
 		return nil, sqlerr.New(sqlerr.ConnectionFailure, "could not connect to %s: %w", address, err)
 	}
-	return &Client{address: address, sql: client}, nil
+	return &Client{address: address, sql: client, login: l}, nil
 }
 
 // Close ends the session.
@@ -60,7 +64,11 @@ func (c *Client) Execute(ctx context.Context, sql string, to coordinator.Receive
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if tag, err = c.execute(ctx, sql, to); err != nil && ctx.Err() != nil {
+	err = c.loggedIn(ctx, func(ctx context.Context) (err error) {
+		tag, err = c.execute(ctx, sql, to)
+		return err
+	})
+	if err != nil && ctx.Err() != nil {
 		return "", sqlerr.From(context.Cause(ctx))
 	}
 	return tag, decodeError(err, c.address)
@@ -113,7 +121,7 @@ func receiveRows(reader *flight.Reader, columns []types.Field, to coordinator.Re
 func (c *Client) Progress(ctx context.Context) float64 {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stream, err := c.sql.Client.DoAction(ctx, &flight.Action{Type: progressAction})
+	stream, err := c.sql.Client.DoAction(c.token.attach(ctx), &flight.Action{Type: progressAction})
 	if err != nil {
 		return 0
 	}

@@ -29,6 +29,7 @@ var statusCodes = map[sqlerr.Code]codes.Code{
 
 	"08": codes.Unavailable,
 	"0A": codes.Unimplemented,
+	"28": codes.Unauthenticated,
 	"53": codes.ResourceExhausted,
 	"57": codes.Unavailable,
 	"58": codes.Internal,

@@ -49,6 +49,8 @@ func NewServer(c *coordinator.Coordinator, options ...grpc.ServerOption) *grpc.S
 			defer survive(&err)
 			return handle(server, stream)
 		}),
+		grpc.ChainUnaryInterceptor(admitUnary),
+		grpc.ChainStreamInterceptor(admitStream),
 	}, options...)...)
 	statements := &commands{}
 	statements.Alloc = memory.DefaultAllocator

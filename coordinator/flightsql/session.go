@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/stats"
 
 	"github.com/querndb/quern/coordinator"
+	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/telemetry"
 )
@@ -46,18 +47,23 @@ type cursor struct {
 	cancel context.CancelFunc
 }
 
+func newSession(s *coordinator.Session) *session {
+	return &session{Session: s, id: rand.Text(), cursors: make(map[string]*cursor)}
+}
+
 type sessionKey struct{}
 
-// connections is the gRPC stats.Handler that opens and closes the sessions.
+// connections is the gRPC stats.Handler that tells where each connection begins and ends.
 type connections struct{ coordinator *coordinator.Coordinator }
 
-func (c connections) TagConn(ctx context.Context, _ *stats.ConnTagInfo) context.Context {
-	return context.WithValue(ctx, sessionKey{}, &session{Session: c.coordinator.NewSession(), id: rand.Text(), cursors: make(map[string]*cursor)})
+func (c connections) TagConn(ctx context.Context, info *stats.ConnTagInfo) context.Context {
+	opened := &connection{coordinator: c.coordinator, peer: info.RemoteAddr.String(), sessions: make(map[access.User]*session)}
+	return context.WithValue(ctx, connectionKey{}, opened)
 }
 
 func (connections) HandleConn(ctx context.Context, event stats.ConnStats) {
 	if _, ended := event.(*stats.ConnEnd); ended {
-		sessionOf(ctx).close()
+		connectionOf(ctx).close()
 	}
 }
 

@@ -6,6 +6,7 @@
 package certs
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"crypto/sha512"
 	"crypto/tls"
@@ -27,6 +28,8 @@ const NodeName = "node.quern.internal"
 const (
 	AuthorityFile, AuthorityKeyFile = "ca.crt", "ca.key"
 	NodeFile, NodeKeyFile           = "node.crt", "node.key"
+	// MonitorFile is a client of the authority that is not a node.
+	MonitorFile, MonitorKeyFile = "monitor.crt", "monitor.key"
 	// DoorFile is optional. If it is there, clients are shown it instead of NodeFile.
 	DoorFile, DoorKeyFile = "server.crt", "server.key"
 )
@@ -89,7 +92,7 @@ func (s *Set) Node() *tls.Config {
 		// The standard check cannot follow a Reload, so VerifyConnection takes its place.
 		InsecureSkipVerify: true, //nolint:gosec // see above
 		VerifyConnection: func(state tls.ConnectionState) error {
-			return s.admit(state, x509.ExtKeyUsageServerAuth, state.ServerName)
+			return s.admit(state, x509.ExtKeyUsageServerAuth, cmp.Or(state.ServerName, "the server that was dialled"))
 		},
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return s.current.Load().node, nil },
 		GetConfigForClient:   s.accepting,
@@ -108,18 +111,26 @@ func (s *Set) accepting(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 }
 
 func (s *Set) admit(state tls.ConnectionState, usage x509.ExtKeyUsage, peer string) error {
-	err := s.current.Load().verify(state.PeerCertificates, usage)
+	err := s.current.Load().verify(state.PeerCertificates, NodeName, usage)
 	if err != nil {
 		s.log.Warn("refused a peer that is not a node of this cluster", "peer", peer, "cause", err)
 	}
 	return err
 }
 
-func (l *loaded) verify(chain []*x509.Certificate, usage x509.ExtKeyUsage) error {
+// Identify refuses a client's chain that is not from the cluster's authority.
+func (s *Set) Identify(chain []*x509.Certificate) (isNode bool, err error) {
+	if err := s.current.Load().verify(chain, "", x509.ExtKeyUsageClientAuth); err != nil {
+		return false, err
+	}
+	return chain[0].VerifyHostname(NodeName) == nil, nil
+}
+
+func (l *loaded) verify(chain []*x509.Certificate, name string, usage x509.ExtKeyUsage) error {
 	if len(chain) == 0 {
 		return errors.New("it showed no certificate")
 	}
-	options := x509.VerifyOptions{DNSName: NodeName, Roots: l.authorities, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{usage}}
+	options := x509.VerifyOptions{DNSName: name, Roots: l.authorities, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{usage}}
 	for _, link := range chain[1:] {
 		options.Intermediates.AddCert(link)
 	}
@@ -134,7 +145,7 @@ func (l *loaded) verifyOwn(usage x509.ExtKeyUsage) (err error) {
 			return err
 		}
 	}
-	return l.verify(chain, usage)
+	return l.verify(chain, NodeName, usage)
 }
 
 // Door returns the settings of a port for clients, who show no certificate.

@@ -26,7 +26,8 @@ const (
 )
 
 // Make writes into dir a node's certificate that is valid for life, on loopback and
-// at hosts. It signs with the authority that dir holds, and makes one if there is none.
+// at hosts, and a monitor's. It signs with the authority that dir holds, and makes one
+// if there is none.
 func Make(dir string, hosts []string, life time.Duration) error {
 	node := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "Quern node"},
@@ -50,6 +51,14 @@ func Make(dir string, hosts []string, life time.Duration) error {
 	}
 	authority, err := authorityOf(dir)
 	if err != nil {
+		return err
+	}
+	monitor := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: "Quern monitor"},
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	}
+	if err := issue(monitor, life, authority, filepath.Join(dir, MonitorFile), filepath.Join(dir, MonitorKeyFile)); err != nil {
 		return err
 	}
 	return issue(node, life, authority, filepath.Join(dir, NodeFile), filepath.Join(dir, NodeKeyFile))

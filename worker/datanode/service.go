@@ -20,6 +20,7 @@ func (n *node) service() rpc.Service {
 		"cancelFragmentInstance":    rpc.Handle(n.cancelFragmentInstance),
 		"killQueryInstance":         rpc.HandleOptional(n.killQueryInstance),
 		"getDataNodeHeartBeat":      rpc.Handle(n.getDataNodeHeartBeat),
+		"invalidatePermissionCache": rpc.Handle(n.invalidatePermissionCache),
 		"clearCache":                rpc.HandleBare(n.clearCache),
 		"setSystemStatus":           rpc.Handle(n.setSystemStatus),
 		"loadConfiguration":         rpc.HandleBare(n.loadConfiguration),

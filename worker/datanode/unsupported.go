@@ -12,7 +12,7 @@ import (
 // statusCalls are the unsupported calls whose result is a TSStatus.
 var statusCalls = []string{
 	"invalidatePartitionCache", "invalidateSchemaCache",
-	"invalidatePermissionCache", "setSpaceQuota", "setThrottleQuota",
+	"setSpaceQuota", "setThrottleQuota",
 
 	"flush", "merge", "settle", "setTTL",
 

@@ -142,7 +142,7 @@ func openHistory(editor *liner.State) *history {
 
 // add keeps an entry that starts with a space out of the file.
 func (h *history) add(typed string) {
-	entry := syntax.OneLine(typed)
+	entry := syntax.OneLine(syntax.Redact(typed))
 	if entry = strings.TrimSpace(entry); entry == "" || !isShowable(entry) {
 		return
 	}
