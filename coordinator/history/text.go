@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/querndb/quern/planner/syntax"
 )
 
 // The most bytes that are kept of a text.
@@ -15,35 +17,34 @@ const (
 
 const (
 	ellipsis = "…"
-	withheld = " [the rest may hold a secret, and is not kept]"
+	withheld = "***"
 )
 
-// secretStart matches up to where a secret may begin. It works on text, not on tokens,
-// because a statement that does not parse is kept too.
-var secretStart = sync.OnceValue(func() *regexp.Regexp {
+// otherSecrets matches up to where a credential for some other system may begin: in an
+// option such as secret_key => '…', or in a URL.
+var otherSecrets = sync.OnceValue(func() *regexp.Regexp {
 	const (
 		gap      = `(?:\s|/\*.*?\*/|--[^\n]*\n)*`
-		role     = `(\b(?:create|alter)\b.*?\b(?:role|user|group)\b.*?\bpassword)`
-		option   = `((?:password|secret|token|credential)\w*["']?)` + gap + `(?:=>|:=|=|,)?` + gap + `(?:e|u&)?['$]`
+		option   = `((?:password|secret|credential|session_token)\w*["']?)` + gap + `(?:=>|:=|=|,)?` + gap + `(?:e|u&)?(?:'|\$\D)`
 		userInfo = `(://)[^/\s'@]*:[^/\s']*@`
 	)
-	return regexp.MustCompile(`(?is)` + role + `|` + option + `|` + userInfo)
+	return regexp.MustCompile(`(?is)` + option + `|` + userInfo)
 })
 
 // Describe returns what may be kept of a statement: its start, up to any secret. If it
 // had one, its error and the details of its plan, which may quote it, must not be kept.
 func Describe(sql string) (text string, hadSecret bool) {
-	lower := strings.ToLower(sql)
-	suspect := slices.ContainsFunc([]string{"password", "secret", "token", "credential", "://"},
+	sql = strings.TrimSpace(sql)
+	text = syntax.Redact(sql)
+	lower := strings.ToLower(text)
+	suspect := slices.ContainsFunc([]string{"password", "secret", "credential", "session_token", "://"},
 		func(word string) bool { return strings.Contains(lower, word) })
-	if !suspect {
-		return Clip(sql, MaxSQLBytes), false
+	if suspect {
+		if match := otherSecrets().FindStringSubmatchIndex(text); match != nil {
+			text = text[:slices.Max(match[2:])] + withheld
+		}
 	}
-	match := secretStart().FindStringSubmatchIndex(sql)
-	if match == nil {
-		return Clip(sql, MaxSQLBytes), false
-	}
-	return Clip(sql[:slices.Max(match[2:])], MaxSQLBytes) + withheld, true
+	return Clip(text, MaxSQLBytes), text != sql
 }
 
 // Clip returns valid text with no NUL, of about limit bytes at most, that keeps no
