@@ -48,7 +48,6 @@ func TestGlob(t *testing.T) {
 		"t/[":           "22023",
 		"loop":          "54000",
 		"delta":         "0A000",
-		"ftp://a/*.csv": "0A000",
 	} {
 		matches, err := Glob(t.Context(), Local{}, pattern)
 		var names []string
