@@ -38,6 +38,7 @@ type pool struct {
 	*coordinator.Coordinator
 	t       *testing.T
 	control string
+	memory  int64 // of each worker
 	workers []*node
 }
 
@@ -58,13 +59,17 @@ func must[T any](value T, err error) T {
 
 func listen() net.Listener { return must(net.Listen("tcp", "127.0.0.1:0")) }
 
-func newWorker() *worker.Worker {
-	return must(worker.New(worker.Config{Threads: 2, Memory: 1 << 30, Cache: 16 << 20}))
+func (p *pool) newWorker() *worker.Worker {
+	return must(worker.New(worker.Config{Threads: 2, Memory: p.memory, Cache: p.memory / 64}))
 }
 
 // newPool starts n workers, or for 0 an embedded one.
 func newPool(t *testing.T, n int, config coordinator.Config) *pool {
-	p := &pool{t: t}
+	return newSizedPool(t, n, 1<<30, config)
+}
+
+func newSizedPool(t *testing.T, n int, memory int64, config coordinator.Config) *pool {
+	p := &pool{t: t, memory: memory}
 	if n == 0 {
 		p.embed(config)
 	} else {
@@ -77,7 +82,7 @@ func newPool(t *testing.T, n int, config coordinator.Config) *pool {
 }
 
 func (p *pool) embed(config coordinator.Config) {
-	w := newWorker()
+	w := p.newWorker()
 	config.Store, config.Exchange = w.Store(), w.Exchange()
 	p.Coordinator = must(coordinator.New(config))
 	w.Attach(p.Coordinator)
@@ -109,7 +114,7 @@ func (p *pool) addWorker() *node {
 	drain, done := make(chan struct{}), make(chan error)
 	config := datanode.Config{DataNode: listen(), Exchange: listen(), Coordinator: p.control, Drain: drain}
 	ctx, cancel := context.WithCancel(context.Background())
-	n := &node{Worker: newWorker(), address: config.DataNode.Addr().String()}
+	n := &node{Worker: p.newWorker(), address: config.DataNode.Addr().String()}
 	go func() { done <- datanode.Serve(ctx, n.Worker, config) }()
 	wait := sync.OnceFunc(func() {
 		if err := <-done; err != nil {

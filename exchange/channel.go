@@ -108,7 +108,7 @@ func (c *channel) onClose() {
 	defer e.mu.Unlock()
 	if !c.closed.Load() {
 		c.discard()
-		if !c.outlet.filter {
+		if !c.outlet.side {
 			e.noteAbandoned()
 		}
 	}

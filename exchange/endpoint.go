@@ -26,8 +26,8 @@ var ErrAbandoned = errors.New("every receiver has closed its channel")
 
 var errClosed = sqlerr.New(sqlerr.QueryCanceled, "the instance has ended")
 
-// filterColumns are the columns of a runtime filter's edge.
-var filterColumns = []types.Type{types.Bytes}
+// noteColumns are the columns of the edges of runtime filters, asks and grants.
+var noteColumns = []types.Type{types.Bytes}
 
 // An Endpoint is one instance's ends of all its channels. It implements
 // cluster.Exchange.
@@ -89,32 +89,59 @@ func (e *Endpoint) build(instance *cluster.Instance, memoryLimit int64) error {
 	if memoryLimit > 0 {
 		budget = min(budget, memoryLimit/budgetShare)
 	}
-	sends, receives := map[plan.ExchangeID]*plan.Node{}, map[plan.ExchangeID][]types.Type{}
-	instance.Fragment.Walk(func(n *plan.Node) {
-		switch op := n.Op.(type) {
-		case *plan.Send:
-			sends[op.Exchange] = n
-		case *plan.Receive:
-			receives[op.Exchange] = plan.Types(op.Out)
+	edges := edgesOfRows(instance.Fragment)
+	shapeOf := func(id plan.ExchangeID) shape {
+		if s, ok := edges[id]; ok {
+			return s
 		}
-	})
+		return shape{routing: plan.Broadcast, columns: noteColumns, side: true}
+	}
 	for id, receivers := range instance.Outputs {
-		o := &outlet{endpoint: e, id: id, routing: plan.Broadcast, columns: filterColumns, filter: true}
-		if send := sends[id]; send != nil {
-			o.routing, o.columns, o.filter = send.Op.(*plan.Send).Routing, plan.Types(send.Columns()), false
-		}
+		o := &outlet{endpoint: e, id: id, shape: shapeOf(id)}
 		o.connect(receivers, budget, instance.Settings.BlockBytes)
 		e.outlets[id] = o
 	}
 	for id, senders := range instance.Inputs {
-		in := &inlet{endpoint: e, columns: filterColumns, reason: wait.Filter}
-		if columns, ok := receives[id]; ok {
-			in.columns, in.reason = columns, wait.Input
+		s := shapeOf(id)
+		in := &inlet{endpoint: e, columns: s.columns, reason: wait.Input}
+		if s.side {
+			in.reason = wait.Filter
 		}
 		in.connect(senders, budget, instance.Settings.BlockBytes)
 		e.inlets[id] = in
 	}
 	return nil
+}
+
+// A shape is what an edge carries, and how.
+type shape struct {
+	routing plan.Routing
+	columns []types.Type
+	// side marks an edge that carries a little beside a query's rows, such as a runtime
+	// filter. It never parks its sender, nor keeps it alive.
+	side bool
+}
+
+// edgesOfRows returns the shapes of f's edges, but for those that carry noteColumns.
+func edgesOfRows(f *plan.Fragment) map[plan.ExchangeID]shape {
+	edges := map[plan.ExchangeID]shape{}
+	f.Walk(func(n *plan.Node) {
+		switch op := n.Op.(type) {
+		case *plan.Send:
+			edges[op.Exchange] = shape{routing: op.Routing, columns: plan.Types(n.Columns())}
+			if op.Skew != nil {
+				edges[op.Skew.Hot] = shape{routing: plan.RoundRobin, columns: plan.Types(n.Columns())}
+			}
+		case *plan.Receive:
+			edges[op.Exchange] = shape{columns: plan.Types(op.Out)}
+		case *plan.Join:
+			if op.Skew != nil {
+				edges[op.Skew.Hot] = shape{columns: plan.Types(n.Inputs[0].Columns())}
+				edges[op.Skew.Lent] = shape{routing: plan.Broadcast, columns: plan.Types(n.Inputs[1].Columns()), side: true}
+			}
+		}
+	})
+	return edges
 }
 
 func (e *Endpoint) linkTo(peer cluster.Peer) link {
@@ -142,7 +169,7 @@ func (e *Endpoint) Err() error {
 func (e *Endpoint) Drain(ctx context.Context) error {
 	e.closeInlets()
 	for _, o := range e.outlets {
-		if !o.filter { // to end an unfinished filter would say that no key passes
+		if !o.side { // to end an unfinished filter would say that no key passes
 			o.Finish()
 		}
 	}
@@ -242,7 +269,7 @@ func (e *Endpoint) wakeAll() {
 // noteAbandoned interrupts the instance if none of its rows is wanted.
 func (e *Endpoint) noteAbandoned() {
 	for _, o := range e.outlets {
-		if !o.filter && !o.Abandoned() {
+		if !o.side && !o.Abandoned() {
 			return
 		}
 	}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
-	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/wait"
 )
 
@@ -24,10 +23,7 @@ const (
 type outlet struct {
 	endpoint *Endpoint
 	id       plan.ExchangeID
-	routing  plan.Routing
-	columns  []types.Type
-	// filter marks the edge of a runtime filter, which never parks its sender.
-	filter     bool
+	shape
 	blockBytes int64
 	channels   []*channel
 
@@ -153,7 +149,7 @@ func (o *outlet) updateCredit() {
 			full++
 		}
 	}
-	stalled := !o.filter && full > 0 && (o.routing != plan.RoundRobin || full == o.openChannels.Load())
+	stalled := !o.side && full > 0 && (o.routing != plan.RoundRobin || full == o.openChannels.Load())
 	if o.stalled.Swap(stalled) && !stalled {
 		o.credit.Notify()
 	}

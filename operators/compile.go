@@ -70,7 +70,7 @@ func (c *compiler) stream(node *plan.Node) (*pipeline.Stream, error) {
 			return c.limitSorted(node, op)
 		}
 	case *plan.Join:
-		return c.join(node)
+		return c.join(node, op)
 	}
 	input, err := c.stream(node.Inputs[0])
 	if err != nil {
@@ -100,13 +100,26 @@ func (c *compiler) stream(node *plan.Node) (*pipeline.Stream, error) {
 	}
 }
 
-func (c *compiler) join(node *plan.Node) (*pipeline.Stream, error) {
+func (c *compiler) join(node *plan.Node, op *plan.Join) (*pipeline.Stream, error) {
 	right, err := c.stream(node.Inputs[1])
 	if err != nil {
 		return nil, err
 	}
 	left := func() (*pipeline.Stream, error) { return c.stream(node.Inputs[0]) }
-	return join.Build(c.g, node, right, left, join.Filters{Instances: c.instance.Count, Publish: c.publishFilter})
+	peers := join.Peers{Instances: c.instance.Count, Publish: c.publishFilter}
+	if op.Skew == nil {
+		return join.Build(c.g, node, right, left, peers)
+	}
+	peers.Lend = c.newLender(node, op.Skew).lend
+	cold, err := join.Build(c.g, node, right, left, peers)
+	if err != nil {
+		return nil, err
+	}
+	hot, err := c.hotJoin(node, op)
+	if err != nil {
+		return nil, err
+	}
+	return cold.With(hot), nil
 }
 
 // noteReads records which columns are read of node's input, where that is plain to see.

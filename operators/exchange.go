@@ -20,16 +20,27 @@ func (c *compiler) send(node *plan.Node) error {
 		return err
 	}
 	part, outlet := c.g.Part(node, "send"), c.instance.Exchange.Outlet(op.Exchange)
+	var spread *spreader
+	if op.Skew != nil {
+		spread = c.newSpreader(part, op.Skew)
+	}
 	open := func() (pipeline.Sink, error) {
 		keys, err := expr.NewEvaluator(op.Keys, input.IDs(), c.g.Env)
 		if err != nil {
 			return nil, err
 		}
-		return &sender{outlet: outlet, writer: outlet.NewWriter(), keys: keys}, nil
+		writer := outlet.NewWriter()
+		if spread != nil {
+			writer = spread.wrap(writer)
+		}
+		return &sender{outlet: outlet, writer: writer, keys: keys}, nil
 	}
 	input.Into(part, open, func() error {
 		part.Count(plan.BytesSent, outlet.BytesSent())
 		outlet.Finish()
+		if spread != nil {
+			spread.finish()
+		}
 		return nil
 	})
 	return nil

@@ -25,16 +25,24 @@ func (c *compiler) publishFilter(source plan.FilterSource, set *dynamic.KeySet) 
 	if len(source.Exchanges) == 0 {
 		return nil
 	}
-	row := &vector.Batch{Rows: 1, Columns: []*vector.Vector{vector.Of(types.Bytes, types.StringValue(string(set.Encode())))}}
-	defer row.Release()
+	data := set.Encode()
 	for _, id := range source.Exchanges {
-		outlet := c.instance.Exchange.Outlet(id)
-		writer := outlet.NewWriter()
-		if err := errors.Join(writer.Write(row, nil), writer.Flush()); err != nil {
+		if err := sendOnly(c.instance.Exchange.Outlet(id), data); err != nil {
 			return err
 		}
-		outlet.Finish()
 	}
+	return nil
+}
+
+// sendOnly sends data as the only row of an edge of one bytea column, and ends the edge.
+func sendOnly(outlet cluster.Outlet, data []byte) error {
+	row := &vector.Batch{Rows: 1, Columns: []*vector.Vector{vector.Of(types.Bytes, types.StringValue(string(data)))}}
+	defer row.Release()
+	writer := outlet.NewWriter()
+	if err := errors.Join(writer.Write(row, nil), writer.Flush()); err != nil {
+		return err
+	}
+	outlet.Finish()
 	return nil
 }
 

@@ -313,7 +313,7 @@ func (x Aggregate_Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Aggregate_Phase.Descriptor instead.
 func (Aggregate_Phase) EnumDescriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{34, 0}
+	return file_idl_plan_proto_rawDescGZIP(), []int{35, 0}
 }
 
 type Window_Unit int32
@@ -362,7 +362,7 @@ func (x Window_Unit) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Window_Unit.Descriptor instead.
 func (Window_Unit) EnumDescriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{35, 0}
+	return file_idl_plan_proto_rawDescGZIP(), []int{36, 0}
 }
 
 type Window_Exclusion int32
@@ -414,7 +414,7 @@ func (x Window_Exclusion) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Window_Exclusion.Descriptor instead.
 func (Window_Exclusion) EnumDescriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{35, 1}
+	return file_idl_plan_proto_rawDescGZIP(), []int{36, 1}
 }
 
 type Window_Bound_Kind int32
@@ -469,7 +469,7 @@ func (x Window_Bound_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Window_Bound_Kind.Descriptor instead.
 func (Window_Bound_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{35, 0, 0}
+	return file_idl_plan_proto_rawDescGZIP(), []int{36, 0, 0}
 }
 
 type Send_Routing int32
@@ -522,7 +522,7 @@ func (x Send_Routing) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Send_Routing.Descriptor instead.
 func (Send_Routing) EnumDescriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{42, 0}
+	return file_idl_plan_proto_rawDescGZIP(), []int{43, 0}
 }
 
 // One worker's share of a fragment.
@@ -2977,6 +2977,7 @@ type Join struct {
 	Mark           *Column                `protobuf:"bytes,4,opt,name=mark,proto3" json:"mark,omitempty"`
 	Test           *Expr                  `protobuf:"bytes,5,opt,name=test,proto3" json:"test,omitempty"`
 	RuntimeFilters []*FilterSource        `protobuf:"bytes,6,rep,name=runtime_filters,json=runtimeFilters,proto3" json:"runtime_filters,omitempty"`
+	Skew           *Skew                  `protobuf:"bytes,7,opt,name=skew,proto3" json:"skew,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -3053,6 +3054,96 @@ func (x *Join) GetRuntimeFilters() []*FilterSource {
 	return nil
 }
 
+func (x *Join) GetSkew() *Skew {
+	if x != nil {
+		return x.Skew
+	}
+	return nil
+}
+
+// Lets a shuffle join spread its hot keys. The Join and the Send of its first input
+// carry the same; docs/reliability.md describes the four exchanges.
+type Skew struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The indexes of the join's keys by which its inputs are shuffled.
+	Keys []int32 `protobuf:"varint,1,rep,packed,name=keys,proto3" json:"keys,omitempty"`
+	// From the Send to the Join.
+	Asks int32 `protobuf:"varint,2,opt,name=asks,proto3" json:"asks,omitempty"`
+	// From the Join to the Send.
+	Grants int32 `protobuf:"varint,3,opt,name=grants,proto3" json:"grants,omitempty"`
+	// From the Join to itself.
+	Lent int32 `protobuf:"varint,4,opt,name=lent,proto3" json:"lent,omitempty"`
+	// From the Send to the Join.
+	Hot           int32 `protobuf:"varint,5,opt,name=hot,proto3" json:"hot,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Skew) Reset() {
+	*x = Skew{}
+	mi := &file_idl_plan_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Skew) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Skew) ProtoMessage() {}
+
+func (x *Skew) ProtoReflect() protoreflect.Message {
+	mi := &file_idl_plan_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Skew.ProtoReflect.Descriptor instead.
+func (*Skew) Descriptor() ([]byte, []int) {
+	return file_idl_plan_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *Skew) GetKeys() []int32 {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *Skew) GetAsks() int32 {
+	if x != nil {
+		return x.Asks
+	}
+	return 0
+}
+
+func (x *Skew) GetGrants() int32 {
+	if x != nil {
+		return x.Grants
+	}
+	return 0
+}
+
+func (x *Skew) GetLent() int32 {
+	if x != nil {
+		return x.Lent
+	}
+	return 0
+}
+
+func (x *Skew) GetHot() int32 {
+	if x != nil {
+		return x.Hot
+	}
+	return 0
+}
+
 // Emits its keys, then each call's out or, if partial, its state.
 type Aggregate struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -3065,7 +3156,7 @@ type Aggregate struct {
 
 func (x *Aggregate) Reset() {
 	*x = Aggregate{}
-	mi := &file_idl_plan_proto_msgTypes[34]
+	mi := &file_idl_plan_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3077,7 +3168,7 @@ func (x *Aggregate) String() string {
 func (*Aggregate) ProtoMessage() {}
 
 func (x *Aggregate) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[34]
+	mi := &file_idl_plan_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3090,7 +3181,7 @@ func (x *Aggregate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Aggregate.ProtoReflect.Descriptor instead.
 func (*Aggregate) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{34}
+	return file_idl_plan_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Aggregate) GetPhase() Aggregate_Phase {
@@ -3126,7 +3217,7 @@ type Window struct {
 
 func (x *Window) Reset() {
 	*x = Window{}
-	mi := &file_idl_plan_proto_msgTypes[35]
+	mi := &file_idl_plan_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3138,7 +3229,7 @@ func (x *Window) String() string {
 func (*Window) ProtoMessage() {}
 
 func (x *Window) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[35]
+	mi := &file_idl_plan_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3151,7 +3242,7 @@ func (x *Window) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window.ProtoReflect.Descriptor instead.
 func (*Window) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{35}
+	return file_idl_plan_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Window) GetPartitionBy() []*Expr {
@@ -3184,7 +3275,7 @@ type Sort struct {
 
 func (x *Sort) Reset() {
 	*x = Sort{}
-	mi := &file_idl_plan_proto_msgTypes[36]
+	mi := &file_idl_plan_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3196,7 +3287,7 @@ func (x *Sort) String() string {
 func (*Sort) ProtoMessage() {}
 
 func (x *Sort) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[36]
+	mi := &file_idl_plan_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3209,7 +3300,7 @@ func (x *Sort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sort.ProtoReflect.Descriptor instead.
 func (*Sort) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{36}
+	return file_idl_plan_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Sort) GetKeys() []*SortKey {
@@ -3231,7 +3322,7 @@ type TopN struct {
 
 func (x *TopN) Reset() {
 	*x = TopN{}
-	mi := &file_idl_plan_proto_msgTypes[37]
+	mi := &file_idl_plan_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3243,7 +3334,7 @@ func (x *TopN) String() string {
 func (*TopN) ProtoMessage() {}
 
 func (x *TopN) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[37]
+	mi := &file_idl_plan_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3256,7 +3347,7 @@ func (x *TopN) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopN.ProtoReflect.Descriptor instead.
 func (*TopN) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{37}
+	return file_idl_plan_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *TopN) GetKeys() []*SortKey {
@@ -3291,7 +3382,7 @@ type Limit struct {
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_idl_plan_proto_msgTypes[38]
+	mi := &file_idl_plan_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3303,7 +3394,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[38]
+	mi := &file_idl_plan_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3316,7 +3407,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{38}
+	return file_idl_plan_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Limit) GetOffset() int64 {
@@ -3344,7 +3435,7 @@ type Union struct {
 
 func (x *Union) Reset() {
 	*x = Union{}
-	mi := &file_idl_plan_proto_msgTypes[39]
+	mi := &file_idl_plan_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3356,7 +3447,7 @@ func (x *Union) String() string {
 func (*Union) ProtoMessage() {}
 
 func (x *Union) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[39]
+	mi := &file_idl_plan_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3369,7 +3460,7 @@ func (x *Union) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Union.ProtoReflect.Descriptor instead.
 func (*Union) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{39}
+	return file_idl_plan_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Union) GetOut() []*Column {
@@ -3399,7 +3490,7 @@ type Recursive struct {
 
 func (x *Recursive) Reset() {
 	*x = Recursive{}
-	mi := &file_idl_plan_proto_msgTypes[40]
+	mi := &file_idl_plan_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3411,7 +3502,7 @@ func (x *Recursive) String() string {
 func (*Recursive) ProtoMessage() {}
 
 func (x *Recursive) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[40]
+	mi := &file_idl_plan_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3424,7 +3515,7 @@ func (x *Recursive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recursive.ProtoReflect.Descriptor instead.
 func (*Recursive) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{40}
+	return file_idl_plan_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Recursive) GetSpool() int32 {
@@ -3473,7 +3564,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_idl_plan_proto_msgTypes[41]
+	mi := &file_idl_plan_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3485,7 +3576,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[41]
+	mi := &file_idl_plan_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3498,7 +3589,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{41}
+	return file_idl_plan_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Write) GetFormat() string {
@@ -3563,13 +3654,14 @@ type Send struct {
 	Exchange      int32                  `protobuf:"varint,1,opt,name=exchange,proto3" json:"exchange,omitempty"`
 	Routing       Send_Routing           `protobuf:"varint,2,opt,name=routing,proto3,enum=quern.v1.Send_Routing" json:"routing,omitempty"`
 	Keys          []*Expr                `protobuf:"bytes,3,rep,name=keys,proto3" json:"keys,omitempty"`
+	Skew          *Skew                  `protobuf:"bytes,4,opt,name=skew,proto3" json:"skew,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Send) Reset() {
 	*x = Send{}
-	mi := &file_idl_plan_proto_msgTypes[42]
+	mi := &file_idl_plan_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3581,7 +3673,7 @@ func (x *Send) String() string {
 func (*Send) ProtoMessage() {}
 
 func (x *Send) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[42]
+	mi := &file_idl_plan_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3594,7 +3686,7 @@ func (x *Send) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Send.ProtoReflect.Descriptor instead.
 func (*Send) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{42}
+	return file_idl_plan_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Send) GetExchange() int32 {
@@ -3618,6 +3710,13 @@ func (x *Send) GetKeys() []*Expr {
 	return nil
 }
 
+func (x *Send) GetSkew() *Skew {
+	if x != nil {
+		return x.Skew
+	}
+	return nil
+}
+
 type Join_Key struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Left          *Expr                  `protobuf:"bytes,1,opt,name=left,proto3" json:"left,omitempty"`
@@ -3629,7 +3728,7 @@ type Join_Key struct {
 
 func (x *Join_Key) Reset() {
 	*x = Join_Key{}
-	mi := &file_idl_plan_proto_msgTypes[43]
+	mi := &file_idl_plan_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3641,7 +3740,7 @@ func (x *Join_Key) String() string {
 func (*Join_Key) ProtoMessage() {}
 
 func (x *Join_Key) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[43]
+	mi := &file_idl_plan_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3693,7 +3792,7 @@ type Aggregate_Call struct {
 
 func (x *Aggregate_Call) Reset() {
 	*x = Aggregate_Call{}
-	mi := &file_idl_plan_proto_msgTypes[44]
+	mi := &file_idl_plan_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3705,7 +3804,7 @@ func (x *Aggregate_Call) String() string {
 func (*Aggregate_Call) ProtoMessage() {}
 
 func (x *Aggregate_Call) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[44]
+	mi := &file_idl_plan_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3718,7 +3817,7 @@ func (x *Aggregate_Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Aggregate_Call.ProtoReflect.Descriptor instead.
 func (*Aggregate_Call) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{34, 0}
+	return file_idl_plan_proto_rawDescGZIP(), []int{35, 0}
 }
 
 func (x *Aggregate_Call) GetName() string {
@@ -3781,7 +3880,7 @@ type Window_Bound struct {
 
 func (x *Window_Bound) Reset() {
 	*x = Window_Bound{}
-	mi := &file_idl_plan_proto_msgTypes[45]
+	mi := &file_idl_plan_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3793,7 +3892,7 @@ func (x *Window_Bound) String() string {
 func (*Window_Bound) ProtoMessage() {}
 
 func (x *Window_Bound) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[45]
+	mi := &file_idl_plan_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3806,7 +3905,7 @@ func (x *Window_Bound) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window_Bound.ProtoReflect.Descriptor instead.
 func (*Window_Bound) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{35, 0}
+	return file_idl_plan_proto_rawDescGZIP(), []int{36, 0}
 }
 
 func (x *Window_Bound) GetKind() Window_Bound_Kind {
@@ -3839,7 +3938,7 @@ type Window_Call struct {
 
 func (x *Window_Call) Reset() {
 	*x = Window_Call{}
-	mi := &file_idl_plan_proto_msgTypes[46]
+	mi := &file_idl_plan_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3851,7 +3950,7 @@ func (x *Window_Call) String() string {
 func (*Window_Call) ProtoMessage() {}
 
 func (x *Window_Call) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[46]
+	mi := &file_idl_plan_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3864,7 +3963,7 @@ func (x *Window_Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window_Call.ProtoReflect.Descriptor instead.
 func (*Window_Call) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{35, 1}
+	return file_idl_plan_proto_rawDescGZIP(), []int{36, 1}
 }
 
 func (x *Window_Call) GetName() string {
@@ -4142,14 +4241,15 @@ const file_idl_plan_proto_rawDesc = "" +
 	"\x05lists\x18\x01 \x03(\v2\x14.quern.v1.AssignmentR\x05lists\x120\n" +
 	"\n" +
 	"ordinality\x18\x02 \x01(\v2\x10.quern.v1.ColumnR\n" +
-	"ordinality\"\xfe\x03\n" +
+	"ordinality\"\xa2\x04\n" +
 	"\x04Join\x12'\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x13.quern.v1.Join.KindR\x04kind\x12&\n" +
 	"\x04keys\x18\x02 \x03(\v2\x12.quern.v1.Join.KeyR\x04keys\x12,\n" +
 	"\tcondition\x18\x03 \x01(\v2\x0e.quern.v1.ExprR\tcondition\x12$\n" +
 	"\x04mark\x18\x04 \x01(\v2\x10.quern.v1.ColumnR\x04mark\x12\"\n" +
 	"\x04test\x18\x05 \x01(\v2\x0e.quern.v1.ExprR\x04test\x12?\n" +
-	"\x0fruntime_filters\x18\x06 \x03(\v2\x16.quern.v1.FilterSourceR\x0eruntimeFilters\x1ap\n" +
+	"\x0fruntime_filters\x18\x06 \x03(\v2\x16.quern.v1.FilterSourceR\x0eruntimeFilters\x12\"\n" +
+	"\x04skew\x18\a \x01(\v2\x0e.quern.v1.SkewR\x04skew\x1ap\n" +
 	"\x03Key\x12\"\n" +
 	"\x04left\x18\x01 \x01(\v2\x0e.quern.v1.ExprR\x04left\x12$\n" +
 	"\x05right\x18\x02 \x01(\v2\x0e.quern.v1.ExprR\x05right\x12\x1f\n" +
@@ -4168,7 +4268,13 @@ const file_idl_plan_proto_rawDesc = "" +
 	"RIGHT_ANTI\x10\a\x12\b\n" +
 	"\x04MARK\x10\b\x12\n" +
 	"\n" +
-	"\x06SINGLE\x10\t\"\xc4\x03\n" +
+	"\x06SINGLE\x10\t\"l\n" +
+	"\x04Skew\x12\x12\n" +
+	"\x04keys\x18\x01 \x03(\x05R\x04keys\x12\x12\n" +
+	"\x04asks\x18\x02 \x01(\x05R\x04asks\x12\x16\n" +
+	"\x06grants\x18\x03 \x01(\x05R\x06grants\x12\x12\n" +
+	"\x04lent\x18\x04 \x01(\x05R\x04lent\x12\x10\n" +
+	"\x03hot\x18\x05 \x01(\x05R\x03hot\"\xc4\x03\n" +
 	"\tAggregate\x12/\n" +
 	"\x05phase\x18\x01 \x01(\x0e2\x19.quern.v1.Aggregate.PhaseR\x05phase\x12(\n" +
 	"\x04keys\x18\x02 \x03(\v2\x14.quern.v1.AssignmentR\x04keys\x12.\n" +
@@ -4242,11 +4348,12 @@ const file_idl_plan_proto_rawDesc = "" +
 	"\aoptions\x18\x05 \x03(\v2\x10.quern.v1.OptionR\aoptions\x12!\n" +
 	"\fpartition_by\x18\x06 \x03(\x05R\vpartitionBy\x12\x19\n" +
 	"\bone_file\x18\a \x01(\bR\aoneFile\x12\"\n" +
-	"\x03out\x18\b \x03(\v2\x10.quern.v1.ColumnR\x03out\"\xbc\x01\n" +
+	"\x03out\x18\b \x03(\v2\x10.quern.v1.ColumnR\x03out\"\xe0\x01\n" +
 	"\x04Send\x12\x1a\n" +
 	"\bexchange\x18\x01 \x01(\x05R\bexchange\x120\n" +
 	"\arouting\x18\x02 \x01(\x0e2\x16.quern.v1.Send.RoutingR\arouting\x12\"\n" +
-	"\x04keys\x18\x03 \x03(\v2\x0e.quern.v1.ExprR\x04keys\"B\n" +
+	"\x04keys\x18\x03 \x03(\v2\x0e.quern.v1.ExprR\x04keys\x12\"\n" +
+	"\x04skew\x18\x04 \x01(\v2\x0e.quern.v1.SkewR\x04skew\"B\n" +
 	"\aRouting\x12\n" +
 	"\n" +
 	"\x06GATHER\x10\x00\x12\r\n" +
@@ -4267,7 +4374,7 @@ func file_idl_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_idl_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
-var file_idl_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
+var file_idl_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
 var file_idl_plan_proto_goTypes = []any{
 	(Type_Kind)(0),         // 0: quern.v1.Type.Kind
 	(Expr_Op)(0),           // 1: quern.v1.Expr.Op
@@ -4311,19 +4418,20 @@ var file_idl_plan_proto_goTypes = []any{
 	(*Expand)(nil),         // 39: quern.v1.Expand
 	(*Unnest)(nil),         // 40: quern.v1.Unnest
 	(*Join)(nil),           // 41: quern.v1.Join
-	(*Aggregate)(nil),      // 42: quern.v1.Aggregate
-	(*Window)(nil),         // 43: quern.v1.Window
-	(*Sort)(nil),           // 44: quern.v1.Sort
-	(*TopN)(nil),           // 45: quern.v1.TopN
-	(*Limit)(nil),          // 46: quern.v1.Limit
-	(*Union)(nil),          // 47: quern.v1.Union
-	(*Recursive)(nil),      // 48: quern.v1.Recursive
-	(*Write)(nil),          // 49: quern.v1.Write
-	(*Send)(nil),           // 50: quern.v1.Send
-	(*Join_Key)(nil),       // 51: quern.v1.Join.Key
-	(*Aggregate_Call)(nil), // 52: quern.v1.Aggregate.Call
-	(*Window_Bound)(nil),   // 53: quern.v1.Window.Bound
-	(*Window_Call)(nil),    // 54: quern.v1.Window.Call
+	(*Skew)(nil),           // 42: quern.v1.Skew
+	(*Aggregate)(nil),      // 43: quern.v1.Aggregate
+	(*Window)(nil),         // 44: quern.v1.Window
+	(*Sort)(nil),           // 45: quern.v1.Sort
+	(*TopN)(nil),           // 46: quern.v1.TopN
+	(*Limit)(nil),          // 47: quern.v1.Limit
+	(*Union)(nil),          // 48: quern.v1.Union
+	(*Recursive)(nil),      // 49: quern.v1.Recursive
+	(*Write)(nil),          // 50: quern.v1.Write
+	(*Send)(nil),           // 51: quern.v1.Send
+	(*Join_Key)(nil),       // 52: quern.v1.Join.Key
+	(*Aggregate_Call)(nil), // 53: quern.v1.Aggregate.Call
+	(*Window_Bound)(nil),   // 54: quern.v1.Window.Bound
+	(*Window_Call)(nil),    // 55: quern.v1.Window.Call
 }
 var file_idl_plan_proto_depIdxs = []int32{
 	9,   // 0: quern.v1.Instance.id:type_name -> quern.v1.InstanceId
@@ -4365,15 +4473,15 @@ var file_idl_plan_proto_depIdxs = []int32{
 	39,  // 36: quern.v1.Node.expand:type_name -> quern.v1.Expand
 	40,  // 37: quern.v1.Node.unnest:type_name -> quern.v1.Unnest
 	41,  // 38: quern.v1.Node.join:type_name -> quern.v1.Join
-	42,  // 39: quern.v1.Node.aggregate:type_name -> quern.v1.Aggregate
-	43,  // 40: quern.v1.Node.window:type_name -> quern.v1.Window
-	44,  // 41: quern.v1.Node.sort:type_name -> quern.v1.Sort
-	45,  // 42: quern.v1.Node.top_n:type_name -> quern.v1.TopN
-	46,  // 43: quern.v1.Node.limit:type_name -> quern.v1.Limit
-	47,  // 44: quern.v1.Node.union:type_name -> quern.v1.Union
-	48,  // 45: quern.v1.Node.recursive:type_name -> quern.v1.Recursive
-	49,  // 46: quern.v1.Node.write:type_name -> quern.v1.Write
-	50,  // 47: quern.v1.Node.send:type_name -> quern.v1.Send
+	43,  // 39: quern.v1.Node.aggregate:type_name -> quern.v1.Aggregate
+	44,  // 40: quern.v1.Node.window:type_name -> quern.v1.Window
+	45,  // 41: quern.v1.Node.sort:type_name -> quern.v1.Sort
+	46,  // 42: quern.v1.Node.top_n:type_name -> quern.v1.TopN
+	47,  // 43: quern.v1.Node.limit:type_name -> quern.v1.Limit
+	48,  // 44: quern.v1.Node.union:type_name -> quern.v1.Union
+	49,  // 45: quern.v1.Node.recursive:type_name -> quern.v1.Recursive
+	50,  // 46: quern.v1.Node.write:type_name -> quern.v1.Write
+	51,  // 47: quern.v1.Node.send:type_name -> quern.v1.Send
 	17,  // 48: quern.v1.Scan.table:type_name -> quern.v1.Table
 	22,  // 49: quern.v1.Scan.read:type_name -> quern.v1.Column
 	21,  // 50: quern.v1.Scan.filters:type_name -> quern.v1.Expr
@@ -4391,48 +4499,50 @@ var file_idl_plan_proto_depIdxs = []int32{
 	23,  // 62: quern.v1.Unnest.lists:type_name -> quern.v1.Assignment
 	22,  // 63: quern.v1.Unnest.ordinality:type_name -> quern.v1.Column
 	2,   // 64: quern.v1.Join.kind:type_name -> quern.v1.Join.Kind
-	51,  // 65: quern.v1.Join.keys:type_name -> quern.v1.Join.Key
+	52,  // 65: quern.v1.Join.keys:type_name -> quern.v1.Join.Key
 	21,  // 66: quern.v1.Join.condition:type_name -> quern.v1.Expr
 	22,  // 67: quern.v1.Join.mark:type_name -> quern.v1.Column
 	21,  // 68: quern.v1.Join.test:type_name -> quern.v1.Expr
 	32,  // 69: quern.v1.Join.runtime_filters:type_name -> quern.v1.FilterSource
-	3,   // 70: quern.v1.Aggregate.phase:type_name -> quern.v1.Aggregate.Phase
-	23,  // 71: quern.v1.Aggregate.keys:type_name -> quern.v1.Assignment
-	52,  // 72: quern.v1.Aggregate.calls:type_name -> quern.v1.Aggregate.Call
-	21,  // 73: quern.v1.Window.partition_by:type_name -> quern.v1.Expr
-	24,  // 74: quern.v1.Window.order_by:type_name -> quern.v1.SortKey
-	54,  // 75: quern.v1.Window.calls:type_name -> quern.v1.Window.Call
-	24,  // 76: quern.v1.Sort.keys:type_name -> quern.v1.SortKey
-	24,  // 77: quern.v1.TopN.keys:type_name -> quern.v1.SortKey
-	22,  // 78: quern.v1.Union.out:type_name -> quern.v1.Column
-	26,  // 79: quern.v1.Union.from:type_name -> quern.v1.Branch
-	22,  // 80: quern.v1.Recursive.out:type_name -> quern.v1.Column
-	26,  // 81: quern.v1.Recursive.from:type_name -> quern.v1.Branch
-	14,  // 82: quern.v1.Write.options:type_name -> quern.v1.Option
-	22,  // 83: quern.v1.Write.out:type_name -> quern.v1.Column
-	7,   // 84: quern.v1.Send.routing:type_name -> quern.v1.Send.Routing
-	21,  // 85: quern.v1.Send.keys:type_name -> quern.v1.Expr
-	21,  // 86: quern.v1.Join.Key.left:type_name -> quern.v1.Expr
-	21,  // 87: quern.v1.Join.Key.right:type_name -> quern.v1.Expr
-	21,  // 88: quern.v1.Aggregate.Call.args:type_name -> quern.v1.Expr
-	21,  // 89: quern.v1.Aggregate.Call.filter:type_name -> quern.v1.Expr
-	24,  // 90: quern.v1.Aggregate.Call.order_by:type_name -> quern.v1.SortKey
-	22,  // 91: quern.v1.Aggregate.Call.out:type_name -> quern.v1.Column
-	22,  // 92: quern.v1.Aggregate.Call.state:type_name -> quern.v1.Column
-	6,   // 93: quern.v1.Window.Bound.kind:type_name -> quern.v1.Window.Bound.Kind
-	21,  // 94: quern.v1.Window.Bound.offset:type_name -> quern.v1.Expr
-	21,  // 95: quern.v1.Window.Call.args:type_name -> quern.v1.Expr
-	21,  // 96: quern.v1.Window.Call.filter:type_name -> quern.v1.Expr
-	4,   // 97: quern.v1.Window.Call.unit:type_name -> quern.v1.Window.Unit
-	53,  // 98: quern.v1.Window.Call.start:type_name -> quern.v1.Window.Bound
-	53,  // 99: quern.v1.Window.Call.end:type_name -> quern.v1.Window.Bound
-	5,   // 100: quern.v1.Window.Call.exclude:type_name -> quern.v1.Window.Exclusion
-	22,  // 101: quern.v1.Window.Call.out:type_name -> quern.v1.Column
-	102, // [102:102] is the sub-list for method output_type
-	102, // [102:102] is the sub-list for method input_type
-	102, // [102:102] is the sub-list for extension type_name
-	102, // [102:102] is the sub-list for extension extendee
-	0,   // [0:102] is the sub-list for field type_name
+	42,  // 70: quern.v1.Join.skew:type_name -> quern.v1.Skew
+	3,   // 71: quern.v1.Aggregate.phase:type_name -> quern.v1.Aggregate.Phase
+	23,  // 72: quern.v1.Aggregate.keys:type_name -> quern.v1.Assignment
+	53,  // 73: quern.v1.Aggregate.calls:type_name -> quern.v1.Aggregate.Call
+	21,  // 74: quern.v1.Window.partition_by:type_name -> quern.v1.Expr
+	24,  // 75: quern.v1.Window.order_by:type_name -> quern.v1.SortKey
+	55,  // 76: quern.v1.Window.calls:type_name -> quern.v1.Window.Call
+	24,  // 77: quern.v1.Sort.keys:type_name -> quern.v1.SortKey
+	24,  // 78: quern.v1.TopN.keys:type_name -> quern.v1.SortKey
+	22,  // 79: quern.v1.Union.out:type_name -> quern.v1.Column
+	26,  // 80: quern.v1.Union.from:type_name -> quern.v1.Branch
+	22,  // 81: quern.v1.Recursive.out:type_name -> quern.v1.Column
+	26,  // 82: quern.v1.Recursive.from:type_name -> quern.v1.Branch
+	14,  // 83: quern.v1.Write.options:type_name -> quern.v1.Option
+	22,  // 84: quern.v1.Write.out:type_name -> quern.v1.Column
+	7,   // 85: quern.v1.Send.routing:type_name -> quern.v1.Send.Routing
+	21,  // 86: quern.v1.Send.keys:type_name -> quern.v1.Expr
+	42,  // 87: quern.v1.Send.skew:type_name -> quern.v1.Skew
+	21,  // 88: quern.v1.Join.Key.left:type_name -> quern.v1.Expr
+	21,  // 89: quern.v1.Join.Key.right:type_name -> quern.v1.Expr
+	21,  // 90: quern.v1.Aggregate.Call.args:type_name -> quern.v1.Expr
+	21,  // 91: quern.v1.Aggregate.Call.filter:type_name -> quern.v1.Expr
+	24,  // 92: quern.v1.Aggregate.Call.order_by:type_name -> quern.v1.SortKey
+	22,  // 93: quern.v1.Aggregate.Call.out:type_name -> quern.v1.Column
+	22,  // 94: quern.v1.Aggregate.Call.state:type_name -> quern.v1.Column
+	6,   // 95: quern.v1.Window.Bound.kind:type_name -> quern.v1.Window.Bound.Kind
+	21,  // 96: quern.v1.Window.Bound.offset:type_name -> quern.v1.Expr
+	21,  // 97: quern.v1.Window.Call.args:type_name -> quern.v1.Expr
+	21,  // 98: quern.v1.Window.Call.filter:type_name -> quern.v1.Expr
+	4,   // 99: quern.v1.Window.Call.unit:type_name -> quern.v1.Window.Unit
+	54,  // 100: quern.v1.Window.Call.start:type_name -> quern.v1.Window.Bound
+	54,  // 101: quern.v1.Window.Call.end:type_name -> quern.v1.Window.Bound
+	5,   // 102: quern.v1.Window.Call.exclude:type_name -> quern.v1.Window.Exclusion
+	22,  // 103: quern.v1.Window.Call.out:type_name -> quern.v1.Column
+	104, // [104:104] is the sub-list for method output_type
+	104, // [104:104] is the sub-list for method input_type
+	104, // [104:104] is the sub-list for extension type_name
+	104, // [104:104] is the sub-list for extension extendee
+	0,   // [0:104] is the sub-list for field type_name
 }
 
 func init() { file_idl_plan_proto_init() }
@@ -4467,7 +4577,7 @@ func file_idl_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_idl_plan_proto_rawDesc), len(file_idl_plan_proto_rawDesc)),
 			NumEnums:      8,
-			NumMessages:   47,
+			NumMessages:   48,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

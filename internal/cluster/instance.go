@@ -65,11 +65,17 @@ func Edges(f *plan.Fragment) (out, in []plan.ExchangeID) {
 		switch op := n.Op.(type) {
 		case *plan.Send:
 			out = append(out, op.Exchange)
+			if s := op.Skew; s != nil {
+				out, in = append(out, s.Asks, s.Hot), append(in, s.Grants)
+			}
 		case *plan.Receive:
 			in = append(in, op.Exchange)
 		case *plan.Join:
 			for _, source := range op.RuntimeFilters {
 				out = append(out, source.Exchanges...)
+			}
+			if s := op.Skew; s != nil {
+				out, in = append(out, s.Grants, s.Lent), append(in, s.Asks, s.Lent, s.Hot)
 			}
 		case *plan.Scan:
 			for _, target := range op.RuntimeFilters {

@@ -56,6 +56,8 @@ type Join struct {
 	Lateral bool
 
 	RuntimeFilters []FilterSource
+	// Skew, if set, is that of the Send of the left input.
+	Skew *Skew
 }
 
 func (j *Join) columns(inputs []*Node) []Column {

@@ -41,6 +41,9 @@ func (v *validator) operator(op Op, inputs [][]Column, visible scope) error {
 	case *Unnest:
 		return checkUnnest(op)
 	case *Join:
+		if s := op.Skew; s != nil && (!op.Kind.CanCopyRight() || slices.ContainsFunc(s.Keys, func(i int) bool { return i < 0 || i >= len(op.Keys) })) {
+			return errors.New("it cannot spread these keys")
+		}
 		return checkJoin(op, scopeOf(inputs[0]), scopeOf(inputs[1]))
 	case *Aggregate:
 		return v.aggregate(op, visible)
@@ -48,7 +51,8 @@ func (v *validator) operator(op Op, inputs [][]Column, visible scope) error {
 		outside := func(i int) bool { return i < 0 || i >= len(op.Names) }
 		return require(len(op.Names) == len(inputs[0]) && !slices.ContainsFunc(op.PartitionBy, outside), "the names do not match the input")
 	case *Send:
-		return require(op.Routing <= RoundRobin && (op.Routing == Shuffle) == (len(op.Keys) > 0), "the routing does not match the keys")
+		return require(op.Routing <= RoundRobin && (op.Routing == Shuffle) == (len(op.Keys) > 0) && (op.Skew == nil || op.Routing == Shuffle),
+			"the routing does not match the keys")
 	}
 	return nil
 }

@@ -22,12 +22,22 @@ import (
 	"github.com/querndb/quern/operators/spill"
 )
 
-// Filters is where a join sends its runtime filters.
-type Filters struct {
+// Peers is what a join shares with the rest of its query.
+type Peers struct {
 	// Instances is how many instances contribute to a filter that crosses the exchange.
 	Instances int
 	// Publish is called once for each of the join's filters, before it is probed.
 	Publish func(plan.FilterSource, *dynamic.KeySet) error
+	// Lend, if set, is a pipeline.Graph.Job that may read the table while it is probed.
+	Lend func(Built) error
+}
+
+// Built is a join's table.
+type Built struct {
+	// Rows start with the right input's columns. They are nil if the join has spilled.
+	Rows *vector.Batch
+	Keys []*vector.Vector
+	Part *pipeline.Part
 }
 
 // A join is what the drivers of one Join node share.
@@ -35,7 +45,7 @@ type join struct {
 	shape
 	graph        *pipeline.Graph
 	build, probe *pipeline.Part
-	filters      Filters
+	peers        Peers
 
 	// These describe the whole right input, however it is partitioned.
 	anyRow, anyNullKey atomic.Bool
@@ -56,10 +66,10 @@ type join struct {
 
 // Build adds a Join node. It calls left for the probe side once the build side is in the
 // graph, so that none of the former starts before the runtime filters are ready.
-func Build(g *pipeline.Graph, node *plan.Node, right *pipeline.Stream, left func() (*pipeline.Stream, error), filters Filters) (*pipeline.Stream, error) {
+func Build(g *pipeline.Graph, node *plan.Node, right *pipeline.Stream, left func() (*pipeline.Stream, error), peers Peers) (*pipeline.Stream, error) {
 	j := &join{
 		shape: shape{op: node.Op.(*plan.Join), left: node.Inputs[0].Columns(), right: right.Columns},
-		graph: g, filters: filters, file: g.Spill.NewFile(),
+		graph: g, peers: peers, file: g.Spill.NewFile(),
 		build: g.Part(node, "join build"), probe: g.Part(node, "join probe"),
 	}
 	if j.op.Lateral {
@@ -74,12 +84,17 @@ func Build(g *pipeline.Graph, node *plan.Node, right *pipeline.Stream, left func
 		input *pipeline.Stream
 		err   error
 	)
-	g.Gated(j.addBuild(right), func() { input, err = left() })
+	built := j.addBuild(right)
+	g.Gated(built, func() { input, err = left() })
 	if err != nil {
 		return nil, err
 	}
 	probed := input.Then(j.probe, node.Columns(), j.newProbe)
-	last := g.Source(j.probe, node.Columns(), j.lastDrivers, j.newLastSource, probed.Drained(j.endProbe))
+	readers := []*pipeline.Step{probed.Drained(j.endProbe)}
+	if peers.Lend != nil {
+		readers = append(readers, g.Job(j.build, pipeline.One, j.lend, built))
+	}
+	last := g.Source(j.probe, node.Columns(), j.lastDrivers, j.newLastSource, readers...)
 	last.Drained(func() error {
 		j.release()
 		return nil
@@ -124,7 +139,7 @@ func (j *join) endBuild() error {
 func (j *join) summarizeKey(filter int) {
 	source, parts := j.op.RuntimeFilters[filter], 1
 	if len(source.Exchanges) > 0 {
-		parts = j.filters.Instances
+		parts = j.peers.Instances
 	}
 	var bitmap *keys.Bitmap
 	if index, ok := j.table.index.(*integerIndex); ok {
@@ -138,11 +153,18 @@ func (j *join) publishFilters() error {
 		if set == nil {
 			set = dynamic.Everything()
 		}
-		if err := j.filters.Publish(j.op.RuntimeFilters[i], set); err != nil {
+		if err := j.peers.Publish(j.op.RuntimeFilters[i], set); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (j *join) lend(int) error {
+	if j.spilled.Load() {
+		return j.peers.Lend(Built{Part: j.build})
+	}
+	return j.peers.Lend(Built{Rows: j.table.rows, Keys: j.table.keys, Part: j.build})
 }
 
 func (j *join) lastDrivers() int {

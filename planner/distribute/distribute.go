@@ -36,6 +36,8 @@ type distributor struct {
 	lastExchange plan.ExchangeID
 	// spools have been planned but not yet given to a fragment.
 	spools []pendingSpool
+	// shuffled describes the Receives that a join could spread.
+	shuffled map[*plan.Node]shuffled
 }
 
 // Fragments cuts q, which it consumes, into fragments. q's nodes have their Rows set.
@@ -47,7 +49,7 @@ func Fragments(q *plan.Query, options Options) ([]*plan.Fragment, error) {
 	default:
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "join_distribution must be auto, broadcast or shuffle, not %q", options.JoinDistribution)
 	}
-	d := &distributor{Options: options, namer: q.Namer, lastExchange: plan.ResultExchange}
+	d := &distributor{Options: options, namer: q.Namer, lastExchange: plan.ResultExchange, shuffled: map[*plan.Node]shuffled{}}
 	result := &plan.Send{Exchange: plan.ResultExchange}
 	if options.Workers <= 1 {
 		d.fragments = []*plan.Fragment{{Roots: []*plan.Node{over(result, q.Root)}, Spools: q.Spools, Single: true}}
@@ -61,6 +63,7 @@ func Fragments(q *plan.Query, options Options) ([]*plan.Fragment, error) {
 		slices.Reverse(d.fragments)
 		d.placeSpools()
 		d.linkRuntimeFilters()
+		d.watchForSkew()
 	}
 	var last plan.NodeID
 	for i, f := range d.fragments {

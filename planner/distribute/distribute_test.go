@@ -138,3 +138,28 @@ func TestRuntimeFiltersCrossFragments(t *testing.T) {
 		}
 	}
 }
+
+func TestHotKeysAreSpreadOnlyWhereRowsMayMove(t *testing.T) {
+	for sql, want := range map[string]bool{
+		`select note, name from sales, items where item = id`:                                 true,
+		`select brand, avg(id * day) from sales left join items on item = id group by 1`:      true,
+		`select note, name from sales full join items on item = id`:                           false,
+		`select note, name from items left join sales on item = id`:                           false,
+		`select id, avg(age * day) from sales, customers where customer = id group by id`:     false,
+		`select rank() over (partition by id order by day) from sales, items where item = id`: false,
+	} {
+		var text []string
+		got := false
+		for _, f := range cut(t, sql, false, distribute.Options{Workers: 3, JoinDistribution: distribute.Shuffle}) {
+			text = append(text, plantest.Shape(f.Roots[0]))
+			f.Walk(func(n *plan.Node) {
+				if j, ok := n.Op.(*plan.Join); ok && j.Skew != nil {
+					got = true
+				}
+			})
+		}
+		if got != want {
+			t.Errorf("%s: spread is %v in %v", sql, got, text)
+		}
+	}
+}

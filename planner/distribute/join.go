@@ -76,7 +76,7 @@ func (d *distributor) meetings(kind plan.JoinKind, left, right stream) []meeting
 	}
 	meetings := []meeting{gathering}
 	copiesLeft := slices.Contains([]plan.JoinKind{plan.RightJoin, plan.RightSemiJoin, plan.RightAntiJoin}, kind)
-	if !left.single && !copiesLeft && kind != plan.FullJoin {
+	if !left.single && kind.CanCopyRight() {
 		meetings = append(meetings, meeting{Broadcast, exchangeCost + 2*size(right)*workers, func() (stream, stream) {
 			return left, d.send(right, plan.Broadcast, nil)
 		}})
@@ -103,7 +103,13 @@ func (d *distributor) shuffles(left, right stream, leftKeys, rightKeys []*expr.E
 		}
 		leftCost, moveLeft := d.partition(left, pick(leftKeys, indexes))
 		rightCost, moveRight := d.partition(right, pick(rightKeys, indexes))
-		meetings = append(meetings, meeting{Shuffle, leftCost + rightCost + size(right), func() (stream, stream) { return moveLeft(), moveRight() }})
+		meetings = append(meetings, meeting{Shuffle, leftCost + rightCost + size(right), func() (stream, stream) {
+			moved := moveLeft()
+			if moved.node != left.node {
+				d.shuffled[moved.node] = shuffled{d.fragments[len(d.fragments)-1].Roots[0].Op.(*plan.Send), indexes}
+			}
+			return moved, moveRight()
+		}})
 	}
 	return meetings
 }

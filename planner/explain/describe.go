@@ -153,6 +153,9 @@ func (p *printer) send(s *plan.Send) string {
 	if len(s.Keys) > 0 {
 		title += " by " + list(s.Keys, p.expr)
 	}
+	if s.Skew != nil {
+		title += ", spreading hot keys"
+	}
 	return title
 }
 

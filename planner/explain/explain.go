@@ -79,6 +79,9 @@ func (p *printer) tree(n *plan.Node, first, rest string) {
 	rows := "est. " + count(n.Rows)
 	if f := p.figures[n.ID]; f != nil {
 		rows, details = "rows "+strconv.FormatInt(f.rows, 10)+", "+rows, append(details, f.String())
+		if _, ok := n.Op.(*plan.Receive); ok {
+			details = append(details, f.balance())
+		}
 	}
 	fmt.Fprintf(&p.out, "%s%s  (%s)\n", first, title, rows)
 	indent := "   "

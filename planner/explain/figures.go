@@ -15,6 +15,7 @@ import (
 // figures are what a node did, summed over its parts and instances.
 type figures struct {
 	rows     int64
+	shares   []int64 // the rows of each instance
 	cpu      time.Duration
 	waits    [wait.NumReasons]time.Duration
 	memory   int64
@@ -23,7 +24,7 @@ type figures struct {
 
 func sumByNode(profiles []*plan.Profile) map[plan.NodeID]*figures {
 	nodes := map[plan.NodeID]*figures{}
-	for _, profile := range profiles {
+	for instance, profile := range profiles {
 		if profile == nil {
 			continue
 		}
@@ -31,9 +32,10 @@ func sumByNode(profiles []*plan.Profile) map[plan.NodeID]*figures {
 			for i := range pipeline.Operators {
 				op := &pipeline.Operators[i]
 				if nodes[op.Node] == nil {
-					nodes[op.Node] = &figures{counters: map[string]int64{}}
+					nodes[op.Node] = &figures{shares: make([]int64, len(profiles)), counters: map[string]int64{}}
 				}
 				nodes[op.Node].add(op)
+				nodes[op.Node].shares[instance] += op.Rows
 			}
 		}
 	}
@@ -70,6 +72,19 @@ func (f *figures) String() string {
 		parts = append(parts, strings.ReplaceAll(name, "_", " ")+" "+value)
 	}
 	return strings.Join(parts, ", ")
+}
+
+// balance tells how evenly the rows fell to the instances, or is "" for one.
+func (f *figures) balance() string {
+	const mostListed = 8
+	shares := slices.Sorted(slices.Values(f.shares))
+	switch n := len(shares); {
+	case n < 2:
+		return ""
+	case n > mostListed:
+		return fmt.Sprintf("rows by instance: %d to %d, median %d", shares[0], shares[n-1], shares[n/2])
+	}
+	return "rows by instance: " + list(shares, func(rows int64) string { return strconv.FormatInt(rows, 10) })
 }
 
 // summary describes the instances of a fragment as a whole.

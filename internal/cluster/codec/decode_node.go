@@ -53,7 +53,7 @@ func (d *decoder) op(m *pb.Node) plan.Op {
 	case *pb.Node_Write:
 		return d.write(op.Write)
 	case *pb.Node_Send:
-		return &plan.Send{Exchange: plan.ExchangeID(op.Send.Exchange), Routing: enum(d, op.Send.Routing, plan.RoundRobin), Keys: each(op.Send.Keys, d.expr)}
+		return &plan.Send{Exchange: plan.ExchangeID(op.Send.Exchange), Routing: enum(d, op.Send.Routing, plan.RoundRobin), Keys: each(op.Send.Keys, d.expr), Skew: decodeSkew(op.Send.Skew)}
 	}
 	return nil
 }
@@ -72,13 +72,23 @@ func (d *decoder) scan(m *pb.Scan) *plan.Scan {
 
 func (d *decoder) join(m *pb.Join) *plan.Join {
 	return &plan.Join{
-		Kind: enum(d, m.Kind, plan.SingleJoin), Condition: d.expr(m.Condition), Mark: d.column(m.Mark), Test: d.expr(m.Test),
+		Kind: enum(d, m.Kind, plan.SingleJoin), Condition: d.expr(m.Condition), Mark: d.column(m.Mark), Test: d.expr(m.Test), Skew: decodeSkew(m.Skew),
 		Keys: each(m.Keys, func(k *pb.Join_Key) plan.JoinKey {
 			return plan.JoinKey{Left: d.expr(k.Left), Right: d.expr(k.Right), NullsEqual: k.NullsEqual}
 		}),
 		RuntimeFilters: each(m.RuntimeFilters, func(s *pb.FilterSource) plan.FilterSource {
 			return plan.FilterSource{ID: plan.FilterID(s.Id), Key: int(s.Key), Exchanges: numbers[plan.ExchangeID](s.Exchanges)}
 		}),
+	}
+}
+
+func decodeSkew(m *pb.Skew) *plan.Skew {
+	if m == nil {
+		return nil
+	}
+	return &plan.Skew{
+		Keys: numbers[int](m.Keys),
+		Asks: plan.ExchangeID(m.Asks), Grants: plan.ExchangeID(m.Grants), Lent: plan.ExchangeID(m.Lent), Hot: plan.ExchangeID(m.Hot),
 	}
 }
 

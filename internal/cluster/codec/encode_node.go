@@ -49,7 +49,7 @@ func (e *encoder) node(n *plan.Node) *pb.Node {
 	case *plan.Write:
 		m.Op = &pb.Node_Write{Write: encodeWrite(op)}
 	case *plan.Send:
-		m.Op = &pb.Node_Send{Send: &pb.Send{Exchange: int32(op.Exchange), Routing: pb.Send_Routing(op.Routing), Keys: each(op.Keys, encodeExpr)}}
+		m.Op = &pb.Node_Send{Send: &pb.Send{Exchange: int32(op.Exchange), Routing: pb.Send_Routing(op.Routing), Keys: each(op.Keys, encodeExpr), Skew: encodeSkew(op.Skew)}}
 	default:
 		e.refuse(true, "an operator with no wire form")
 	}
@@ -76,7 +76,7 @@ func encodeScan(s *plan.Scan) *pb.Scan {
 
 func encodeJoin(j *plan.Join) *pb.Join {
 	return &pb.Join{
-		Kind: pb.Join_Kind(j.Kind), Condition: encodeExpr(j.Condition), Mark: encodeColumn(j.Mark), Test: encodeExpr(j.Test),
+		Kind: pb.Join_Kind(j.Kind), Condition: encodeExpr(j.Condition), Mark: encodeColumn(j.Mark), Test: encodeExpr(j.Test), Skew: encodeSkew(j.Skew),
 		Keys: each(j.Keys, func(k plan.JoinKey) *pb.Join_Key {
 			return &pb.Join_Key{Left: encodeExpr(k.Left), Right: encodeExpr(k.Right), NullsEqual: k.NullsEqual}
 		}),
@@ -84,6 +84,13 @@ func encodeJoin(j *plan.Join) *pb.Join {
 			return &pb.FilterSource{Id: int32(s.ID), Key: int32(s.Key), Exchanges: numbers[int32](s.Exchanges)}
 		}),
 	}
+}
+
+func encodeSkew(s *plan.Skew) *pb.Skew {
+	if s == nil {
+		return nil
+	}
+	return &pb.Skew{Keys: numbers[int32](s.Keys), Asks: int32(s.Asks), Grants: int32(s.Grants), Lent: int32(s.Lent), Hot: int32(s.Hot)}
 }
 
 func encodeAggregate(a *plan.Aggregate) *pb.Aggregate {
