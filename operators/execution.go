@@ -58,6 +58,7 @@ func Start(ctx context.Context, instance Instance) (*Execution, error) {
 		}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
+	env.Done = ctx.Done()
 	group := instance.Scheduler.NewGroup(ctx)
 	e := &Execution{instance: instance, start: time.Now(), done: make(chan struct{})}
 	e.graph = pipeline.NewGraph(pipeline.Resources{

@@ -9,6 +9,8 @@ type Env struct {
 	Zone *time.Location
 	// Now is the start of the statement, as a timestamptz.
 	Now int64
+	// Done, once it is closed, makes a slow function fail rather than finish. It may be nil.
+	Done <-chan struct{}
 }
 
 // Location returns the session's time zone.

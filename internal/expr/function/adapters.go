@@ -108,7 +108,7 @@ func perRow(f rowFunc) builder {
 				}
 				out.SetValue(i, v)
 			}
-			return nil
+			return c.interrupted()
 		}
 	}
 }

@@ -6,6 +6,7 @@
 package function
 
 import (
+	"context"
 	"time"
 
 	"github.com/querndb/quern/internal/types"
@@ -14,8 +15,19 @@ import (
 
 // Session is what a function may know besides its arguments.
 type Session struct {
-	Zone *time.Location // nil is UTC
-	Now  int64          // the start of the statement
+	Zone *time.Location  // nil is UTC
+	Now  int64           // the start of the statement
+	Done <-chan struct{} // closes when the statement is cancelled; may be nil
+}
+
+// interrupted must be asked after using anything that Done cuts short.
+func (s Session) interrupted() error {
+	select {
+	case <-s.Done:
+		return context.Canceled
+	default:
+		return nil
+	}
 }
 
 func (s Session) isUTC() bool { return s.Zone == nil || s.Zone == time.UTC }

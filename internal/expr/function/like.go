@@ -29,6 +29,18 @@ type matcher struct {
 	needle string // which every match contains
 	second string // and another such, which is shorter
 	match  func(string) bool
+	re     *pattern.Regexp // nil for the other kinds
+}
+
+// matchers remembers the last pattern, whose searches end when the statement does.
+func (s Session) matchers(compile func(string) (matcher, error)) memo[matcher] {
+	return memo[matcher]{make: func(source string) (matcher, error) {
+		m, err := compile(source)
+		if m.re != nil {
+			m.re.Done = s.Done
+		}
+		return m, err
+	}}
 }
 
 func compileLike(source string) (matcher, error) {
@@ -67,8 +79,8 @@ func compiles(compile func(string) (matcher, error)) func(*Call) bool {
 
 // matching makes the test of a text against a pattern.
 func matching(compile func(string) (matcher, error)) func(*Call) Test {
-	return func(*Call) Test {
-		last := memo[matcher]{make: compile}
+	return func(c *Call) Test {
+		last := c.matchers(compile)
 		var also []uint64
 		return func(mask []uint64, in *Input) error {
 			strs := flat[vector.String](in, 0)
@@ -82,7 +94,7 @@ func matching(compile func(string) (matcher, error)) func(*Call) Test {
 						}
 					}
 					confirm(mask, func(i int) bool { return m.match(strs[i].Str()) })
-					return nil
+					return c.interrupted()
 				}
 			}
 			clear(mask)
@@ -96,7 +108,7 @@ func matching(compile func(string) (matcher, error)) func(*Call) Test {
 				}
 				mask[i>>6] |= simd.Bit(m.match(strs[i].Str())) << (i & 63)
 			}
-			return nil
+			return c.interrupted()
 		}
 	}
 }

@@ -30,7 +30,7 @@ func quantified(c *Call) Kernel {
 	op, negated := c.constants[2].Str(), false
 	ordering, isOrdering := orderings[op]
 	op, negated = strings.CutPrefix(op, "!")
-	last := memo[matcher]{make: patternOperators[op]}
+	last := c.matchers(patternOperators[op])
 	holds := func(x, element types.Value) (bool, error) {
 		if isOrdering {
 			return ordering[types.Compare(c.Args[0], x, element)+1], nil

@@ -40,7 +40,7 @@ func regexpMatcher(flags string) func(string) (matcher, error) {
 		if err != nil {
 			return matcher{}, err
 		}
-		return matcher{needle: re.Needle(), match: re.Match}, nil
+		return matcher{needle: re.Needle(), match: re.Match, re: re}, nil
 	}
 }
 
@@ -74,6 +74,7 @@ func searching(l layout, f func(s *search, a row) (types.Value, error)) builder 
 			if err := s.prepare(c.name, l, a); err != nil {
 				return types.Null, err
 			}
+			s.re.Done = c.Done
 			return f(&s, a)
 		})(c)
 	}

@@ -15,6 +15,10 @@ const MaxRegexpSize = 1 << 16
 
 // A Regexp is a compiled regular expression. It serves one goroutine.
 type Regexp struct {
+	// Done, once it is closed, cuts long searches short. Their answers then mean nothing.
+	Done <-chan struct{}
+
+	weight  int
 	re      *regexp.Regexp
 	resumed *regexp.Regexp // re after any character, if re looks at what precedes it
 	quick   *backtracker   // nil unless the expression is simple
@@ -34,7 +38,7 @@ func CompileRegexp(source, flags string) (*Regexp, error) {
 	if err != nil {
 		return nil, describe(err)
 	}
-	r := &Regexp{needle: requiredText(tree)}
+	r := &Regexp{needle: requiredText(tree), weight: weight(tree)}
 	if r.re, err = regexp.Compile(translated); err != nil {
 		return nil, describe(err)
 	}
@@ -102,13 +106,13 @@ func (r *Regexp) Groups() int { return r.re.NumSubexp() }
 
 // Match reports whether some part of s matches.
 func (r *Regexp) Match(s string) bool {
-	if !strings.Contains(s, r.needle) {
+	if r.givesUp(s) || !strings.Contains(s, r.needle) {
 		return false
 	}
 	if m, ok := r.quick.find(s, 0, false); ok {
 		return m != nil
 	}
-	return r.re.MatchString(s)
+	return r.slowMatch(s)
 }
 
 // A Match is the start and end of a match, then of each group; -1 for a group that took no part.
@@ -125,7 +129,7 @@ func (m Match) Group(s string, i int) (string, bool) {
 // Find returns the first match that starts at or after byte from, or nil. It is
 // valid until the next call.
 func (r *Regexp) Find(s string, from int) Match {
-	if from > len(s) {
+	if from > len(s) || r.givesUp(s) {
 		return nil
 	}
 	if m, ok := r.quick.find(s, from, true); ok {
@@ -139,7 +143,7 @@ func (r *Regexp) Find(s string, from int) Match {
 		_, size := utf8.DecodeLastRuneInString(s[:from])
 		re, skipped, from = r.resumed, 2, from-size
 	}
-	m := re.FindStringSubmatchIndex(s[from:])
+	m := r.slowFind(re, s[from:])
 	if m == nil {
 		return nil
 	}
