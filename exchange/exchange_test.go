@@ -344,6 +344,17 @@ func TestAFetchFromAFailedSenderGivesItsError(t *testing.T) {
 	}
 }
 
+// Otherwise the cancel of one attempt would pass for a reason not to make the next.
+func TestAFetchFromACancelledSenderIsALoss(t *testing.T) {
+	m := newMesh(newNodes(t, 1, 0, nil), plan.Gather, 4<<10, 1, 1)
+	sender := m.sender(t, 0)
+	must(t, sender.write(0, 2000))
+	sender.Close(context.Canceled)
+	if _, err := m.receiver(t, 0).consume(); !cluster.IsLoss(err) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestEarlyAndLateEventsAreForgotten(t *testing.T) {
 	now := time.Now()
 	n := &node{Manager: New(Config{Now: func() time.Time { return now }})}

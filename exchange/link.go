@@ -96,7 +96,8 @@ func (l localLink) close(_ context.Context, sender cluster.Peer) error {
 
 // gone is the error of a fetch from a sender that has stopped. It stands for the
 // sender's own failure where that is known, so that a query's error does not depend on
-// which of the two reports first.
+// which of the two reports first. A cancel or a full disk is the sender's own affair,
+// and to its receivers only a loss.
 type gone struct {
 	sender cluster.InstanceID
 	cause  *sqlerr.Error
@@ -105,8 +106,11 @@ type gone struct {
 func (g gone) Error() string { return g.Unwrap().Error() }
 
 func (g gone) Unwrap() error {
-	if g.cause != nil {
-		return g.cause
+	switch {
+	case g.cause == nil:
+		return sqlerr.New(sqlerr.ConnectionFailure, "instance %s is gone, with blocks that it had announced", g.sender)
+	case g.cause.Code == sqlerr.QueryCanceled, g.cause.Code == sqlerr.DiskFull:
+		return sqlerr.New(sqlerr.ConnectionFailure, "instance %s is gone: %v", g.sender, g.cause)
 	}
-	return sqlerr.New(sqlerr.ConnectionFailure, "instance %s is gone, with blocks that it had announced", g.sender)
+	return g.cause
 }
