@@ -38,7 +38,8 @@ type attempt struct {
 	reported chan struct{} // closes when pending empties
 	profiles map[int32][]*plan.Profile
 	endings  []ending
-	fault    error // the first failure that is the query's own, rather than a loss
+	fault    error   // the first failure that is the query's own, rather than a loss
+	culprit  *member // where that arose
 }
 
 // errComplete stops an attempt whose whole result was read.
@@ -153,7 +154,7 @@ func (a *attempt) report(r cluster.Report) {
 	}
 	if r.Err != nil {
 		if a.fault == nil && r.State == cluster.Failed && !cluster.IsLoss(r.Err) {
-			a.fault = r.Err
+			a.fault, a.culprit = r.Err, a.pending[r.ID]
 		}
 		a.stop(r.Err)
 	}
@@ -238,9 +239,10 @@ func sum(values []float64) (total float64) {
 	return total
 }
 
-// ownFault returns the failure, if any has been reported, that another attempt would repeat.
-func (a *attempt) ownFault() error {
+// ownFault returns the failure, if any has been reported, that another attempt would repeat,
+// and the worker that reported it.
+func (a *attempt) ownFault() (*member, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.fault
+	return a.culprit, a.fault
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/querndb/quern/coordinator/history"
 	"github.com/querndb/quern/exchange"
 	"github.com/querndb/quern/internal/cluster"
+	"github.com/querndb/quern/internal/memory"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/operators/spill"
 	"github.com/querndb/quern/storage"
@@ -89,6 +90,7 @@ type Coordinator struct {
 	members     *membership
 	admission   *admission
 	spill       *spill.Space
+	results     *memory.Account
 	journal     *journal
 
 	lastQuery atomic.Uint64
@@ -123,6 +125,7 @@ func New(config Config) (*Coordinator, error) {
 		members:     newMembership(config),
 		admission:   newAdmission(config.MaxRunning, config.MaxQueued),
 		spill:       spill.NewSpace(config.SpillDir, config.SpillLimit),
+		results:     memory.NewRoot(resultMemory),
 		journal:     newJournal(config),
 		attempts:    make(map[cluster.QueryID]*attempt),
 	}
@@ -176,6 +179,8 @@ func (c *Coordinator) Report(_ context.Context, reports ...cluster.Report) error
 // Levels count what a coordinator holds. All but Sessions return to 0 when it is idle.
 type Levels struct {
 	Sessions, Running, Queued, Attempts, SpillFiles int
+	// ResultBytes is the memory of the results that are held, or on their way.
+	ResultBytes int64
 }
 
 // Levels returns the counts as they are now.
@@ -183,7 +188,10 @@ func (c *Coordinator) Levels() Levels {
 	running, queued := c.admission.counts()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return Levels{Sessions: c.sessions, Running: running, Queued: queued, Attempts: len(c.attempts), SpillFiles: int(c.spill.Files())}
+	return Levels{
+		Sessions: c.sessions, Running: running, Queued: queued, Attempts: len(c.attempts),
+		SpillFiles: int(c.spill.Files()), ResultBytes: c.results.Used(),
+	}
 }
 
 func (c *Coordinator) newQueryID() cluster.QueryID {

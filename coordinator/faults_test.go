@@ -93,8 +93,8 @@ func TestACancelReachesEveryWorker(t *testing.T) {
 				t.Errorf("%s gave %s", sql, got)
 			}
 			p.awaitIdle()
-			expect(t, session, "SELECT 1", "1")
 		}
+		p.checkIdle()
 	}
 }
 
@@ -228,6 +228,19 @@ func TestAWholeResultCanBeHeld(t *testing.T) {
 	}
 }
 
+func TestHeldResultsAreBoundedTogether(t *testing.T) {
+	p := newPool(t, 0, coordinator.Config{})
+	const readers, bound = 16, 136 << 20
+	for range readers { // each result takes 12 MiB
+		cursor := must(p.session().Prepare(t.Context(), "SELECT n FROM generate_series(1::bigint, 1500000) g(n)")).Open(t.Context())
+		defer cursor.Close()
+		must(cursor.Next())
+	}
+	if levels := p.Levels(); levels.ResultBytes > bound || levels.SpillFiles == 0 || levels.Running > 0 {
+		t.Errorf("got %+v", levels)
+	}
+}
+
 func TestWithNoWorkerLeftAQueryWaitsAndThenFails(t *testing.T) {
 	p := newPool(t, 2, coordinator.Config{WorkerWait: 200 * time.Millisecond})
 	session := p.session()
@@ -295,11 +308,14 @@ func TestEveryWayToEndEmptiesTheRegistries(t *testing.T) {
 			}
 		})
 	}
-	clients.Wait()
-	p.awaitIdle()
-	for _, n := range p.workers {
-		eventually(t, "the memory tree has no entries", func() bool { return n.Memory().Children() == 0 })
+	session := p.session("SET result_hold = 0")
+	for range rounds(10, 2500) {
+		cursor := must(session.Prepare(t.Context(), manyRows)).Open(t.Context())
+		must(cursor.Next())
+		cursor.Close()
 	}
+	clients.Wait()
+	p.checkIdle()
 }
 
 func TestTheCatalogOutlivesTheProcess(t *testing.T) {

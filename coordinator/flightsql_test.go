@@ -194,4 +194,5 @@ func TestStalledFlightClientsHoldUpNobody(t *testing.T) {
 			t.Errorf("a stalled reader got %v", err)
 		}
 	}
+	p.checkIdle()
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/querndb/quern/exchange"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/cluster/remote"
+	"github.com/querndb/quern/internal/rpc"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
@@ -38,8 +40,16 @@ type pool struct {
 	*coordinator.Coordinator
 	t       *testing.T
 	control string
-	memory  int64 // of each worker
+	size    size
+	// skipped is how far the workers' clock has been moved on.
+	skipped atomic.Int64
 	workers []*node
+}
+
+// size is that of each worker.
+type size struct {
+	threads int
+	memory  int64
 }
 
 type node struct {
@@ -60,16 +70,17 @@ func must[T any](value T, err error) T {
 func listen() net.Listener { return must(net.Listen("tcp", "127.0.0.1:0")) }
 
 func (p *pool) newWorker() *worker.Worker {
-	return must(worker.New(worker.Config{Threads: 2, Memory: p.memory, Cache: p.memory / 64}))
+	now := func() time.Time { return time.Now().Add(time.Duration(p.skipped.Load())) }
+	return must(worker.New(worker.Config{Threads: p.size.threads, Memory: p.size.memory, Cache: p.size.memory / 64, Now: now}))
 }
 
 // newPool starts n workers, or for 0 an embedded one.
 func newPool(t *testing.T, n int, config coordinator.Config) *pool {
-	return newSizedPool(t, n, 1<<30, config)
+	return newSizedPool(t, n, size{threads: 2, memory: 1 << 30}, config)
 }
 
-func newSizedPool(t *testing.T, n int, memory int64, config coordinator.Config) *pool {
-	p := &pool{t: t, memory: memory}
+func newSizedPool(t *testing.T, n int, each size, config coordinator.Config) *pool {
+	p := &pool{t: t, size: each}
 	if n == 0 {
 		p.embed(config)
 	} else {
@@ -146,16 +157,16 @@ func (p *pool) close() {
 	}()
 	if !p.t.Failed() {
 		p.awaitIdle()
-		eventually(p.t, "every session ends", func() bool { return p.Levels().Sessions == 0 })
+		eventually(p.t, "every session ends", func() bool { return p.Levels() == coordinator.Levels{} })
 	}
 }
 
-// awaitIdle waits until no query holds anything anywhere.
+// awaitIdle waits until no query holds anything anywhere, but for rows lent to a reader.
 func (p *pool) awaitIdle() {
 	p.t.Helper()
 	eventually(p.t, "the coordinator is idle", func() bool {
 		levels := p.Levels()
-		return levels == coordinator.Levels{Sessions: levels.Sessions}
+		return levels == coordinator.Levels{Sessions: levels.Sessions, ResultBytes: levels.ResultBytes}
 	})
 	for _, n := range p.workers {
 		eventually(p.t, "worker "+n.address+" is idle", func() bool {
@@ -163,6 +174,24 @@ func (p *pool) awaitIdle() {
 			return l.Instances == 0 && l.ReservedBytes == 0 && l.SpillFiles == 0
 		})
 	}
+}
+
+// checkIdle is awaitIdle, and also checks that connections are within their pools, that
+// no record outlives its retention, and that queries still run. TestMain finds goroutines.
+func (p *pool) checkIdle() {
+	p.t.Helper()
+	p.awaitIdle()
+	for _, n := range p.workers {
+		const pools = 4 // with each peer: for events and for blocks, each way
+		eventually(p.t, "the connections are within their pools", func() bool {
+			return n.levels().Connections <= pools*rpc.MaxConnections*len(p.workers)
+		})
+		eventually(p.t, "the registries are empty", func() bool {
+			p.skipped.Add(int64(cluster.Retention))
+			return n.Sweep() == 0 && n.Memory().Children() == 0
+		})
+	}
+	expect(p.t, p.session(), "SELECT 1", "1")
 }
 
 // awaitBusy waits until every worker runs an instance.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 
+	"github.com/querndb/quern/internal/memory"
 	"github.com/querndb/quern/internal/vector"
 	"github.com/querndb/quern/operators/spill"
 )
@@ -12,14 +13,19 @@ const (
 	// holdInMemory is how much of a held result stays in memory, and the default of result_hold.
 	holdInMemory = 16 << 20
 	holdAll      = math.MaxInt64
+	// resultMemory bounds what all queries together hold of their results in memory, the
+	// blocks on their way included. Each may have leastHeld, or one block, beyond it.
+	resultMemory = 128 << 20
+	leastHeld    = 256 << 10
 )
 
 // heldRows keeps the start of a result from its reader, so that it can be thrown
 // away if the attempt fails. Past its limit it releases those rows, and passes the
 // rest straight on.
 type heldRows struct {
-	limit int64
-	space *spill.Space
+	limit  int64
+	space  *spill.Space
+	memory memory.Reservation
 	// emit is nil if the rows are not wanted.
 	emit Emit
 
@@ -45,9 +51,16 @@ func (h *heldRows) add(ctx context.Context, b *vector.Batch) error {
 	if h.rows.Size()+h.file.Written()+pageOverhead*int64(h.rows.Pages()) > h.limit {
 		return h.release(ctx)
 	}
-	if h.rows.Size() > holdInMemory {
-		return h.rows.Spill()
+	if size := h.rows.Size(); h.memory.TryResize(size) && size <= holdInMemory || size <= leastHeld {
+		return nil
 	}
+	if err := h.rows.Spill(); err != nil {
+		if h.limit > holdInMemory {
+			return err
+		}
+		return h.release(ctx) // another query's rows must not fail this one
+	}
+	h.memory.Release()
 	return nil
 }
 
@@ -85,6 +98,7 @@ func (h *heldRows) discard() {
 	if h.rows != nil {
 		h.rows.Release()
 		h.file.Close()
+		h.memory.Release()
 		h.rows, h.file = nil, nil
 	}
 }

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/expr"
+	"github.com/querndb/quern/internal/memory"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/vector"
@@ -43,7 +45,9 @@ type query struct {
 
 // plan optimizes logical, which it consumes, and cuts it up for the workers there are.
 func (q *query) plan(ctx context.Context, logical *plan.Query) error {
-	if err := rewrite.Optimize(logical, rewrite.Options{Env: q.env, Minimal: !q.settings.rewrites}); err != nil {
+	env := q.env
+	env.Done = ctx.Done()
+	if err := rewrite.Optimize(logical, rewrite.Options{Env: env, Minimal: !q.settings.rewrites}); err != nil {
 		return err
 	}
 	workers, err := q.c.members.available(ctx, q.write != nil)
@@ -88,7 +92,7 @@ func (q *query) run(ctx context.Context, hold int64, emit Emit) error {
 	defer leave()
 	defer context.AfterFunc(ctx, leave)() // even if emit does not return
 
-	held := &heldRows{limit: hold, space: q.c.spill, emit: emit}
+	held := &heldRows{limit: hold, space: q.c.spill, memory: memory.Reservation{Account: q.c.results}, emit: emit}
 	defer held.discard()
 	if err := q.retry(ctx, held); err != nil {
 		return err
@@ -99,10 +103,14 @@ func (q *query) run(ctx context.Context, hold int64, emit Emit) error {
 
 func (q *query) retry(ctx context.Context, held *heldRows) error {
 	unexplained := 0
+	var full *member // has run out of disk
 	for tried := 1; ; tried++ {
 		workers, err := q.c.members.available(ctx, q.write != nil)
 		if err != nil {
 			return err
+		}
+		if len(workers) > 1 {
+			workers = slices.DeleteFunc(workers, func(w *member) bool { return w == full })
 		}
 		if unexplained > 1 && len(workers) > 1 {
 			// All answer heartbeats, so one may be cut off from its peers alone.
@@ -115,7 +123,9 @@ func (q *query) retry(ctx context.Context, held *heldRows) error {
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case err == nil || !cluster.IsLoss(err) || held.refused:
+		case err == nil || held.refused:
+			return err
+		case !cluster.IsLoss(err) && (held.released || !q.canAvoidFullDisk(workers, full)):
 			return err
 		case held.released:
 			return sqlerr.New(sqlerr.ConnectionFailure, "the result is incomplete: %v, after rows had been sent", err).
@@ -129,10 +139,23 @@ func (q *query) retry(ctx context.Context, held *heldRows) error {
 			closesWithin(ctx.Done(), retryPause<<unexplained)
 			unexplained++
 		}
-		if err := q.latest.Load().ownFault(); err != nil {
-			return err
+		culprit, fault := q.latest.Load().ownFault()
+		if fault != nil && !q.canAvoidFullDisk(workers, full) {
+			return fault
 		}
+		full = cmp.Or(full, culprit)
 	}
+}
+
+// canAvoidFullDisk reports whether the latest attempt failed for one worker's full disk,
+// and is worth repeating without it. After a second, it is the query that is too large.
+func (q *query) canAvoidFullDisk(workers []*member, earlier *member) bool {
+	a := q.latest.Load()
+	if a == nil || earlier != nil || len(workers) == 1 {
+		return false
+	}
+	_, fault := a.ownFault()
+	return fault != nil && sqlerr.CodeOf(fault) == sqlerr.DiskFull
 }
 
 // try makes one attempt. If the query writes, what a failed attempt staged is removed.
@@ -154,7 +177,7 @@ func (q *query) try(ctx context.Context, workers []*member, held *heldRows) (err
 	if err != nil {
 		return err
 	}
-	result, err := q.c.config.Exchange.OpenResult(layout.Result, nil)
+	result, err := q.c.config.Exchange.OpenResult(layout.Result, q.c.results)
 	if err != nil {
 		return err
 	}

@@ -74,7 +74,7 @@ func TestASpreadJoinEndsEarly(t *testing.T) {
 	session := newPool(t, 3, coordinator.Config{}).session(useShuffle)
 	endlessly := "SELECT count(*) FROM (SELECT f.n FROM " + skewed(900_000_000_000, "1") + " JOIN generate_series(1, 1000) d(k) ON f.k = d.k "
 	expect(t, session, endlessly+"LIMIT 700000) t", "700000")
-	expect(t, session, endlessly+"AND sqrt(d.k) < 0) t", "0")
+	expect(t, session, endlessly+"AND d.k % 2 = 5) t", "0")
 }
 
 func TestHotGroupsAreReducedBeforeTheShuffle(t *testing.T) {
@@ -92,7 +92,7 @@ func TestHotGroupsAreReducedBeforeTheShuffle(t *testing.T) {
 }
 
 func TestOneKeyLargerThanMemory(t *testing.T) {
-	session := newSizedPool(t, 2, 24<<20, coordinator.Config{}).session(useShuffle)
+	session := newSizedPool(t, 2, size{threads: 2, memory: 24 << 20}, coordinator.Config{}).session(useShuffle)
 	const join = "SELECT count(*), sum(d.k) FROM (SELECT CASE WHEN n %% 10 = 0 THEN n ELSE 1 END k FROM generate_series(1,%d) n) f JOIN generate_series(1,%d) d(k) USING (k)"
 	expect(t, session, fmt.Sprintf(join, 100_000, 100_000), "100000|500140000")
 

@@ -106,7 +106,7 @@ func (f *File) claim(block *Block) (*os.File, error) {
 
 func diskError(err error) error {
 	code := sqlerr.IOError
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG) {
 		code = sqlerr.DiskFull
 	}
 	return sqlerr.New(code, "cannot spill to disk: %w", err).WithHint("Free space in --spill-dir, or raise --memory.")
