@@ -5,6 +5,7 @@ import (
 	"crypto/cipher"
 	"crypto/rand"
 	"crypto/sha256"
+	"crypto/subtle"
 	mathrand "math/rand/v2"
 
 	"github.com/querndb/quern/internal/memory"
@@ -29,6 +30,11 @@ func Digest(data []byte) (digest Block) {
 
 // Xor returns the exclusive or of two blocks.
 func (b Block) Xor(other Block) Block { return Block{b[0] ^ other[0], b[1] ^ other[1]} }
+
+// Xor sets dst to the exclusive or of x and y, either of which it may be.
+func Xor(dst, x, y []uint64) {
+	subtle.XORBytes(memory.Cast[byte](dst), memory.Cast[byte](x), memory.Cast[byte](y))
+}
 
 // NewCipher returns AES-128 under key.
 func NewCipher(key Block) cipher.Block {

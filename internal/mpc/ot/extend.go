@@ -1,13 +1,13 @@
 // Package ot makes oblivious transfers in bulk. In each, a Sender gets two random
 // pads, and a Receiver gets the one that it chose; neither learns more.
 //
-// It computes messages and leaves their delivery to the caller.
+// Apart from the set-up of the oblivious function, it computes messages and leaves
+// their delivery to the caller.
 package ot
 
 import (
 	"crypto/aes"
 	"crypto/cipher"
-	"crypto/subtle"
 
 	"github.com/cloudflare/circl/group"
 
@@ -15,50 +15,72 @@ import (
 	"github.com/querndb/quern/internal/mpc"
 )
 
-// Width is the number of base transfers, and the bits of traffic for each further one.
-const Width = 128
+const (
+	// Width is the number of base transfers, and the bits of state for each further one.
+	Width = 128
+
+	// MessageWidth is the bits of traffic for a transfer.
+	MessageWidth = Width / 2
+)
 
 // A Batch holds one party's state for 64·w transfers, in Width·w words. Transfer
 // r·w+i is the one whose choice is bit r of word i: the order in which Transpose
-// leaves them.
+// leaves them. The two parties' states for a transfer differ by the Sender's delta
+// if the choice is 1, and are equal otherwise.
 type Batch []uint64
 
-// A Receiver is the choosing end of the extension of Ishai, Kilian, Nissim and Petrank.
+// A Receiver is the choosing end of Roy's SoftSpokenOT over the field of four
+// elements, which halves the traffic of Ishai, Kilian, Nissim and Petrank's extension.
 type Receiver struct {
 	hasher
 	secret  group.Scalar
-	streams [Width][2]mpc.Stream
+	streams [MessageWidth][4]mpc.Stream
 }
 
 // A Sender is the other end.
 type Sender struct {
 	hasher
-	delta   mpc.Block // the choices of the base transfers
-	streams [Width]mpc.Stream
+	delta  mpc.Block
+	picked [Width]mpc.Block // from the base transfers
+
+	// Two bits of delta number the one of four streams that the Sender lacks. The
+	// others are named for the bits in which their numbers differ from it.
+	streams [MessageWidth]struct{ low, high, both mpc.Stream }
 }
 
-// Extend makes a transfer for each bit of choices. It fills batch, and msg for
-// the Sender; each has Width words for a word of choices.
+func (s *Sender) deltaBit(i int) int { return int(s.delta[i/64] >> (i % 64) & 1) }
+
+// Extend makes a transfer for each bit of choices. It fills batch, and msg for the
+// Sender, which has MessageWidth words for a word of choices.
 func (r *Receiver) Extend(choices []uint64, batch Batch, msg []uint64) {
 	w := len(choices)
-	for i, pair := range &r.streams {
-		row, masked := batch[i*w:][:w], msg[i*w:][:w]
-		pair[0].Fill(row)
-		subtle.XORBytes(memory.Cast[byte](masked), memory.Cast[byte](row), memory.Cast[byte](choices))
-		pair[1].Xor(masked, masked)
+	for i, streams := range &r.streams {
+		// Each row sums the streams with one bit set; all four mask the choices.
+		low, high, masked := batch[2*i*w:][:w], batch[(2*i+1)*w:][:w], msg[i*w:][:w]
+		streams[3].Fill(high)
+		streams[1].Xor(low, high)
+		streams[2].Fill(masked)
+		mpc.Xor(high, high, masked)
+		mpc.Xor(masked, masked, low)
+		mpc.Xor(masked, masked, choices)
+		streams[0].Xor(masked, masked)
 	}
 	batch.transpose()
 }
 
-// Extend turns the Receiver's message into the Sender's batch, in place.
-func (s *Sender) Extend(batch Batch) {
+// Extend fills batch from the Receiver's message.
+func (s *Sender) Extend(batch Batch, msg []uint64) {
 	w := len(batch) / Width
-	for i, stream := range &s.streams {
-		row := batch[i*w:][:w]
-		if s.delta[i/64]>>(i%64)&1 == 0 {
-			clear(row)
+	for i, streams := range &s.streams {
+		low, high := batch[2*i*w:][:w], batch[(2*i+1)*w:][:w]
+		streams.both.Fill(high)
+		streams.low.Xor(low, high)
+		streams.high.Xor(high, high)
+		for bit, row := range [2][]uint64{low, high} {
+			if s.deltaBit(2*i+bit) == 1 {
+				mpc.Xor(row, row, msg[i*w:][:w])
+			}
 		}
-		stream.Xor(row, row)
 	}
 	batch.transpose()
 }

@@ -23,7 +23,7 @@ type code [CodeWords / 2]cipher.Block
 
 func newCode(seed mpc.Block) (c code) {
 	for i := range c {
-		c[i] = mpc.NewCipher(mpc.Digest(memory.Cast[byte]([]mpc.Block{seed, {uint64(i)}})))
+		c[i] = mpc.NewCipher(leaf(seed, i))
 	}
 	return c
 }
@@ -54,6 +54,12 @@ type Evaluator struct {
 	streams [codeBits]mpc.Stream
 }
 
+// An evaluatorAnswer ends the set-up, with a transfer for each bit of a codeword.
+type evaluatorAnswer struct {
+	closing   Closing
+	extension [MessageWidth * CodeWords]uint64
+}
+
 // NewLearner sets up with the peer's NewEvaluator. Both pass the same fresh seed.
 func NewLearner(link mpc.Link, host mpc.Host, seed mpc.Block) (*Learner, error) {
 	greeting, reply := make([]Greeting, 1), make([]Reply, 1)
@@ -67,11 +73,13 @@ func NewLearner(link mpc.Link, host mpc.Host, seed mpc.Block) (*Learner, error) 
 	if err := mpc.Send(link, reply); err != nil {
 		return nil, err
 	}
-	batch := make(Batch, Width*CodeWords)
-	if err := mpc.Recv(link, batch); err != nil {
+	answer := make([]evaluatorAnswer, 1)
+	if err := mpc.Recv(link, answer); err != nil {
 		return nil, err
 	}
-	sender.Extend(batch)
+	batch := make(Batch, Width*CodeWords)
+	sender.Accept(&answer[0].closing)
+	sender.Extend(batch, answer[0].extension[:])
 	var seeds [2][codeBits]mpc.Block
 	sender.Pads(seeds[0][:], seeds[1][:], batch, 0, 0)
 	l := &Learner{code: newCode(seed)}
@@ -88,23 +96,23 @@ func NewEvaluator(link mpc.Link, host mpc.Host, seed mpc.Block) (*Evaluator, err
 	if err := mpc.Send(link, []Greeting{greeting}); err != nil {
 		return nil, err
 	}
-	reply := make([]Reply, 1)
+	reply, answer := make([]Reply, 1), make([]evaluatorAnswer, 1)
 	if err := mpc.Recv(link, reply); err != nil {
 		return nil, err
 	}
-	if err := mpc.Attempt(host, func() error { return receiver.Accept(&reply[0]) }); err != nil {
+	if err := mpc.Attempt(host, func() error { return receiver.Accept(&reply[0], &answer[0].closing) }); err != nil {
 		return nil, err
 	}
 	e := &Evaluator{code: newCode(seed)}
 	mpc.NewStream(mpc.RandomBlock()).Fill(e.delta[:])
-	batch, msg := make(Batch, Width*CodeWords), make([]uint64, Width*CodeWords)
-	receiver.Extend(e.delta[:], batch, msg)
+	batch := make(Batch, Width*CodeWords)
+	receiver.Extend(e.delta[:], batch, answer[0].extension[:])
 	var seeds [codeBits]mpc.Block
 	receiver.Pads(seeds[:], batch, 0, 0)
 	for bit := range codeBits {
 		e.streams[bit] = mpc.NewStream(seeds[transferOf(bit)])
 	}
-	return e, mpc.Send(link, msg)
+	return e, mpc.Send(link, answer)
 }
 
 // transferOf returns the transfer that is chosen by a bit of a codeword.

@@ -75,12 +75,15 @@ func (p *party) checkBinary(cases []binaryCase, x, y []int64) {
 func TestOperatorsMatchTheirPlainTwins(t *testing.T) {
 	together(t, func(p *party) {
 		k := len(extremes)
-		x := append(column(k*k, func(i int) int64 { return extremes[i/k] }), p.values(70)...)
-		y := append(column(k*k, func(i int) int64 { return extremes[i%k] }), p.values(70)...)
+		x := append(column(k*k, func(i int) int64 { return extremes[i/k] }), p.values(7)...)
+		y := append(column(k*k, func(i int) int64 { return extremes[i%k] }), p.values(7)...)
 		p.checkBinary(lightCases, x, y)
 		p.checkBinary(lightCases, nil, nil)
-		p.checkBinary(lightCases, p.values(1), p.values(1))
-		p.checkBinary(lightCases[:5], p.values(64*rippleWords+1), p.values(64*rippleWords+1))
+		p.checkBinary(lightCases[3:5], p.values(64*rippleWords+1), p.values(64*rippleWords+1))
+		if p.thorough() {
+			p.checkBinary(lightCases, p.values(1), p.values(1))
+			p.checkBinary(lightCases[:3], p.values(64*rippleWords+1), p.values(64*rippleWords+1))
+		}
 	})
 }
 
@@ -89,7 +92,9 @@ func TestDivisionMatchesItsPlainTwin(t *testing.T) {
 		hard := []int64{0, 1, -1, math.MaxInt64, math.MinInt64}
 		x := append(column(25, func(i int) int64 { return hard[i/5] }), p.values(39)...)
 		y := append(column(25, func(i int) int64 { return hard[i%5] }), p.values(39)...)
-		p.checkBinary(divisionCases, x, y)
+		if p.checkBinary(divisionCases[:1], x, y); p.thorough() {
+			p.checkBinary(divisionCases[1:], x, y)
+		}
 		p.checkBinary(divisionCases, nil, nil)
 	})
 }

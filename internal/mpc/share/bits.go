@@ -1,10 +1,9 @@
 package share
 
 import (
-	"crypto/subtle"
 	"slices"
 
-	"github.com/querndb/quern/internal/memory"
+	"github.com/querndb/quern/internal/mpc"
 )
 
 // bits has a bit for each row of a chunk, most often as XOR shares. With w words,
@@ -54,13 +53,9 @@ func cut(words []uint64, parts int) []bits {
 	return out
 }
 
-func xorInto(dst, x, y []uint64) {
-	subtle.XORBytes(memory.Cast[byte](dst), memory.Cast[byte](x), memory.Cast[byte](y))
-}
-
 func xor(x, y bits) bits {
 	z := make(bits, len(x))
-	xorInto(z, x, y)
+	mpc.Xor(z, x, y)
 	return z
 }
 

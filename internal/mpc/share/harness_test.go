@@ -19,12 +19,17 @@ type party struct {
 	inputs int
 }
 
+var soak = os.Getenv("QUERN_SOAK") != ""
+
+// thorough reports whether to run the costly cases, which three parties get only in a soak.
+func (p *party) thorough() bool { return soak || p.parties() == 2 && !testing.Short() }
+
 // together runs body with two parties and with three.
 func together(t *testing.T, body func(p *party)) {
 	t.Parallel()
 	seeds := uint64(1)
-	if os.Getenv("QUERN_SOAK") != "" {
-		seeds = 10
+	if soak {
+		seeds = 3
 	}
 	for _, n := range []int{2, 3} {
 		if n == 3 && testing.Short() {

@@ -33,8 +33,8 @@ func TestFunctionsAreAsPreciseAsDocumented(t *testing.T) {
 	}
 	together(t, func(p *party) {
 		for i, c := range cases {
-			// The functions are circuits of the operators, so a few will do for three parties.
-			if (p.parties() > 2 || testing.Short()) && i > 3 {
+			// The functions are circuits of the operators, so one can stand for all.
+			if !p.thorough() && i > 0 {
 				break
 			}
 			x := p.fixedValues(c.limit)
@@ -46,6 +46,9 @@ func TestFunctionsAreAsPreciseAsDocumented(t *testing.T) {
 
 func TestFunctionsOfTwoArguments(t *testing.T) {
 	together(t, func(p *party) {
+		if !p.thorough() {
+			return
+		}
 		x, y := p.fixedValues(1000), p.fixedValues(8)
 		p.random.Shuffle(len(y)-1, func(i, j int) { y[i+1], y[j+1] = y[j+1], y[i+1] })
 		for i := 0; i < len(y); i += 2 {

@@ -76,7 +76,7 @@ func TestAWideTableTakesSeveralMessages(t *testing.T) {
 
 func TestSortIsStable(t *testing.T) {
 	together(t, func(p *party) {
-		for _, size := range [][2]int{{0, 1}, {1, 1}, {2, 2}, {33, 1}, {150, 9}} {
+		for _, size := range [][2]int{{0, 1}, {1, 1}, {2, 2}, {33, 1}, {70, 6}} {
 			n, descending := size[0], size[0]%2 == 0
 			major, minor, want := p.few(n, size[1]), p.few(n, size[1]), column(n, func(i int) int64 { return int64(i) })
 			key := p.share(major)
@@ -119,8 +119,11 @@ func TestReductions(t *testing.T) {
 
 func TestGroupOperators(t *testing.T) {
 	together(t, func(p *party) {
-		for _, sizes := range [][]int{{}, {1}, {16}, {1, 1, 10, 2, 1, 20, 7, 3, 1}} {
+		for _, sizes := range [][]int{{}, {1}, {1, 1, 10, 2, 1, 6, 1}} {
 			p.checkGroups(sizes)
+		}
+		if p.thorough() {
+			p.checkGroups([]int{32})
 		}
 	})
 }

@@ -7,10 +7,10 @@ import (
 )
 
 const (
-	// maxBatch is the most transfers that are made at once, with one message.
+	// maxBatch is the most transfers that are made at once.
 	maxBatch = mpc.MaxMessage * 8 / ot.Width
 
-	// batchWords is the length of that message, and of each of a peer's buffers.
+	// batchWords is the length of their state, and of each of a peer's buffers.
 	batchWords = mpc.MaxMessage / 8
 
 	// padStep is how many pads are hashed at a time: they stay in the first cache.
@@ -42,6 +42,7 @@ func (s *Session) connect() {
 	n := s.parties()
 	greetings, theirGreetings := make([]ot.Greeting, n), make([]ot.Greeting, n)
 	replies, theirReplies := make([]ot.Reply, n), make([]ot.Reply, n)
+	closings, theirClosings := make([]ot.Closing, n), make([]ot.Closing, n)
 	for _, p := range s.peers {
 		p.receiver, greetings[p.rank] = ot.NewReceiver()
 		p.chosen, p.offered = make(ot.Batch, batchWords), make(ot.Batch, batchWords)
@@ -53,7 +54,12 @@ func (s *Session) connect() {
 		return err
 	})
 	s.exchange(eachOf(replies), eachOf(theirReplies))
-	s.eachPeer(func(p *peer) error { return p.receiver.Accept(&theirReplies[p.rank]) })
+	s.eachPeer(func(p *peer) error { return p.receiver.Accept(&theirReplies[p.rank], &closings[p.rank]) })
+	s.exchange(eachOf(closings), eachOf(theirClosings))
+	s.eachPeer(func(p *peer) error {
+		p.sender.Accept(&theirClosings[p.rank])
+		return nil
+	})
 }
 
 // eachPeer has the host do some work for every peer.
@@ -71,22 +77,22 @@ func (s *Session) extend(chooser int, choices bits) {
 	if s.connect(); s.err != nil {
 		return
 	}
-	n, choosing := ot.Width*len(choices), includes(chooser, s.rank)
+	n, choosing := ot.MessageWidth*len(choices), includes(chooser, s.rank)
 	if choosing {
 		s.eachPeer(func(p *peer) error {
-			p.chosen = p.chosen[:n]
+			p.chosen = p.chosen[:ot.Width*len(choices)]
 			p.receiver.Extend(choices, p.chosen, p.out[:n])
 			return nil
 		})
 	}
 	s.exchange(
 		func(p *peer) []uint64 { return onlyIf(choosing, p.out[:n]) },
-		func(p *peer) []uint64 { return onlyIf(includes(chooser, p.rank), p.offered[:n]) })
+		func(p *peer) []uint64 { return onlyIf(includes(chooser, p.rank), p.in[:n]) })
 	if chooser != s.rank {
 		s.eachPeer(func(p *peer) error {
 			if includes(chooser, p.rank) {
-				p.offered = p.offered[:n]
-				p.sender.Extend(p.offered)
+				p.offered = p.offered[:ot.Width*len(choices)]
+				p.sender.Extend(p.offered, p.in[:n])
 			}
 			return nil
 		})

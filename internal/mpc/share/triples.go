@@ -88,8 +88,8 @@ func (s *Session) andAll(x, y []bits) []bits {
 	s.takeTriples(a, b, c)
 	d, e := opened[:n], opened[n:]
 	for k := range x {
-		xorInto(d[k*w:][:w], x[k], a[k*w:][:w])
-		xorInto(e[k*w:][:w], y[k], b[k*w:][:w])
+		mpc.Xor(d[k*w:][:w], x[k], a[k*w:][:w])
+		mpc.Xor(e[k*w:][:w], y[k], b[k*w:][:w])
 	}
 	s.open(opened)
 	public := s.own(^uint64(0))
@@ -101,5 +101,5 @@ func (s *Session) andAll(x, y []bits) []bits {
 
 // open replaces shared bits with their values, at every party.
 func (s *Session) open(b bits) {
-	s.gather(b, Everyone, func(_ *peer, theirs []uint64) { xorInto(b, b, theirs) })
+	s.gather(b, Everyone, func(_ *peer, theirs []uint64) { mpc.Xor(b, b, theirs) })
 }
