@@ -161,7 +161,14 @@ func (w *Worker) retire(in *instance, report cluster.Report) cluster.Coordinator
 	return w.coordinator
 }
 
-// settle notes that an instance has been reported.
+// unsettle counts a new instance or job. The caller holds w.mu.
+func (w *Worker) unsettle() {
+	if w.unreported++; w.unreported == 1 {
+		w.settled = make(chan struct{})
+	}
+}
+
+// settle notes that an instance has been reported, or a job closed.
 func (w *Worker) settle() {
 	w.mu.Lock()
 	defer w.mu.Unlock()

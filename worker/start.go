@@ -50,9 +50,7 @@ func (w *Worker) admit(descriptions []*cluster.Instance) ([]*instance, error) {
 		q.instances[d.ID] = in
 		w.applyCancels(in)
 		admitted = append(admitted, in)
-		if w.unreported++; w.unreported == 1 {
-			w.settled = make(chan struct{})
-		}
+		w.unsettle()
 	}
 	return admitted, nil
 }

@@ -78,10 +78,11 @@ type Worker struct {
 	mode        cluster.Mode
 	closed      bool
 	queries     map[cluster.QueryID]*query
+	jobs        map[*Job]struct{}
 	records     *retain.Map[cluster.InstanceID, cluster.Status]
 	cancelled   *retain.Map[Scope, *stop]
-	// unreported counts the instances that are running or being reported, and settled
-	// is closed when that comes to 0.
+	// unreported counts the jobs, and the instances that are running or being reported.
+	// settled is closed when that comes to 0.
 	unreported int
 	settled    chan struct{}
 }
@@ -116,6 +117,7 @@ func New(config Config) (*Worker, error) {
 		spill:       spill.NewSpace(config.SpillDir, config.SpillLimit),
 		mode:        cluster.ModeRunning,
 		queries:     map[cluster.QueryID]*query{},
+		jobs:        map[*Job]struct{}{},
 		records:     retain.New[cluster.InstanceID, cluster.Status](cluster.Retention),
 		cancelled:   retain.New[Scope, *stop](cluster.Retention),
 	}
@@ -229,6 +231,9 @@ func (w *Worker) Close() error {
 	w.closeOnce.Do(func() {
 		w.mu.Lock()
 		w.closed = true
+		for j := range w.jobs {
+			j.cancel(errShutdown)
+		}
 		w.mu.Unlock()
 		w.stopAll(func(*instance) bool { return true }, &stop{cluster.Aborted, errShutdown})
 		grace := time.AfterFunc(closeGrace, w.stopReporting)

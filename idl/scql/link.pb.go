@@ -30,12 +30,10 @@ type Frame struct {
 	Data []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
 	// The length of the message, in its first piece.
 	Size *uint64 `protobuf:"varint,2,opt,name=size,proto3,oneof" json:"size,omitempty"`
-	// The SQLSTATE with which the sender's job failed. The reason stays with the sender, since it
-	// may quote data, unless it was found before any data was read.
-	Sqlstate string `protobuf:"bytes,3,opt,name=sqlstate,proto3" json:"sqlstate,omitempty"`
-	Reason   string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
-	// The sender has finished, and will send nothing more.
-	Done          bool `protobuf:"varint,5,opt,name=done,proto3" json:"done,omitempty"`
+	// The sender's job has failed. The reason stays with the sender, since it may quote data.
+	Failed bool `protobuf:"varint,3,opt,name=failed,proto3" json:"failed,omitempty"`
+	// The sender has finished, and will send no more messages.
+	Done          bool `protobuf:"varint,4,opt,name=done,proto3" json:"done,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -84,18 +82,11 @@ func (x *Frame) GetSize() uint64 {
 	return 0
 }
 
-func (x *Frame) GetSqlstate() string {
+func (x *Frame) GetFailed() bool {
 	if x != nil {
-		return x.Sqlstate
+		return x.Failed
 	}
-	return ""
-}
-
-func (x *Frame) GetReason() string {
-	if x != nil {
-		return x.Reason
-	}
-	return ""
+	return false
 }
 
 func (x *Frame) GetDone() bool {
@@ -111,13 +102,13 @@ type Hello struct {
 	// 1. It changes with any change to what operators send.
 	Version uint32 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	// The code and public key of each party, by rank.
-	Parties []string `protobuf:"bytes,2,rep,name=parties,proto3" json:"parties,omitempty"`
-	// The protocol, the ring and the binary places.
-	Arithmetic         string `protobuf:"bytes,3,opt,name=arithmetic,proto3" json:"arithmetic,omitempty"`
-	CheckGraphChecksum bool   `protobuf:"varint,4,opt,name=check_graph_checksum,json=checkGraphChecksum,proto3" json:"check_graph_checksum,omitempty"`
-	WholeGraphChecksum string `protobuf:"bytes,5,opt,name=whole_graph_checksum,json=wholeGraphChecksum,proto3" json:"whole_graph_checksum,omitempty"`
+	Parties            []string `protobuf:"bytes,2,rep,name=parties,proto3" json:"parties,omitempty"`
+	CheckGraphChecksum bool     `protobuf:"varint,3,opt,name=check_graph_checksum,json=checkGraphChecksum,proto3" json:"check_graph_checksum,omitempty"`
+	WholeGraphChecksum string   `protobuf:"bytes,4,opt,name=whole_graph_checksum,json=wholeGraphChecksum,proto3" json:"whole_graph_checksum,omitempty"`
 	// The SHA-256 of each node that the sender means to run with the receiver, in order.
-	JointNodes    [][]byte `protobuf:"bytes,6,rep,name=joint_nodes,json=jointNodes,proto3" json:"joint_nodes,omitempty"`
+	JointNodes [][]byte `protobuf:"bytes,5,rep,name=joint_nodes,json=jointNodes,proto3" json:"joint_nodes,omitempty"`
+	// The sender's part of the key under which the job hashes the strings that it shares.
+	Salt          []byte `protobuf:"bytes,6,opt,name=salt,proto3" json:"salt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -166,13 +157,6 @@ func (x *Hello) GetParties() []string {
 	return nil
 }
 
-func (x *Hello) GetArithmetic() string {
-	if x != nil {
-		return x.Arithmetic
-	}
-	return ""
-}
-
 func (x *Hello) GetCheckGraphChecksum() bool {
 	if x != nil {
 		return x.CheckGraphChecksum
@@ -194,29 +178,33 @@ func (x *Hello) GetJointNodes() [][]byte {
 	return nil
 }
 
+func (x *Hello) GetSalt() []byte {
+	if x != nil {
+		return x.Salt
+	}
+	return nil
+}
+
 var File_idl_scql_link_proto protoreflect.FileDescriptor
 
 const file_idl_scql_link_proto_rawDesc = "" +
 	"\n" +
 	"\x13idl/scql/link.proto\x12\n" +
-	"quern.scql\"\x85\x01\n" +
+	"quern.scql\"i\n" +
 	"\x05Frame\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x17\n" +
-	"\x04size\x18\x02 \x01(\x04H\x00R\x04size\x88\x01\x01\x12\x1a\n" +
-	"\bsqlstate\x18\x03 \x01(\tR\bsqlstate\x12\x16\n" +
-	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x12\n" +
-	"\x04done\x18\x05 \x01(\bR\x04doneB\a\n" +
-	"\x05_size\"\xe0\x01\n" +
+	"\x04size\x18\x02 \x01(\x04H\x00R\x04size\x88\x01\x01\x12\x16\n" +
+	"\x06failed\x18\x03 \x01(\bR\x06failed\x12\x12\n" +
+	"\x04done\x18\x04 \x01(\bR\x04doneB\a\n" +
+	"\x05_size\"\xd4\x01\n" +
 	"\x05Hello\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
-	"\aparties\x18\x02 \x03(\tR\aparties\x12\x1e\n" +
-	"\n" +
-	"arithmetic\x18\x03 \x01(\tR\n" +
-	"arithmetic\x120\n" +
-	"\x14check_graph_checksum\x18\x04 \x01(\bR\x12checkGraphChecksum\x120\n" +
-	"\x14whole_graph_checksum\x18\x05 \x01(\tR\x12wholeGraphChecksum\x12\x1f\n" +
-	"\vjoint_nodes\x18\x06 \x03(\fR\n" +
-	"jointNodes2@\n" +
+	"\aparties\x18\x02 \x03(\tR\aparties\x120\n" +
+	"\x14check_graph_checksum\x18\x03 \x01(\bR\x12checkGraphChecksum\x120\n" +
+	"\x14whole_graph_checksum\x18\x04 \x01(\tR\x12wholeGraphChecksum\x12\x1f\n" +
+	"\vjoint_nodes\x18\x05 \x03(\fR\n" +
+	"jointNodes\x12\x12\n" +
+	"\x04salt\x18\x06 \x01(\fR\x04salt2@\n" +
 	"\tPartyLink\x123\n" +
 	"\aConnect\x12\x11.quern.scql.Frame\x1a\x11.quern.scql.Frame(\x010\x01B#Z!github.com/querndb/quern/idl/scqlb\x06proto3"
 
