@@ -2,6 +2,7 @@ GO       ?= go
 MODULES  := $(patsubst %/go.mod,%,$(wildcard ./go.mod bench/go.mod))
 BENCH    ?= run
 CASES    ?= ../shared/cases
+PLANS    ?= ../shared/scql-plans
 LINTER   := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 GOLANGCI ?= $(or $(shell command -v golangci-lint),$(CURDIR)/bin/golangci-lint)
 
@@ -49,6 +50,7 @@ conformance: build
 	$(CASES)/check $(CASES)/files -- --workers 3
 	$(CASES)/check $(CASES)/sql --before "SET join_distribution = 'broadcast';" -- --workers 3
 	$(CASES)/check $(CASES)/sql --before "SET join_distribution = 'shuffle';" -- --workers 3
+	QUERN_SCQL_PLANS=$(abspath $(PLANS)) $(GO) test -count=1 -v -run TestRehearsals ./cmd/quern
 
 # Checks against outside programs. Each interop-NAME target adds itself to this one, and
 # installs what it needs if that is missing.

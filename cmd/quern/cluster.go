@@ -44,6 +44,7 @@ func clusterCommand() *cobra.Command {
 	flags.StringVar(&r.control, "control", defaultControl, "let further workers join at `HOST:PORT`")
 	r.http.register(flags, defaultHTTP, "the web page, metrics and pprof")
 	r.logFlags.register(flags)
+	registerPartyFile(flags, new(string))
 	r.access.register(flags)
 	r.resources.register(flags)
 	r.limits.register(flags)
@@ -111,7 +112,7 @@ func (r *clusterRole) start(ctx context.Context, head, workers *children) (addre
 	if addresses.Coordinator, err = c.awaitReady(ctx); err != nil {
 		return addresses, err
 	}
-	args := slices.Concat(shared, r.given(resourceFlagNames...), []string{"--coordinator=" + addresses.Coordinator.Control})
+	args := slices.Concat(shared, r.given(resourceFlagNames...), r.given("party"), []string{"--coordinator=" + addresses.Coordinator.Control})
 	if addresses.Workers, err = workers.startWorkers(ctx, r.process(), r.workers, args); err != nil {
 		return addresses, err
 	}

@@ -39,6 +39,7 @@ func main() {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(sqlCommand(), workerCommand(), coordinatorCommand(), clusterCommand(), certsCommand())
+	root.AddCommand(scqlCommand())
 	root.AddCommand(versionCommand())
 	command, err := root.ExecuteC()
 	if _, failed := errors.AsType[*sqlerr.Error](err); failed {

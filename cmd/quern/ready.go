@@ -17,6 +17,7 @@ type ready struct {
 	HTTP     string `json:"http,omitempty"`
 	DataNode string `json:"datanode,omitempty"`
 	Exchange string `json:"exchange,omitempty"`
+	Engine   string `json:"engine,omitempty"`
 }
 
 // clusterReady is the JSON of a cluster's ready file.

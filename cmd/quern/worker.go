@@ -22,6 +22,7 @@ type workerRole struct {
 	resources                       resourceFlags
 	coordinator, dataNode, exchange string
 	http                            httpFlags
+	engine, partyFile               string
 	ownAccess                       bool
 }
 
@@ -38,6 +39,8 @@ On SIGTERM it finishes the queries that it has, and then exits. On SIGINT it exi
 	flags.StringVar(&r.coordinator, "coordinator", defaultControl, "join the coordinator whose --control address is `HOST:PORT`; \"\" joins none")
 	flags.StringVar(&r.dataNode, "datanode", freePort, "take fragments at `HOST:PORT`")
 	flags.StringVar(&r.exchange, "exchange", freePort, "exchange blocks at `HOST:PORT`")
+	flags.StringVar(&r.engine, "engine", freePort, "take joint queries, and the links of other parties, at `HOST:PORT`")
+	registerPartyFile(flags, &r.partyFile)
 	flags.BoolVar(&r.ownAccess, "own-access", false, "reach every file that the user can")
 	flags.Lookup("own-access").Hidden = true
 	r.register(flags)
@@ -86,7 +89,12 @@ func (r *workerRole) run(ctx context.Context) (err error) {
 	defer stopHTTP()
 
 	addresses := ready{HTTP: config.HTTP, DataNode: r.address(config.DataNode), Exchange: r.address(config.Exchange)}
-	config.Log.Info("serving", "datanode", addresses.DataNode, "exchange", addresses.Exchange, "http", addresses.HTTP, "threads", w.Threads())
+	var stopEngine func()
+	if addresses.Engine, stopEngine, err = r.serveEngine(ctx, w, &config); err != nil {
+		return err
+	}
+	defer stopEngine()
+	config.Log.Info("serving", "datanode", addresses.DataNode, "exchange", addresses.Exchange, "engine", addresses.Engine, "http", addresses.HTTP, "threads", w.Threads())
 	if err := r.announce(addresses); err != nil {
 		return err
 	}
