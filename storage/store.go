@@ -14,6 +14,7 @@ import (
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/storage/csv"
 	"github.com/querndb/quern/storage/files"
+	"github.com/querndb/quern/storage/files/mount"
 	"github.com/querndb/quern/storage/format"
 	"github.com/querndb/quern/storage/json"
 	"github.com/querndb/quern/storage/parquet"
@@ -21,7 +22,7 @@ import (
 
 // Config sets up a Store.
 type Config struct {
-	// Files is nil for files.New(), the process's own access.
+	// Files is nil for mount.Default(), the process's own access.
 	Files files.System
 	// CacheBytes bounds the column data kept between queries; 0 keeps none.
 	CacheBytes int64
@@ -30,6 +31,7 @@ type Config struct {
 // A Store reads and writes tables of files. It is safe for concurrent use.
 type Store struct {
 	files   files.System
+	mounted *mount.Table // nil unless files is the Store's own
 	parquet *parquet.Format
 	codecs  map[plan.Format]codec
 }
@@ -47,10 +49,12 @@ type codec interface {
 
 // New returns a Store, which must be closed.
 func New(config Config) *Store {
+	var mounted *mount.Table
 	if config.Files == nil {
-		config.Files = files.New()
+		mounted = mount.Default()
+		config.Files = mounted
 	}
-	s := &Store{files: config.Files, parquet: parquet.New(config.Files, config.CacheBytes)}
+	s := &Store{files: config.Files, mounted: mounted, parquet: parquet.New(config.Files, config.CacheBytes)}
 	s.codecs = map[plan.Format]codec{
 		plan.Parquet: parquetCodec{s.parquet},
 		plan.CSV:     csv.New(config.Files),
@@ -70,7 +74,11 @@ func (s *Store) ClearCache() {
 }
 
 // Close frees the caches.
-func (s *Store) Close() { s.parquet.Close() }
+func (s *Store) Close() {
+	if s.parquet.Close(); s.mounted != nil {
+		s.mounted.Close()
+	}
+}
 
 func (s *Store) codec(name plan.Format) (codec, error) {
 	if c := s.codecs[name]; c != nil {

@@ -22,6 +22,7 @@ type clusterRole struct {
 	http      httpFlags
 	access    accessFlags
 	resources resourceFlags
+	broker    brokerFlags
 	limits    limitFlags
 
 	workers         int
@@ -47,12 +48,13 @@ func clusterCommand() *cobra.Command {
 	registerPartyFile(flags, new(string))
 	r.access.register(flags)
 	r.resources.register(flags)
+	r.broker.registerExpiry(flags)
 	r.limits.register(flags)
 	return newCommand(command, r)
 }
 
 func (r *clusterRole) check() error {
-	return errors.Join(checkWorkers(r.workers, 1), r.resources.check(), r.limits.check())
+	return errors.Join(checkWorkers(r.workers, 1), r.resources.check(), r.broker.check(), r.limits.check())
 }
 
 func (r *clusterRole) run(ctx context.Context) error {
@@ -112,7 +114,7 @@ func (r *clusterRole) start(ctx context.Context, head, workers *children) (addre
 	if addresses.Coordinator, err = c.awaitReady(ctx); err != nil {
 		return addresses, err
 	}
-	args := slices.Concat(shared, r.given(resourceFlagNames...), r.given("party"), []string{"--coordinator=" + addresses.Coordinator.Control})
+	args := slices.Concat(shared, r.given(resourceFlagNames...), r.given("broker-expiry"), r.given("party"), []string{"--coordinator=" + addresses.Coordinator.Control})
 	if addresses.Workers, err = workers.startWorkers(ctx, r.process(), r.workers, args); err != nil {
 		return addresses, err
 	}

@@ -97,17 +97,18 @@ func (r *coordinatorRole) run(ctx context.Context) (err error) {
 	defer stop()
 	removeReadyFile(r.readyFile)
 	defer removeReadyFile(r.readyFile)
-	system, err := r.files()
-	if err != nil {
-		return err
-	}
 	config := r.limits.config
 	config.Tables, config.DataDir, config.Log = r.tables, r.dataDir, r.startLog("coordinator", &r.config)
 	if err := r.secure(&config); err != nil {
 		return err
 	}
 	config.SpillDir, config.SpillLimit = r.spill.spillDir, int64(r.spill.spillLimit)
-	config.Store = storage.New(storage.Config{Files: system})
+	within, err := r.reach()
+	if err != nil {
+		return err
+	}
+	defer within.table.Close()
+	config.Store = storage.New(storage.Config{Files: within.files()})
 	defer config.Store.Close()
 
 	listener, err := r.listen("flight", r.flight)

@@ -136,34 +136,35 @@ type accessFlags struct {
 	tables, dataDir string
 	allow           []string
 	// These are secrets, and so out of its reach.
-	certsDir, passwordFile string
+	certsDir, passwordFile, locations string
 }
 
-var accessFlagNames = []string{"tables", "data-dir", "allow", "certs", "password-file"}
+var accessFlagNames = []string{"tables", "data-dir", "allow", "certs", "password-file", "locations"}
 
 func (f *accessFlags) registerFolders(flags *pflag.FlagSet) {
-	flags.StringVar(&f.tables, "tables", "", "each data file or folder in `DIR` is a table, named after it")
+	flags.StringVar(&f.tables, "tables", "", "each data file or folder in `DIR`, which may be a URL, is a table named after it")
 	flags.StringVar(&f.dataDir, "data-dir", "", "keep the catalog in `DIR` (default: for this run only)")
+	flags.StringVar(&f.locations, "locations", "", locationsUsage)
 }
 
 func (f *accessFlags) register(flags *pflag.FlagSet) {
 	f.registerFolders(flags)
-	flags.StringArrayVar(&f.allow, "allow", nil, "let SQL read and write under `PATH`; may be repeated")
+	flags.StringArrayVar(&f.allow, "allow", nil, "let SQL read and write under `PATH_OR_URL`; may be repeated")
 	flags.StringVar(&f.certsDir, "certs", "", "use TLS on every port, with the certificates in `DIR`")
 	flags.StringVar(&f.passwordFile, "password-file", "", "if the user quern has no password, take it from the first line of `FILE`; SQL cannot reach the file")
 }
 
-func (f *accessFlags) files() (files.System, error) {
+func (f *accessFlags) roots() files.Roots {
 	roots := files.Roots{Write: f.allow}
 	if f.tables != "" {
 		roots.Read = []string{f.tables}
 	}
-	for _, secret := range []string{f.dataDir, f.certsDir, f.passwordFile} {
+	for _, secret := range []string{f.dataDir, f.certsDir, f.passwordFile, f.locations} {
 		if secret != "" {
 			roots.Deny = append(roots.Deny, secret)
 		}
 	}
-	return files.Guard(files.New(), roots)
+	return roots
 }
 
 // serverFlags are what the two long-running roles share.

@@ -41,6 +41,7 @@ func main() {
 	root.AddCommand(sqlCommand(), workerCommand(), coordinatorCommand(), clusterCommand(), certsCommand())
 	root.AddCommand(scqlCommand())
 	root.AddCommand(versionCommand())
+	root.AddCommand(fsCommand())
 	command, err := root.ExecuteC()
 	if _, failed := errors.AsType[*sqlerr.Error](err); failed {
 		render.Error(os.Stderr, err, "", 0)

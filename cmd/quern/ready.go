@@ -17,6 +17,7 @@ type ready struct {
 	HTTP     string `json:"http,omitempty"`
 	DataNode string `json:"datanode,omitempty"`
 	Exchange string `json:"exchange,omitempty"`
+	Broker   string `json:"broker,omitempty"`
 	Engine   string `json:"engine,omitempty"`
 }
 

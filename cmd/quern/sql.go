@@ -56,7 +56,7 @@ func sqlCommand() *cobra.Command {
 }
 
 func (r *sqlRole) check() error {
-	local := r.given(slices.Concat([]string{"workers", "tables", "data-dir"}, resourceFlagNames)...)
+	local := r.given(slices.Concat([]string{"workers", "tables", "data-dir", "locations"}, resourceFlagNames)...)
 	local = slices.DeleteFunc(local, func(arg string) bool { // the environment may be a server's
 		name, _, _ := strings.Cut(arg[len("--"):], "=")
 		return !r.config.typed[name]
@@ -150,7 +150,12 @@ func (r *sqlRole) coordinatorConfig() coordinator.Config {
 }
 
 func (r *sqlRole) embedded(use func(shell.Session) error) (err error) {
-	w, err := r.resources.newWorker(nil, nil)
+	table, err := mountAll(r.folders.locations, nil)
+	if err != nil {
+		return err
+	}
+	defer table.Close()
+	w, err := r.resources.newWorker(table, nil)
 	if err != nil {
 		return err
 	}
@@ -171,8 +176,13 @@ func (r *sqlRole) embedded(use func(shell.Session) error) (err error) {
 }
 
 func (r *sqlRole) withWorkers(ctx context.Context, use func(shell.Session) error) (err error) {
+	table, err := mountAll(r.folders.locations, nil)
+	if err != nil {
+		return err
+	}
+	defer table.Close()
 	config := r.coordinatorConfig()
-	config.Store = storage.New(storage.Config{})
+	config.Store = storage.New(storage.Config{Files: table})
 	defer config.Store.Close()
 	node, err := startCoordinator(config, &serverFlags{}, freePort, freePort)
 	if err != nil {
@@ -183,7 +193,7 @@ func (r *sqlRole) withWorkers(ctx context.Context, use func(shell.Session) error
 
 	starting, cancel := withStartTimeout(ctx)
 	defer cancel()
-	args := append(r.given(resourceFlagNames...), "--coordinator="+node.Control, "--own-access", "--http=", "--log-level=error")
+	args := append(r.given(resourceFlagNames...), "--coordinator="+node.Control, "--own-access", "--locations="+r.folders.locations, "--http=", "--log-level=error")
 	if _, err := workers.startWorkers(starting, r.process(), r.workers, args); err != nil {
 		return err
 	}

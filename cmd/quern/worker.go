@@ -12,7 +12,6 @@ import (
 
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/httpd"
-	"github.com/querndb/quern/storage/files"
 	"github.com/querndb/quern/worker"
 	"github.com/querndb/quern/worker/datanode"
 )
@@ -23,6 +22,7 @@ type workerRole struct {
 	coordinator, dataNode, exchange string
 	http                            httpFlags
 	engine, partyFile               string
+	broker                          brokerFlags
 	ownAccess                       bool
 }
 
@@ -46,10 +46,11 @@ On SIGTERM it finishes the queries that it has, and then exits. On SIGINT it exi
 	r.register(flags)
 	r.http.register(flags, freePort, "metrics, health and pprof")
 	r.resources.register(flags)
+	r.broker.register(flags)
 	return newCommand(command, r)
 }
 
-func (r *workerRole) check() error { return r.resources.check() }
+func (r *workerRole) check() error { return errors.Join(r.resources.check(), r.broker.check()) }
 
 func (r *workerRole) run(ctx context.Context) (err error) {
 	ctx, stop := untilSignal(ctx, os.Interrupt)
@@ -59,17 +60,20 @@ func (r *workerRole) run(ctx context.Context) (err error) {
 	removeReadyFile(r.readyFile)
 	defer removeReadyFile(r.readyFile)
 
-	system := files.New()
-	if !r.ownAccess {
-		if system, err = r.files(); err != nil {
-			return err
-		}
-	}
 	config := datanode.Config{Advertise: r.advertise, Coordinator: r.coordinator, Drain: drain.Done(), Log: r.startLog("worker", &r.config)}
 	if err := r.secure(config.Log); err != nil {
 		return err
 	}
 	config.TLS = r.certs.Node()
+	within, err := r.reach()
+	if err != nil {
+		return err
+	}
+	defer within.table.Close()
+	system := within.files()
+	if r.ownAccess {
+		system = within.table
+	}
 	if config.DataNode, err = r.listen("datanode", r.dataNode); err != nil {
 		return err
 	}
@@ -94,7 +98,12 @@ func (r *workerRole) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer stopEngine()
-	config.Log.Info("serving", "datanode", addresses.DataNode, "exchange", addresses.Exchange, "engine", addresses.Engine, "http", addresses.HTTP, "threads", w.Threads())
+	var stopBroker func()
+	if addresses.Broker, stopBroker, err = r.serveBroker(within); err != nil {
+		return err
+	}
+	defer stopBroker()
+	config.Log.Info("serving", "broker", addresses.Broker, "datanode", addresses.DataNode, "exchange", addresses.Exchange, "engine", addresses.Engine, "http", addresses.HTTP, "threads", w.Threads())
 	if err := r.announce(addresses); err != nil {
 		return err
 	}

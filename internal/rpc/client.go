@@ -31,7 +31,8 @@ var errClientClosed = sqlerr.New(sqlerr.AdminShutdown, "the process is shutting 
 // at a time on each. Calls that must not queue behind one another, such as control
 // and data, use separate clients. It is safe for concurrent use.
 type Client struct {
-	tls *tls.Config
+	tls     *tls.Config
+	dialect dialect
 	// life ends with Close, and with it every dial.
 	life context.Context
 	end  context.CancelFunc
@@ -147,7 +148,7 @@ func (c *Client) dial(ctx context.Context, address string) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	link := newConn(socket)
+	link := newConn(socket, c.dialect)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.conns[link] = struct{}{}
@@ -158,18 +159,14 @@ func (c *Client) dial(ctx context.Context, address string) (*conn, error) {
 }
 
 func (c *conn) call(ctx context.Context, method string, arg Message, result thrift.TStruct) ([]byte, error) {
-	request, err := c.out.encode(ctx, method, thrift.CALL, 1, argumentField, arg)
+	request, err := c.out.encode(ctx, method, thrift.CALL, 1, c.in.argumentField(), arg)
 	if err != nil {
 		return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "cannot send %s: %w", method, err)
 	}
-	if _, err := request.WriteTo(c.Conn); err != nil {
+	if err := c.send(request); err != nil {
 		return nil, err
 	}
-	length, err := c.readLength()
-	if err != nil {
-		return nil, err
-	}
-	frame, err := c.readFrame(length)
+	frame, err := c.receive()
 	if err != nil {
 		return nil, err
 	}

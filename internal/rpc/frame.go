@@ -4,7 +4,7 @@
 // It stands in for Thrift's own server, which recovers from no panic and waits for
 // idle connections when stopped, and for its client, which ignores a context. It
 // copies no large binary field in either direction. Every method has at most one
-// argument, which travels as field -1.
+// argument, which travels as field -1. ServeUnframed is for services that differ.
 package rpc
 
 import (
@@ -55,15 +55,38 @@ type conn struct {
 	out    Encoder
 }
 
-func newConn(socket net.Conn) *conn {
+func newConn(socket net.Conn, d dialect) *conn {
 	c := &conn{Conn: socket, reader: bufio.NewReaderSize(socket, 16<<10)}
+	c.in.dialect = d
 	c.in.buffer, c.out.buffer = thrift.NewTMemoryBuffer(), thrift.NewTMemoryBuffer()
 	c.in.TBinaryProtocol = thrift.NewTBinaryProtocolConf(c.in.buffer, protocolConfig)
 	c.out.TBinaryProtocol = thrift.NewTBinaryProtocolConf(c.out.buffer, protocolConfig)
 	return c
 }
 
-// readLength waits for the next frame.
+// receive reads the next message into a buffer from memory.Alloc, and points c.in at it.
+func (c *conn) receive() ([]byte, error) {
+	if c.in.unframed {
+		message, err := gather(c.reader)
+		c.in.load(message)
+		return message, err
+	}
+	length, err := c.readLength()
+	if err != nil {
+		return nil, err
+	}
+	return c.readFrame(length)
+}
+
+// send writes a message that c.out has encoded.
+func (c *conn) send(frame net.Buffers) error {
+	if c.in.unframed {
+		frame[0] = frame[0][frameHeader:]
+	}
+	_, err := frame.WriteTo(c.Conn)
+	return err
+}
+
 func (c *conn) readLength() (int, error) {
 	header, err := c.reader.Peek(frameHeader)
 	if err != nil {
@@ -94,6 +117,7 @@ func (c *conn) readFrame(length int) ([]byte, error) {
 // A decoder is the binary protocol over one frame, of which binary fields are parts.
 type decoder struct {
 	*thrift.TBinaryProtocol
+	dialect
 	buffer *thrift.TMemoryBuffer
 }
 

@@ -34,7 +34,7 @@ type argument[T any] interface {
 func Handle[T any, P argument[T]](handler func(context.Context, P) (Message, error)) Method {
 	return HandleOptional(func(ctx context.Context, arg P) (Message, error) {
 		if arg == nil {
-			return nil, malformed(errors.New("the argument, field -1, is missing"))
+			return nil, malformed(errors.New("the argument is missing"))
 		}
 		return handler(ctx, arg)
 	})
@@ -44,7 +44,7 @@ func Handle[T any, P argument[T]](handler func(context.Context, P) (Message, err
 func HandleOptional[T any, P argument[T]](handler func(context.Context, P) (Message, error)) Method {
 	return func(ctx context.Context, in *decoder) (Message, error) {
 		arg := P(new(T))
-		found, err := in.readField(ctx, argumentField, typeOf(arg), func() error { return arg.Read(ctx, in) })
+		found, err := in.readField(ctx, in.argumentField(), typeOf(arg), func() error { return arg.Read(ctx, in) })
 		if err != nil {
 			return nil, malformed(err)
 		}
@@ -73,6 +73,7 @@ type Lent interface {
 // A Server answers calls on one listener, in order on each connection.
 type Server struct {
 	service  Service
+	dialect  dialect
 	listener net.Listener
 	ctx      context.Context
 	stop     context.CancelFunc
@@ -84,7 +85,11 @@ type Server struct {
 
 // Serve starts a server, which takes over the listener. config may be nil.
 func Serve(listener net.Listener, service Service, config *tls.Config) *Server {
-	s := &Server{service: service, listener: listener, conns: map[net.Conn]struct{}{}}
+	return serve(listener, service, config, dialect{})
+}
+
+func serve(listener net.Listener, service Service, config *tls.Config, d dialect) *Server {
+	s := &Server{service: service, dialect: d, listener: listener, conns: map[net.Conn]struct{}{}}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.running.Go(func() { s.accept(config) })
 	return s
@@ -124,9 +129,9 @@ func (s *Server) accept(config *tls.Config) {
 		s.mu.Unlock()
 		s.running.Go(func() {
 			if config == nil {
-				s.serve(newConn(socket))
+				s.serve(newConn(socket, s.dialect))
 			} else {
-				s.serve(newConn(tls.Server(socket, config)))
+				s.serve(newConn(tls.Server(socket, config), s.dialect))
 			}
 			_ = socket.Close()
 			s.mu.Lock()
@@ -139,17 +144,14 @@ func (s *Server) accept(config *tls.Config) {
 // serve answers calls until the connection fails or loses its framing.
 func (s *Server) serve(c *conn) {
 	for s.ctx.Err() == nil {
-		length, err := c.readLength()
-		if errors.Is(err, errFrameSize) {
+		if _, err := c.reader.Peek(1); err != nil || c.SetDeadline(time.Now().Add(Timeout)) != nil {
+			return
+		}
+		_, err := c.receive()
+		if errors.Is(err, errFrameSize) || errors.Is(err, errShape) {
 			_ = s.reply(c, "", 0, nil, malformed(err)) // the connection ends either way
 		}
-		if err != nil || c.SetDeadline(time.Now().Add(Timeout)) != nil {
-			return
-		}
-		if _, err := c.readFrame(length); err != nil {
-			return
-		}
-		if s.answer(c) != nil || c.SetDeadline(time.Time{}) != nil {
+		if err != nil || s.answer(c) != nil || c.SetDeadline(time.Time{}) != nil {
 			return
 		}
 	}
@@ -199,6 +201,6 @@ func (s *Server) reply(c *conn, name string, sequence int32, result Message, fai
 			return err
 		}
 	}
-	_, err = frame.WriteTo(c.Conn)
-	return err
+	// The handler may have used up the time that the call began with.
+	return errors.Join(c.SetWriteDeadline(time.Now().Add(Timeout)), c.send(frame))
 }

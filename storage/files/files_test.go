@@ -63,7 +63,7 @@ func TestGlob(t *testing.T) {
 func TestGuard(t *testing.T) {
 	root := tree(t, "private/a", "tables/a", "tables2/a", "tables/out->../private", "tables/file->../private/a", "tables/in->a",
 		"allow/out->../private", "allow/dangling->../private/new", "allow/tables->../tables", "allow/sub/state/a", "alias->tables")
-	system, err := Guard(New(), Roots{Read: []string{root + "/alias"}, Write: []string{root + "/allow"}, Deny: []string{root + "/allow/sub/state"}})
+	system, err := Guard(Local{}, Roots{Read: []string{root + "/alias"}, Write: []string{root + "/allow"}, Deny: []string{root + "/allow/sub/state"}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -23,6 +23,15 @@ type Roots struct {
 // symbolic links lead, and one that is refused gives 42501 whether or not it exists.
 // It is then reached by a Local that no change of links can lead astray, not by system.
 func Guard(system System, roots Roots) (System, error) {
+	confine, err := NewGuard(roots)
+	if err != nil {
+		return nil, err
+	}
+	return confine(system), nil
+}
+
+// NewGuard returns Guard for any number of systems. The roots are resolved now, once.
+func NewGuard(roots Roots) (confine func(System) System, err error) {
 	var real Roots
 	var errs [3]error
 	real.Read, errs[0] = resolveRoots(slices.Concat(roots.Read, roots.Write))
@@ -31,17 +40,21 @@ func Guard(system System, roots Roots) (System, error) {
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
+	return real.confine, nil
+}
+
+func (r *Roots) confine(system System) System {
 	return dispatcher(func(path string, need access) (System, error) {
 		switch {
-		case need == reading && !real.reach(real.Read, path):
+		case need == reading && !r.reach(r.Read, path):
 			return nil, denied("read", path).WithHint("A server reads only under --tables and --allow.")
-		case need == writing && !real.mayWrite(path):
+		case need == writing && !r.mayWrite(path):
 			return nil, denied("write", path).WithHint("A server writes only under --allow.")
 		case !IsRemote(path):
-			return Local{&real}, nil
+			return Local{r}, nil
 		}
 		return system, nil
-	}), nil
+	})
 }
 
 func denied(action, path string) *sqlerr.Error {

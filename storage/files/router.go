@@ -92,13 +92,3 @@ func (pick dispatcher) Remove(ctx context.Context, path string) error {
 	}
 	return system.Remove(ctx, path)
 }
-
-// New returns the local file system, with the process's own access.
-func New() System {
-	return Router(func(path string) (System, error) {
-		if IsRemote(path) {
-			return nil, sqlerr.Unsupported("access to %s:// locations", Scheme(path))
-		}
-		return Local{}, nil
-	})
-}
