@@ -9,7 +9,7 @@
 //   - transfer.go, triples.go: a private bit times a shared value; AND triples.
 //   - bits.go, convert.go: Boolean circuits on many rows at once, and the way to and from them.
 //   - arithmetic.go, divide.go, math.go: operators on rows.
-//   - permute.go, sort.go, group.go, join.go, lend.go: operators on tables.
+//   - permute.go, sort.go, keytriples.go, group.go, join.go, lend.go: operators on tables.
 package share
 
 import (

@@ -69,6 +69,8 @@ func (s *Session) quicksort(keys []SortKey, n int) []uint32 {
 	for i := range order {
 		order[i] = uint32(i)
 	}
+	stock, release := s.newKeyStock(keys, n)
+	defer release()
 	var rows, pivots []uint32
 	for spans := []span{{0, n}}; len(spans) > 0 && s.err == nil; {
 		rows, pivots = rows[:0], pivots[:0]
@@ -77,7 +79,7 @@ func (s *Session) quicksort(keys []SortKey, n int) []uint32 {
 				rows, pivots = append(rows, row), append(pivots, order[sp.from])
 			}
 		}
-		spans = partition(order, spans, rows, s.precede(keys, rows, pivots))
+		spans = partition(order, spans, rows, s.precede(keys, stock, rows, pivots))
 	}
 	return order
 }
@@ -106,25 +108,35 @@ func partition(order []uint32, spans []span, rows []uint32, before []uint64) (pa
 	return parts
 }
 
-// precede reveals, as 0 or 1, whether each of some rows sorts before another.
-func (s *Session) precede(keys []SortKey, rows, others []uint32) []uint64 {
+// precede reveals, as 0 or 1, whether each of some rows sorts before another. The
+// stock may be nil.
+func (s *Session) precede(keys []SortKey, stock *keyStock, rows, others []uint32) []uint64 {
 	before := make([]uint64, len(rows))
 	for from := 0; from < len(rows) && s.err == nil; from += maxBatch {
 		to := min(len(rows), from+maxBatch)
 		var x, y number
-		s.compute(1, 1, func(_, _ int) {
-			for _, key := range slices.Backward(keys) {
-				x = append(x, slicesOf(take(key.Column, rows[from:to]))[:key.width]...)
-				y = append(y, slicesOf(take(key.Column, others[from:to]))[:key.width]...)
-			}
-		})
-		if s.err == nil {
-			result := s.below(x, y) // the unused lanes compare 0 with 0
-			s.open(result)
-			result.unpack(before[from:to], 0)
+		s.compute(1, 1, func(_, _ int) { x, y = keyBits(keys, rows[from:to]), keyBits(keys, others[from:to]) })
+		if s.err != nil {
+			break
 		}
+		var result bits // in which the unused lanes compare 0 with 0
+		if stock != nil && len(x[0]) >= rippleWords {
+			result = s.belowStocked(stock, x, y, rows[from:to], others[from:to])
+		} else {
+			result = s.below(x, y)
+		}
+		s.open(result)
+		result.unpack(before[from:to], 0)
 	}
 	return before
+}
+
+// keyBits returns the comparable keys of some rows as one number.
+func keyBits(keys []SortKey, rows []uint32) (x number) {
+	for _, key := range slices.Backward(keys) {
+		x = append(x, slicesOf(take(key.Column, rows))[:key.width]...)
+	}
+	return x
 }
 
 // ReducePercentile returns, as one row, the least value that at least a fraction

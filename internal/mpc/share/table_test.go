@@ -2,11 +2,13 @@ package share
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
+	"github.com/querndb/quern/internal/mpc"
 	"github.com/querndb/quern/internal/mpc/mpctest"
 )
 
@@ -88,6 +90,33 @@ func TestSortIsStable(t *testing.T) {
 			p.expect("the key", out[1], slices.Sorted(slices.Values(major)))
 		}
 	})
+}
+
+func TestLargeSortsWithAndWithoutMemoryToSpare(t *testing.T) {
+	together(t, func(p *party) {
+		const n = 1500
+		plain := p.few(n, 500)
+		want := column(n, func(i int) int64 { return int64(i) })
+		slices.SortStableFunc(want, func(a, b int64) int { return cmp.Compare(plain[a], plain[b]) })
+		keys := []SortKey{{Column: p.share(plain)}}
+		p.expect("the rows", p.Sort(keys, []Column{p.sequence(n)})[0], want)
+		if p.thorough() {
+			if p.rank == 1 {
+				p.host = frugalHost{p.host}
+			}
+			p.expect("the rows, with little memory", p.Sort(keys, []Column{p.sequence(n)})[0], want)
+		}
+	})
+}
+
+// A frugalHost refuses large reservations.
+type frugalHost struct{ mpc.Host }
+
+func (h frugalHost) Reserve(bytes int64) error {
+	if bytes > 2<<20 {
+		return errors.New("too much memory")
+	}
+	return h.Host.Reserve(bytes)
 }
 
 func percentile(sorted []int64, fraction float64) int64 {
