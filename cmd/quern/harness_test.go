@@ -36,13 +36,13 @@ const (
 // A process is a run of the command. It is killed, if need be, when its test ends.
 type process struct {
 	*exec.Cmd
-	t      *testing.T
+	t      testing.TB
 	stdin  io.WriteCloser
 	stdout *bufio.Reader
 	stderr bytes.Buffer // complete after finish
 }
 
-func start(t *testing.T, dir string, args ...string) *process {
+func start(t testing.TB, dir string, args ...string) *process {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), 10*patience)
 	p := &process{Cmd: exec.CommandContext(ctx, must(os.Executable()), args...), t: t}
@@ -103,7 +103,7 @@ func signalProcess(t *testing.T, pid int, signal syscall.Signal) {
 	}
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
+func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -112,7 +112,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
-func awaitReadyFile[T any](t *testing.T, path string) (content T) {
+func awaitReadyFile[T any](t testing.TB, path string) (content T) {
 	t.Helper()
 	eventually(t, path+" appears", func() bool {
 		text, err := os.ReadFile(path)
@@ -126,7 +126,7 @@ type testCluster struct {
 	clusterReady
 }
 
-func startCluster(t *testing.T, dir string, args ...string) *testCluster {
+func startCluster(t testing.TB, dir string, args ...string) *testCluster {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "ready.json")
 	p := start(t, dir, append([]string{"cluster", "--threads=1", "--ready-file", path}, args...)...)

@@ -31,10 +31,10 @@ var soaking = os.Getenv("QUERN_SOAK") != ""
 // A client is a session over Flight SQL.
 type client struct {
 	*flightsql.Client
-	t *testing.T
+	t testing.TB
 }
 
-func connect(t *testing.T, address string, setup ...string) client {
+func connect(t testing.TB, address string, setup ...string) client {
 	t.Helper()
 	c := client{must(flightsql.Dial(address)), t}
 	t.Cleanup(func() { _ = c.Close() })
