@@ -48,7 +48,8 @@ type Accumulator struct {
 }
 
 // NewAccumulator returns an Accumulator with no groups.
-func NewAccumulator(call *plan.AggregateCall) (*Accumulator, error) {
+// Once done, which may be nil, is closed, a long Result fails rather than finish.
+func NewAccumulator(call *plan.AggregateCall, done <-chan struct{}) (*Accumulator, error) {
 	signature, err := call.Signature()
 	if err != nil {
 		return nil, err
@@ -76,7 +77,7 @@ func NewAccumulator(call *plan.AggregateCall) (*Accumulator, error) {
 			a.fn, a.nullIfEmpty = &moments{name: name}, false
 			break
 		}
-		a.fn = newCollector(call, signature)
+		a.fn = newCollector(call, signature, done)
 		if a.strictArgs = 1; name == "array_agg" {
 			a.strictArgs = 0
 		}

@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -28,10 +29,11 @@ type collector struct {
 	args     int          // how many inputs are arguments; sort keys follow
 	record   []types.Type // the inputs that a record holds
 	direct   []types.Type
+	done     interrupt
 }
 
-func newCollector(call *plan.AggregateCall, s expr.AggregateSignature) function {
-	c := &collector{name: s.Name, distinct: call.Distinct, order: call.OrderBy, args: len(call.Args)}
+func newCollector(call *plan.AggregateCall, s expr.AggregateSignature, done interrupt) function {
+	c := &collector{done: done, name: s.Name, distinct: call.Distinct, order: call.OrderBy, args: len(call.Args)}
 	c.record = expr.TypesOf(Inputs(call))
 	if s.OrderedSet {
 		c.record, c.direct = c.record[:1], c.record[1:c.args]
@@ -103,6 +105,9 @@ func (c *collector) result(from, n int, out *vector.Vector) error {
 		if err != nil {
 			return err
 		}
+		if c.done.came() {
+			return context.Canceled
+		}
 		out.SetValue(i, value)
 	}
 	return nil
@@ -157,11 +162,11 @@ func (c *collector) sortedRecords(blob string) ([][]string, error) {
 	}
 	rows := slices.Collect(slices.Chunk(elements, len(c.record)))
 	if c.distinct {
-		slices.SortFunc(rows, slices.Compare)
+		slices.SortFunc(rows, until(c.done, slices.Compare[[]string]))
 		rows = slices.CompactFunc(rows, func(a, b []string) bool { return slices.Equal(a[:c.args], b[:c.args]) })
 	}
 	if len(c.order) > 0 {
-		slices.SortStableFunc(rows, func(a, b []string) int { return c.compareKeys(a[c.args:], b[c.args:]) })
+		slices.SortStableFunc(rows, until(c.done, func(a, b []string) int { return c.compareKeys(a[c.args:], b[c.args:]) }))
 	}
 	return rows, nil
 }

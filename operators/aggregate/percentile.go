@@ -17,7 +17,7 @@ func (c *collector) percentiles(blob string, result types.Type) (types.Value, er
 			return types.Null, errBadState
 		}
 	}
-	values, err := newSample(blob, c.record[0], c.distinct)
+	values, err := newSample(blob, c.record[0], c.distinct, c.done)
 	if err != nil {
 		return types.Null, err
 	}
@@ -86,10 +86,11 @@ type sample struct {
 	words      []int64
 	values     []types.Value
 	sorted     bool
+	done       interrupt
 }
 
-func newSample(blob string, t types.Type, distinct bool) (*sample, error) {
-	s := &sample{typ: t}
+func newSample(blob string, t types.Type, distinct bool, done interrupt) (*sample, error) {
+	s := &sample{typ: t, done: done}
 	width := t.Layout().Width()
 	if width <= 8 {
 		s.words = make([]int64, 0, len(blob)/(width+1))
@@ -120,8 +121,8 @@ func newSample(blob string, t types.Type, distinct bool) (*sample, error) {
 
 func (s *sample) sort() {
 	if !s.sorted {
-		slices.Sort(s.words)
-		slices.SortFunc(s.values, func(a, b types.Value) int { return types.Compare(s.typ, a, b) })
+		sortWords(s.done, s.words)
+		slices.SortFunc(s.values, until(s.done, func(a, b types.Value) int { return types.Compare(s.typ, a, b) }))
 		s.sorted = true
 	}
 }

@@ -1,6 +1,7 @@
 package join
 
 import (
+	"context"
 	"math/bits"
 
 	"github.com/querndb/quern/internal/memory"
@@ -45,7 +46,8 @@ func (j *join) newIntegerIndex(t *table) *integerIndex {
 	return &integerIndex{low: low, high: high}
 }
 
-func (x *integerIndex) fill(key *vector.Vector) {
+// fill leaves rows out if ctx ends.
+func (x *integerIndex) fill(ctx context.Context, key *vector.Vector) {
 	const cachedPlaces, placesPerRow = 1 << 15, 2
 	places := int(x.high-x.low) + 1
 	if places > max(cachedPlaces, placesPerRow*key.Len()) {
@@ -59,10 +61,13 @@ func (x *integerIndex) fill(key *vector.Vector) {
 	}
 	x.heads, x.next = memory.Zeroed[uint32](places+1), memory.Alloc[uint32](key.Len())
 	var chained bool
-	if key.Layout() == types.LayoutInt32 {
-		chained = chain(x, vector.Values[int32](key), key.Validity())
-	} else {
-		chained = chain(x, vector.Values[int64](key), key.Validity())
+	const stepRows = 1 << 20
+	for from := 0; from < key.Len() && ctx.Err() == nil; from += stepRows {
+		if to := min(from+stepRows, key.Len()); key.Layout() == types.LayoutInt32 {
+			chained = chain(x, vector.Values[int32](key)[:to], from, key.Validity()) || chained
+		} else {
+			chained = chain(x, vector.Values[int64](key)[:to], from, key.Validity()) || chained
+		}
 	}
 	if !chained {
 		memory.Free(x.next)
@@ -70,15 +75,15 @@ func (x *integerIndex) fill(key *vector.Vector) {
 	}
 }
 
-// chain reports whether any key occurs twice.
-func chain[T int32 | int64](x *integerIndex, values []T, valid vector.Validity) bool {
+// chain adds the rows that start at from, and reports whether any repeats a key.
+func chain[T int32 | int64](x *integerIndex, values []T, from int, valid vector.Validity) bool {
 	heads, next := x.heads, x.next[:len(values)]
 	var linked uint32
-	for row, value := range values {
+	for row := from; row < len(values); row++ {
 		if valid.IsNull(row) {
 			continue
 		}
-		place := uint64(int64(value) - x.low)
+		place := uint64(int64(values[row]) - x.low)
 		if x.bitmap != nil {
 			place = rank(x.bitmap.Words, x.ranks, place)
 		}

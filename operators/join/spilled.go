@@ -1,6 +1,7 @@
 package join
 
 import (
+	"context"
 	"errors"
 	"iter"
 
@@ -136,6 +137,9 @@ func (s *partitionSource) load(build *spill.Buffer, first int) (t *table, pages 
 func (s *partitionSource) joinPiece(t *table, probe *spill.Buffer, flags []uint8, last bool) error {
 	p := s.prober
 	runPhases(s.join.seal(t, 1))
+	if err := context.Cause(s.join.graph.Ctx); err != nil {
+		return err // the index may be incomplete
+	}
 	p.use(t)
 	for i := range probe.Pages() {
 		page, err := s.probeReader.Page(probe, i)

@@ -73,7 +73,7 @@ func (j *join) seal(t *table, threads int) []phase {
 	}
 	if index := j.newIntegerIndex(t); index != nil {
 		t.index = index
-		return []phase{{1, func(int) { index.fill(t.keys[0]) }}}
+		return []phase{{1, func(int) { index.fill(j.graph.Ctx, t.keys[0]) }}}
 	}
 	index := j.newHashIndex(t)
 	t.index = index

@@ -45,7 +45,7 @@ func (w *window) prepareAggregate(call *plan.WindowCall, frame func() *framer) f
 	args := w.prepareArguments(inputs...)
 	w.wholePartitions = true
 	return func() (function, error) {
-		folder, err := newFolder(spec, &feeder{args: args(), filtered: call.Filter != nil})
+		folder, err := newFolder(spec, &feeder{args: args(), filtered: call.Filter != nil}, w.graph.Env.Done)
 		if err != nil {
 			return nil, err
 		}
@@ -56,8 +56,8 @@ func (w *window) prepareAggregate(call *plan.WindowCall, frame func() *framer) f
 	}
 }
 
-func newFolder(call *plan.AggregateCall, feeder *feeder) (folder, error) {
-	accumulator, err := aggregate.NewAccumulator(call)
+func newFolder(call *plan.AggregateCall, feeder *feeder, done <-chan struct{}) (folder, error) {
+	accumulator, err := aggregate.NewAccumulator(call, done)
 	if err != nil {
 		return nil, err
 	}

@@ -41,8 +41,8 @@ type mergingFolder struct {
 }
 
 func newMergingFolder(call *plan.AggregateCall, feeder *feeder, totals *aggregate.Accumulator) (*mergingFolder, error) {
-	blocks, blocksErr := aggregate.NewAccumulator(call)
-	parts, partsErr := aggregate.NewAccumulator(call)
+	blocks, blocksErr := aggregate.NewAccumulator(call, nil)
+	parts, partsErr := aggregate.NewAccumulator(call, nil)
 	name, state := totals.Signature.Name, totals.Signature.State
 	return &mergingFolder{
 		feeder: feeder, blocks: blocks, parts: parts, totals: totals,
