@@ -4,13 +4,23 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
-// maxOvertakes is how often short queries may take a slot that the oldest long one
-// could have had.
-const maxOvertakes = 32
+const (
+	// maxOvertakes is how often short queries may take a slot that the oldest long one
+	// could have had.
+	maxOvertakes = 32
+	// The shares of the long queries that run add up to at most longLane, and those of
+	// the short ones to shortLane. The two overlap, as long queries spill to make room.
+	longLane, shortLane = 1.0, 0.5
+	// tinyShare is too little to wait for.
+	tinyShare = 1.0 / 128
+	// shortTime is how long a query may run before it counts as long, whatever was expected.
+	shortTime = time.Second
+)
 
 // A demand is what a query is expected to ask of the workers.
 type demand struct {
@@ -19,9 +29,9 @@ type demand struct {
 	short bool
 }
 
-// admission decides when a query may start. Short queries pass long ones, and need
-// only a slot. Long ones start in order, while their shares of memory fit; what they
-// need beyond their share, they spill.
+// admission decides when a query may start. Short queries pass long ones. Each kind
+// starts in order, while its shares of memory fit; what a query needs beyond its share,
+// it spills.
 type admission struct {
 	maxRunning, maxQueued int
 
@@ -29,11 +39,13 @@ type admission struct {
 	running   map[*ticket]struct{}
 	queue     []*ticket
 	overtakes int
+	started   uint64
 }
 
 type ticket struct {
 	demand
 	admitted chan struct{}
+	aging    *time.Timer // of a short query that runs
 }
 
 func newAdmission(maxRunning, maxQueued int) *admission {
@@ -70,13 +82,16 @@ func (a *admission) leave(t *ticket) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	delete(a.running, t)
+	if t.aging != nil {
+		t.aging.Stop()
+	}
 	a.queue = slices.DeleteFunc(a.queue, func(queued *ticket) bool { return queued == t })
 	a.admit()
 }
 
 func (a *admission) admit() {
 	for len(a.running) < a.maxRunning {
-		short := slices.IndexFunc(a.queue, func(t *ticket) bool { return t.short })
+		short := a.nextShort()
 		next := slices.IndexFunc(a.queue, func(t *ticket) bool { return !t.short })
 		switch {
 		case next < 0 || !a.hasRoomForLong(a.queue[next].share):
@@ -93,20 +108,61 @@ func (a *admission) admit() {
 		t := a.queue[next]
 		a.queue = slices.Delete(a.queue, next, next+1)
 		a.running[t] = struct{}{}
+		a.started++
+		if t.short {
+			t.aging = time.AfterFunc(shortTime, func() { a.age(t) })
+		}
 		close(t.admitted)
+	}
+}
+
+func (a *admission) age(t *ticket) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	t.short = false
+	a.admit()
+}
+
+// nextShort returns the place in the queue of a short query that may start, or -1.
+func (a *admission) nextShort() int {
+	first := slices.IndexFunc(a.queue, func(t *ticket) bool { return t.short })
+	if first < 0 {
+		return first
+	}
+	if count, used := a.lane(true); count == 0 || used+a.queue[first].share <= shortLane {
+		return first
+	}
+	return slices.IndexFunc(a.queue, func(t *ticket) bool { return t.short && t.share <= tinyShare })
+}
+
+// lane counts the running queries of one kind, and adds their shares. Tiny short ones
+// are left out, so that a stream of them cannot hold up a larger one.
+func (a *admission) lane(short bool) (count int, used float64) {
+	for t := range a.running {
+		if t.short == short && (!short || t.share > tinyShare) {
+			count, used = count+1, used+t.share
+		}
+	}
+	return count, used
+}
+
+// watch, called by a running query, returns a function that tells whether any other has
+// run beside it since.
+func (a *admission) watch() (crowded func() bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	running, started := len(a.running), a.started
+	return func() bool {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		return running > 1 || a.started != started
 	}
 }
 
 // hasRoomForLong keeps a quarter of the slots for short queries.
 func (a *admission) hasRoomForLong(share float64) bool {
-	long := 0
-	for t := range a.running {
-		if !t.short {
-			long++
-			share += t.share
-		}
-	}
-	return long == 0 || share <= 1 && long < a.maxRunning-a.maxRunning/4
+	long, used := a.lane(false)
+	return long == 0 || used+share <= longLane && long < a.maxRunning-a.maxRunning/4
 }
 
 func (a *admission) counts() (running, queued int) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/querndb/quern/internal/sqlerr"
 )
@@ -39,6 +40,21 @@ func TestLongQueriesWaitForMemoryInOrderAndShortOnesPass(t *testing.T) {
 		apply(ctx, a, short).finish()
 		if first.finish(); third.leave == nil || fourth.leave == nil {
 			t.Fatal("freed memory admitted nothing")
+		}
+	})
+}
+
+func TestShortQueriesShareALaneAndLeaveItIfTheyLast(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, ctx, middling := newAdmission(8, 8), t.Context(), demand{share: greatestShortShare, short: true}
+		apply(ctx, a, middling)
+		second, third, tiny := apply(ctx, a, middling), apply(ctx, a, middling), apply(ctx, a, short)
+		if second.leave == nil || third.leave != nil || tiny.leave == nil {
+			t.Fatal("only the third should wait")
+		}
+		time.Sleep(shortTime)
+		if synctest.Wait(); third.leave == nil {
+			t.Error("it waits behind queries that proved long")
 		}
 	})
 }

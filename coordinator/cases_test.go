@@ -150,6 +150,29 @@ func TestALimitEndsAProducerThatIsNeverRead(t *testing.T) {
 	p.checkIdle()
 }
 
+// Neither a scan's buffers nor the rows that a recursion has seen can spill.
+func TestQueriesThatFitAloneDoNotFailTogether(t *testing.T) {
+	dir := t.TempDir()
+	p := newSizedPool(t, 0, size{threads: 1, memory: 24 << 20}, coordinator.Config{Tables: dir})
+	p.session(fmt.Sprintf("COPY (SELECT 'row ' || n s FROM generate_series(1, 100000) g(n)) TO '%s/t.parquet'", dir))
+	var waits []func() string
+	for range 12 {
+		for _, sql := range []string{
+			"SELECT count(DISTINCT s) FROM t",
+			"WITH RECURSIVE r(n) AS (SELECT generate_series(1, 50000) UNION SELECT n + 1000 FROM r WHERE n <= 99000) SELECT count(*) FROM r",
+		} {
+			waits = append(waits, inBackground(t.Context(), p.session(), sql))
+		}
+	}
+	for _, wait := range waits {
+		if got := wait(); got != "100000" {
+			t.Errorf("got %s", got)
+		}
+	}
+	expect(t, p.session(), "WITH RECURSIVE r(n) AS (SELECT generate_series(1, 9000000) UNION SELECT n FROM r) SELECT count(*) FROM r", "error 53200")
+	p.checkIdle()
+}
+
 func TestAFullQueueHarmsNoOtherQuery(t *testing.T) {
 	p := newPool(t, 2, coordinator.Config{MaxRunning: 1, MaxQueued: 1})
 	ctx, cancel := context.WithCancel(t.Context())

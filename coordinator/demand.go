@@ -5,38 +5,56 @@ import "github.com/querndb/quern/internal/plan"
 const (
 	// shortRows is the most rows, over all its operators, of a query that counts as short.
 	shortRows = 2 << 20
-	// valueBytes is the guess at one value kept by a join, an aggregate or a sort.
+	// valueBytes is the guess at one value of a row, in a table or on its way.
 	valueBytes = 16
-	// threadBytes is the guess at one thread's scan buffers and exchange blocks.
-	threadBytes = 16 << 20
-	// A share is at most a half, because a query that needs more spills in any case.
-	leastShare, greatestShare = 1.0 / 32, 1.0 / 2
+	// columnBytes is what one thread's scan needs for a column: a page and a dictionary.
+	columnBytes = 2 << 20
+	// exchangeBytes is what the two ends of an exchange hold when it is full.
+	exchangeBytes = 8 << 20
+	// A share is at most half of its lane, because a query that needs more spills in any case.
+	greatestLongShare, greatestShortShare = longLane / 2, shortLane / 2
 )
 
 // estimateDemand judges a query by the planner's estimates. A wrong one costs
 // time, never the answer.
 func estimateDemand(fragments []*plan.Fragment, workers []*member) demand {
-	var rows, kept float64
-	keep := func(n *plan.Node) { kept += n.Rows * float64(len(n.Columns())+1) * valueBytes }
+	// kept is divided among the workers. Scans and exchanges cost each worker the same.
+	var rows, kept, scanning, sending float64
+	bytes := func(n *plan.Node) float64 { return n.Rows * float64(len(n.Columns())+1) * valueBytes }
 	for _, fragment := range fragments {
 		fragment.Walk(func(n *plan.Node) {
 			rows += n.Rows
 			switch op := n.Op.(type) {
 			case *plan.Scan:
 				rows += op.Table.Rows
+				scanning += float64(len(op.Read)) * min(op.Table.Rows*valueBytes, columnBytes)
+			case *plan.Send:
+				sending += min(bytes(n), exchangeBytes)
 			case *plan.Join:
-				keep(n.Inputs[1])
+				kept += bytes(n.Inputs[1])
 			case *plan.Aggregate, *plan.Sort, *plan.Window:
-				keep(n)
+				kept += bytes(n)
 			}
 		})
 	}
-	d := demand{share: leastShare, short: rows <= shortRows}
+	d, greatest := demand{short: rows <= shortRows}, greatestLongShare
+	if d.short {
+		greatest = greatestShortShare
+	}
 	for _, w := range workers {
-		if memory := w.registration.Memory; memory > 0 {
-			need := kept/float64(len(workers)) + float64(w.registration.Threads)*threadBytes
-			d.share = min(max(d.share, need/float64(memory)), greatestShare)
+		if r := w.registration; r.Memory > 0 {
+			need := kept/float64(len(workers)) + scanning*float64(r.Threads) + sending
+			d.share = min(max(d.share, need/float64(r.Memory)), greatest)
 		}
 	}
 	return d
+}
+
+// larger returns what to ask for after running out of memory among other queries: the
+// whole short lane, and then the whole long one.
+func (d demand) larger() (_ demand, ok bool) {
+	if d.short && d.share < shortLane {
+		return demand{share: shortLane, short: true}, true
+	}
+	return demand{share: longLane}, d.share < longLane
 }

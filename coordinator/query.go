@@ -21,6 +21,8 @@ import (
 const (
 	maxAttempts = 8
 	retryPause  = 20 * time.Millisecond // doubled for each loss that no worker accounts for
+	// roomPatience is how long a query that ran out of memory waits for others to end.
+	roomPatience = time.Minute
 )
 
 // A query is a plan on its way through the workers. Every attempt runs the same
@@ -84,21 +86,40 @@ func scans(fragment *plan.Fragment) (nodes []*plan.Node) {
 // run sends the result to emit, holding back its first hold bytes so that the
 // query can start again until then.
 func (q *query) run(ctx context.Context, hold int64, emit Emit) error {
+	held := &heldRows{limit: hold, space: q.c.spill, memory: memory.Reservation{Account: q.c.results}, emit: emit}
+	defer held.discard()
 	leave, err := q.c.admission.enter(ctx, q.demand)
-	if err != nil {
-		return err
+	for err == nil {
+		crowded := q.c.admission.watch()
+		if err = q.runAdmitted(ctx, held, leave); err == nil {
+			return held.release(ctx)
+		}
+		if sqlerr.CodeOf(err) == sqlerr.OutOfMemory && !held.released && crowded() {
+			held.discard()
+			leave, err = q.awaitMoreRoom(ctx, err)
+		}
 	}
+	return err
+}
+
+func (q *query) runAdmitted(ctx context.Context, held *heldRows, leave func()) error {
 	leave = sync.OnceFunc(leave)
 	defer leave()
 	defer context.AfterFunc(ctx, leave)() // even if emit does not return
+	return q.retry(ctx, held)
+}
 
-	held := &heldRows{limit: hold, space: q.c.spill, memory: memory.Reservation{Account: q.c.results}, emit: emit}
-	defer held.discard()
-	if err := q.retry(ctx, held); err != nil {
-		return err
+// awaitMoreRoom queues again, for a larger share, a query that ran out of memory among
+// others. It returns that failure if there is no more to be had.
+func (q *query) awaitMoreRoom(ctx context.Context, failure error) (leave func(), err error) {
+	var ok bool
+	if q.demand, ok = q.demand.larger(); !ok {
+		return nil, failure
 	}
-	leave()
-	return held.release(ctx)
+	q.c.config.Log.WarnContext(ctx, "retrying a query with more memory", "cause", failure)
+	ctx, cancel := context.WithTimeoutCause(ctx, roomPatience, failure)
+	defer cancel()
+	return q.c.admission.enter(ctx, q.demand)
 }
 
 func (q *query) retry(ctx context.Context, held *heldRows) error {
