@@ -58,7 +58,7 @@ interop: build
 
 # Tests that have a long form take it when QUERN_SOAK is set.
 soak: build
-	QUERN_SOAK=1 $(GO) test -count=1 -timeout 2h ./...
+	QUERN_SOAK=1 $(GO) test -p 1 -count=1 -timeout 2h ./...
 
 clean:
 	rm -rf bin

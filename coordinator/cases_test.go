@@ -50,13 +50,16 @@ func TestFlightCancelsAndDropsAtRandomMoments(t *testing.T) {
 }
 
 func TestAPausedReaderBoundsMemory(t *testing.T) {
-	rows := int64(rounds(40_000, 8_000_000))
-	from := fmt.Sprintf("SELECT n, lpad('', 100, 'x') || n FROM generate_series(1::bigint, %d) a(n) JOIN generate_series(1::bigint, %[1]d) b(n) USING (n)", rows)
+	const from = "SELECT n, lpad('', 100, 'x') || n FROM generate_series(1::bigint, %d) a(n) JOIN generate_series(1::bigint, %[1]d) b(n) USING (n)"
+	many, few := int64(rounds(300_000, 9_000_000)), int64(rounds(2000, 200_000)) // forced spilling is slow
 	p := newSizedPool(t, 4, size{threads: 1, memory: 64 << 20}, coordinator.Config{})
-	for _, c := range []struct{ spill, order string }{{"off", ""}, {"off", " ORDER BY n"}, {"on", " ORDER BY n"}} {
+	for _, c := range []struct {
+		spill, order string
+		rows         int64
+	}{{"off", "", many}, {"off", " ORDER BY n", many}, {"on", " ORDER BY n", few}} {
 		session := p.session(useShuffle, "SET result_hold = 0", "SET debug.force_spill = "+c.spill)
 		var count, total int64
-		_, err := must(session.Prepare(t.Context(), from+c.order)).Run(t.Context(), func(_ context.Context, b *vector.Batch) error {
+		_, err := must(session.Prepare(t.Context(), fmt.Sprintf(from, c.rows)+c.order)).Run(t.Context(), func(_ context.Context, b *vector.Batch) error {
 			if count == 0 {
 				time.Sleep(time.Duration(rounds(200, 20_000)) * time.Millisecond)
 			}
@@ -67,7 +70,7 @@ func TestAPausedReaderBoundsMemory(t *testing.T) {
 			}
 			return nil
 		})
-		if err != nil || count != rows || total != rows*(rows+1)/2 {
+		if err != nil || count != c.rows || total != c.rows*(c.rows+1)/2 {
 			t.Errorf("%+v: got %d rows with a sum of %d, %v", c, count, total, err)
 		}
 	}

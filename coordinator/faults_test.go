@@ -197,6 +197,22 @@ func TestAWorkerThatOnlyAnswersHeartbeatsIsLeftOut(t *testing.T) {
 	expect(t, p.session(useShuffle), shuffleJoin, joined)
 }
 
+// There are too many workers to leave out each in turn.
+func TestTheWorkerThatALossNamesIsLeftOutFirst(t *testing.T) {
+	var s saboteur
+	p := newPool(t, 9, coordinator.Config{Dial: s.dial})
+	session := p.session(useShuffle)
+	for _, victim := range p.workers {
+		s.arm(func(address string, start func() error) error {
+			if address == victim.address {
+				return sqlerr.New(sqlerr.ConnectionFailure, "lost the connection to %s in a test", address)
+			}
+			return start()
+		})
+		expect(t, session, "SELECT sum(n) FROM generate_series(1, 100) g(n)", "5050")
+	}
+}
+
 func TestALossAfterRowsHaveLeftIsAnError(t *testing.T) {
 	p := newPool(t, 2, coordinator.Config{})
 	statement := must(p.session("SET result_hold = '64kB'").Prepare(t.Context(), manyRows))

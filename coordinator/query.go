@@ -1,9 +1,7 @@
 package coordinator
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -123,21 +121,13 @@ func (q *query) awaitMoreRoom(ctx context.Context, failure error) (leave func(),
 }
 
 func (q *query) retry(ctx context.Context, held *heldRows) error {
-	unexplained := 0
-	var full *member // has run out of disk
+	var avoided suspects
 	for tried := 1; ; tried++ {
 		workers, err := q.c.members.available(ctx, q.write != nil)
 		if err != nil {
 			return err
 		}
-		if len(workers) > 1 {
-			workers = slices.DeleteFunc(workers, func(w *member) bool { return w == full })
-		}
-		if unexplained > 1 && len(workers) > 1 {
-			// All answer heartbeats, so one may be cut off from its peers alone.
-			skip := unexplained % len(workers)
-			workers = slices.Delete(workers, skip, skip+1)
-		}
+		workers = avoided.without(workers)
 		workers = workers[:min(len(workers), q.width)]
 
 		err = q.try(ctx, workers, held)
@@ -146,7 +136,7 @@ func (q *query) retry(ctx context.Context, held *heldRows) error {
 			return context.Cause(ctx)
 		case err == nil || held.refused:
 			return err
-		case !cluster.IsLoss(err) && (held.released || !q.canAvoidFullDisk(workers, full)):
+		case !cluster.IsLoss(err) && (held.released || !avoided.excuse(q.latest.Load())):
 			return err
 		case held.released:
 			return sqlerr.New(sqlerr.ConnectionFailure, "the result is incomplete: %v, after rows had been sent", err).
@@ -156,27 +146,17 @@ func (q *query) retry(ctx context.Context, held *heldRows) error {
 		}
 		held.discard()
 		q.c.config.Log.WarnContext(ctx, "retrying a query", "query", q.latest.Load().id, "cause", err)
-		if q.c.members.verify(ctx, workers) {
-			closesWithin(ctx.Done(), retryPause<<unexplained)
-			unexplained++
+		if q.c.members.verify(ctx, workers) && cluster.IsLoss(err) {
+			closesWithin(ctx.Done(), retryPause<<avoided.unexplained)
+			avoided.noteUnexplained(err, workers)
 		}
-		culprit, fault := q.latest.Load().ownFault()
-		if fault != nil && !q.canAvoidFullDisk(workers, full) {
-			return fault
+		if culprit, fault := q.latest.Load().ownFault(); fault != nil {
+			if !avoided.excuse(q.latest.Load()) {
+				return fault
+			}
+			avoided.full, avoided.isolated = culprit, nil
 		}
-		full = cmp.Or(full, culprit)
 	}
-}
-
-// canAvoidFullDisk reports whether the latest attempt failed for one worker's full disk,
-// and is worth repeating without it. After a second, it is the query that is too large.
-func (q *query) canAvoidFullDisk(workers []*member, earlier *member) bool {
-	a := q.latest.Load()
-	if a == nil || earlier != nil || len(workers) == 1 {
-		return false
-	}
-	_, fault := a.ownFault()
-	return fault != nil && sqlerr.CodeOf(fault) == sqlerr.DiskFull
 }
 
 // try makes one attempt. If the query writes, what a failed attempt staged is removed.

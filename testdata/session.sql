@@ -61,6 +61,7 @@ SET search_path = public, information_schema;
 SELECT schema_name FROM schemata;
 ----
 information_schema
+pg_catalog
 public
 system
 
