@@ -82,7 +82,7 @@ func (s *Snapshot) columnRows(ctx context.Context, name planner.Name) (rows [][]
 			dataType = "ARRAY"
 		}
 		rows = append(rows, slices.Concat(TextRow(field.Name), []types.Value{types.IntValue(int64(i + 1)), types.Null},
-			TextRow("YES", dataType), []types.Value{types.Null, precision, scale}, TextRow(field.Type.String(), bind.DatabaseName, bind.CatalogSchema, typeName(field.Type), "NO", "NEVER", "NO"),
+			TextRow("YES", dataType), []types.Value{types.Null, precision, scale}, TextRow(field.Type.String(), bind.DatabaseName, bind.CatalogSchema, TypeName(field.Type), "NO", "NEVER", "NO"),
 			[]types.Value{radixOf(field.Type), timePrecision(field.Type), types.Null}))
 	}
 	return rows

@@ -92,8 +92,8 @@ func FindType(oid uint32) (PostgresType, bool) {
 	return PostgresType{}, false
 }
 
-// typeName returns the name of t in pg_type.
-func typeName(t types.Type) string {
+// TypeName returns the name of t in pg_type.
+func TypeName(t types.Type) string {
 	oid, _, _ := DescribeType(t)
 	known, _ := FindType(oid)
 	if oid == known.ArrayOID {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/apache/arrow/go/v15/arrow/flight"
 	arrowsql "github.com/apache/arrow/go/v15/arrow/flight/flightsql"
-	"github.com/apache/arrow/go/v15/arrow/memory"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
@@ -41,6 +40,8 @@ func (l Login) Dial(address string) (*Client, error) {
 	client, err := arrowsql.NewClient("passthrough:///"+address, nil, []flight.ClientMiddleware{flight.NewClientCookieMiddleware()},
 		grpc.WithTransportCredentials(l.transport()),
 		grpc.WithNoProxy(),
+		grpc.WithStaticStreamWindowSize(windowBytes),
+		grpc.WithStaticConnWindowSize(windowBytes),
 		grpc.WithIdleTimeout(0), // the session would end with the connection
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 30 * time.Second}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
@@ -75,23 +76,15 @@ func (c *Client) Execute(ctx context.Context, sql string, to coordinator.Receive
 }
 
 func (c *Client) execute(ctx context.Context, sql string, to coordinator.Receiver) (tag string, err error) {
-	info, err := c.sql.Execute(ctx, sql)
-	if err != nil {
-		return "", err
-	}
-	if len(info.Endpoint) == 0 {
-		schema, err := flight.DeserializeSchema(info.Schema, memory.DefaultAllocator)
-		if err != nil {
-			return "", err
-		}
-		tag, _ = schema.Metadata().GetValue(tagKey)
-		return tag, nil
-	}
-	reader, err := c.sql.DoGet(ctx, info.Endpoint[0].Ticket)
+	reader, err := c.sql.DoGet(ctx, &flight.Ticket{Ticket: []byte(directTicket + sql)})
 	if err != nil {
 		return "", err
 	}
 	defer reader.Release()
+	if tag, noResult := reader.Schema().Metadata().GetValue(tagKey); noResult {
+		reader.Next() // reaches the call's end
+		return tag, reader.Err()
+	}
 	columns, zone, err := decodeSchema(reader.Schema())
 	if err != nil {
 		return "", err

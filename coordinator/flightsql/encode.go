@@ -1,12 +1,10 @@
 package flightsql
 
 import (
-	"bytes"
 	"math"
+	"unsafe"
 
 	"github.com/apache/arrow/go/v15/arrow"
-	"github.com/apache/arrow/go/v15/arrow/array"
-	arrowmemory "github.com/apache/arrow/go/v15/arrow/memory"
 
 	"github.com/querndb/quern/internal/memory"
 	"github.com/querndb/quern/internal/sqlerr"
@@ -14,175 +12,203 @@ import (
 	"github.com/querndb/quern/internal/vector"
 )
 
-// maxRecordBytes keeps a record of several rows under the 4 MiB that gRPC clients
-// accept by default.
-const maxRecordBytes = 2 << 20
-
-// encodeBatch copies b into one record or more. They are on Go's heap, and need no release.
-func encodeBatch(schema *arrow.Schema, b *vector.Batch, send func(arrow.Record) error) error {
-	if b.Rows > 1 && encodedSize(b) > maxRecordBytes {
-		part, half := vector.NewBatch(b.Types()), b.Rows/2
-		defer part.Release()
-		part.Slice(b, 0, half)
-		if err := encodeBatch(schema, part, send); err != nil {
-			return err
-		}
-		part.Slice(b, half, b.Rows-half)
-		return encodeBatch(schema, part, send)
-	}
-	columns := make([]arrow.Array, len(b.Columns))
-	for i, column := range b.Columns {
-		data, err := encodeVector(schema.Field(i).Type, column)
-		if err != nil {
-			return err
-		}
-		columns[i] = array.MakeFromData(data)
-	}
-	return send(array.NewRecord(schema, columns, int64(b.Rows)))
+// An arrayBuilder gathers the rows of many vectors in Arrow's layout. Its buffers come
+// from the memory pool and go to gRPC as they are, so a value is copied once.
+type arrayBuilder struct {
+	typ  types.Type
+	rows int
+	// nulls are row numbers.
+	nulls []int32
+	// offsets is for lists and strings. data has a byte for each boolean.
+	offsets, data []byte
+	children      []*arrayBuilder
 }
 
-func encodedSize(b *vector.Batch) (size int) {
-	for _, column := range b.Columns {
-		size += b.Rows * column.Layout().Width()
-		if column.Layout() == types.LayoutString {
-			size += stringBytes(column.Flat())
-		}
+func newArrayBuilders(fields []types.Field) []*arrayBuilder {
+	builders := make([]*arrayBuilder, len(fields))
+	for i, field := range fields {
+		builders[i] = &arrayBuilder{typ: field.Type, children: newArrayBuilders(field.Type.Fields())}
 	}
-	return size
+	return builders
 }
 
-func stringBytes(v *vector.Vector) (size int) {
-	for _, s := range vector.Values[vector.String](v) {
+func (a *arrayBuilder) hasOffsets() bool {
+	return a.typ.Layout() == types.LayoutString && a.typ.Kind != types.KindUUID && a.typ.Kind != types.KindStruct
+}
+
+// extend adds room for n values to a buffer, and returns that room.
+func extend[T any](buffer *[]byte, n int) []T {
+	start := len(*buffer)
+	*buffer = memory.Grow(*buffer, start+n*int(unsafe.Sizeof(*new(T))))
+	return memory.Cast[T]((*buffer)[start:])
+}
+
+func (a *arrayBuilder) append(v *vector.Vector) (err error) {
+	v = v.Dense()
+	start, earlierNulls := len(a.data), len(a.nulls)
+	for i, valid := 0, v.Validity(); valid != nil && i < v.Len(); i++ {
+		if valid.IsNull(i) {
+			a.nulls = append(a.nulls, int32(a.rows+i))
+		}
+	}
+	if a.hasOffsets() && len(a.offsets) == 0 {
+		extend[int32](&a.offsets, 1)[0] = 0
+	}
+	switch {
+	case a.typ.IsNested():
+		err = a.appendNested(v)
+	case a.hasOffsets():
+		a.appendStrings(vector.Values[vector.String](v))
+	default:
+		err = a.appendFixed(v)
+		// The bytes in the place of a NULL may be left from another query.
+		for _, row := range a.nulls[earlierNulls:] {
+			width := (len(a.data) - start) / v.Len()
+			clear(a.data[int(row)*width:][:width])
+		}
+	}
+	a.rows += v.Len()
+	return err
+}
+
+func (a *arrayBuilder) appendFixed(v *vector.Vector) error {
+	switch n, kind := v.Len(), a.typ.Kind; {
+	case kind == types.KindInt16:
+		convert(extend[int16](&a.data, n), vector.Values[int32](v))
+	case kind == types.KindFloat32:
+		convert(extend[float32](&a.data, n), vector.Values[float64](v))
+	case kind == types.KindDecimal && v.Layout() == types.LayoutInt64:
+		wide := extend[types.Int128](&a.data, n)
+		for i, value := range vector.Values[int64](v) {
+			wide[i] = types.Int128From(value)
+		}
+	case kind == types.KindUUID:
+		for i, ids, values := 0, extend[[16]byte](&a.data, n), vector.Values[vector.String](v); i < n; i++ {
+			copy(ids[i][:], values[i].Bytes())
+		}
+	case kind == types.KindInterval:
+		return convertIntervals(extend[arrow.MonthDayNanoInterval](&a.data, n), v)
+	default:
+		copy(extend[byte](&a.data, len(v.Raw())), v.Raw())
+	}
+	return nil
+}
+
+func convert[To, From int16 | int32 | float32 | float64](dst []To, src []From) {
+	for i, value := range src {
+		dst[i] = To(value)
+	}
+}
+
+func convertIntervals(dst []arrow.MonthDayNanoInterval, v *vector.Vector) error {
+	for i, d := range vector.Values[types.Duration](v) {
+		if (d.Micros > math.MaxInt64/1000 || d.Micros < math.MinInt64/1000) && !v.Validity().IsNull(i) {
+			return sqlerr.New(sqlerr.DatetimeFieldOverflow, "an interval of %d hours is too long for Arrow", d.Micros/3_600_000_000).
+				WithHint("Apply justify_hours to it, or cast it to text.")
+		}
+		dst[i] = arrow.MonthDayNanoInterval{Months: d.Months, Days: d.Days, Nanoseconds: d.Micros * 1000}
+	}
+	return nil
+}
+
+func stringBytes(values []vector.String) (size int) {
+	for _, s := range values {
 		size += s.Len()
 	}
 	return size
 }
 
-func encodeVector(t arrow.DataType, v *vector.Vector) (data arrow.ArrayData, err error) {
-	v = v.Flat()
-	buffers, nulls := []*arrowmemory.Buffer{nil}, 0
-	if valid := v.Validity(); valid != nil {
-		buffers[0], nulls = buffer(bytes.Clone(memory.Cast[byte](valid[:vector.ValidityWords(v.Len())]))), valid.CountNulls(v.Len())
-	}
-	var children []arrow.ArrayData
-	switch v.Type().Kind {
-	case types.KindList, types.KindStruct:
-		offsets, members := unnest(v)
-		if v.Type().Kind == types.KindList {
-			buffers = append(buffers, buffer(offsets))
-		}
-		children = make([]arrow.ArrayData, len(members))
-		for i, member := range members {
-			if children[i], err = encodeVector(t.(arrow.NestedType).Fields()[i].Type, member); err != nil {
-				return nil, err
-			}
-		}
-	case types.KindText, types.KindJSON, types.KindUnknown, types.KindBytes:
-		buffers = append(buffers, encodeStrings(v)...)
-	case types.KindInterval:
-		intervals, err := encodeIntervals(v)
-		if err != nil {
-			return nil, err
-		}
-		buffers = append(buffers, intervals)
-	default:
-		buffers = append(buffers, encodeFixed(v))
-	}
-	return array.NewData(t, v.Len(), buffers, children, nulls, 0), nil
-}
-
-func buffer[T any](values []T) *arrowmemory.Buffer {
-	return arrowmemory.NewBufferBytes(memory.Cast[byte](values))
-}
-
-// encodeFixed writes zero in the place of a NULL, whose bytes may be left from
-// another query.
-func encodeFixed(v *vector.Vector) *arrowmemory.Buffer {
-	n := v.Len()
-	var raw []byte
-	switch t := v.Type(); {
-	case t.Kind == types.KindBool:
-		bits := make([]byte, (n+7)/8)
-		for i, value := range vector.Values[uint8](v) {
-			if value != 0 && !v.Validity().IsNull(i) {
-				bits[i/8] |= 1 << (i % 8)
-			}
-		}
-		return buffer(bits)
-	case t.Kind == types.KindInt16:
-		raw = memory.Cast[byte](convert(make([]int16, n), vector.Values[int32](v)))
-	case t.Kind == types.KindFloat32:
-		raw = memory.Cast[byte](convert(make([]float32, n), vector.Values[float64](v)))
-	case t.Kind == types.KindDecimal && v.Layout() == types.LayoutInt64:
-		wide := make([]types.Int128, n)
-		for i, value := range vector.Values[int64](v) {
-			wide[i] = types.Int128From(value)
-		}
-		raw = memory.Cast[byte](wide)
-	case t.Kind == types.KindUUID:
-		raw = make([]byte, 16*n)
-		for i, values := 0, vector.Values[vector.String](v); i < n; i++ {
-			copy(raw[16*i:], values[i].Bytes())
-		}
-	default:
-		raw = bytes.Clone(v.Raw())
-	}
-	for i, valid := 0, v.Validity(); valid != nil && i < n; i++ {
-		if width := len(raw) / n; valid.IsNull(i) {
-			clear(raw[i*width:][:width])
-		}
-	}
-	return buffer(raw)
-}
-
-func convert[To, From int16 | int32 | float32 | float64](dst []To, src []From) []To {
-	for i, value := range src {
-		dst[i] = To(value)
-	}
-	return dst
-}
-
-func encodeStrings(v *vector.Vector) []*arrowmemory.Buffer {
-	values := vector.Values[vector.String](v)
-	offsets, data := make([]int32, len(values)+1), make([]byte, 0, stringBytes(v))
+func (a *arrayBuilder) appendStrings(values []vector.String) {
+	at, ends := len(a.data), extend[int32](&a.offsets, len(values))
+	extend[byte](&a.data, stringBytes(values)+vector.InlineSize)
+	data := a.data
 	for i := range values {
-		data = append(data, values[i].Bytes()...)
-		offsets[i+1] = int32(len(data))
-	}
-	return []*arrowmemory.Buffer{buffer(offsets), buffer(data)}
-}
-
-func encodeIntervals(v *vector.Vector) (*arrowmemory.Buffer, error) {
-	intervals := make([]arrow.MonthDayNanoInterval, v.Len())
-	for i, d := range vector.Values[types.Duration](v) {
-		switch {
-		case v.Validity().IsNull(i):
-		case d.Micros > math.MaxInt64/1000 || d.Micros < math.MinInt64/1000:
-			return nil, sqlerr.New(sqlerr.DatetimeFieldOverflow, "an interval of %d hours is too long for Arrow", d.Micros/3_600_000_000).
-				WithHint("Apply justify_hours to it, or cast it to text.")
-		default:
-			intervals[i] = arrow.MonthDayNanoInterval{Months: d.Months, Days: d.Days, Nanoseconds: d.Micros * 1000}
+		s := &values[i]
+		if s.Len() <= vector.InlineSize { // a copy of fixed size needs no call
+			*(*[vector.InlineSize]byte)(data[at:]) = *(*[vector.InlineSize]byte)(unsafe.Pointer(unsafe.SliceData(s.Bytes())))
+		} else {
+			copy(data[at:], s.Bytes())
 		}
+		at += s.Len()
+		ends[i] = int32(at)
 	}
-	return buffer(intervals), nil
+	a.data = data[:at]
 }
 
-// unnest returns the elements of lists and where each list starts, or the members of structs.
-func unnest(v *vector.Vector) (offsets []int32, members []*vector.Vector) {
-	for _, field := range v.Type().Fields() {
-		members = append(members, vector.New(field.Type))
+// appendNested appends the elements of lists, or the members of structs, to the children.
+func (a *arrayBuilder) appendNested(v *vector.Vector) error {
+	members := make([]*vector.Vector, len(a.children))
+	for i, child := range a.children {
+		members[i] = vector.New(child.typ)
+		defer members[i].Release()
 	}
-	offsets = make([]int32, v.Len()+1)
 	for row := range v.Len() {
 		i := 0
-		for element := range types.Elements(v.Type(), v.Peek(row).Str()) {
+		for element := range types.Elements(a.typ, v.Peek(row).Str()) {
 			members[min(i, len(members)-1)].AppendValue(element)
 			i++
 		}
-		offsets[row+1] = offsets[row] + int32(i)
-		for ; v.Type().Kind == types.KindStruct && i < len(members); i++ {
+		if a.typ.Kind == types.KindList {
+			extend[int32](&a.offsets, 1)[0] = int32(a.children[0].rows + members[0].Len())
+		}
+		for ; a.typ.Kind == types.KindStruct && i < len(members); i++ {
 			members[i].AppendValue(types.Null)
 		}
 	}
-	return offsets, members
+	for i, child := range a.children {
+		if err := child.append(members[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finish moves the array, and then its children, into r. It leaves a empty.
+func (a *arrayBuilder) finish(r *recordMessage) {
+	var valid []byte
+	if len(a.nulls) > 0 {
+		valid = make([]byte, (a.rows+7)/8)
+		for i := range valid {
+			valid[i] = 0xff
+		}
+		for _, row := range a.nulls {
+			valid[row/8] &^= 1 << (row % 8)
+		}
+	}
+	r.addArray(a.rows, len(a.nulls))
+	r.addBuffer(valid)
+	if a.hasOffsets() {
+		r.takeBuffer(&a.offsets)
+	}
+	switch {
+	case a.typ.Kind == types.KindBool:
+		bits := make([]byte, (a.rows+7)/8)
+		for i, value := range a.data {
+			bits[i/8] |= value << (i % 8)
+		}
+		r.addBuffer(bits)
+		a.data = a.data[:0]
+	case !a.typ.IsNested():
+		r.takeBuffer(&a.data)
+	}
+	a.rows, a.nulls = 0, a.nulls[:0]
+	for _, child := range a.children {
+		child.finish(r)
+	}
+}
+
+func (a *arrayBuilder) size() int {
+	size := len(a.offsets) + len(a.data)
+	for _, child := range a.children {
+		size += child.size()
+	}
+	return size
+}
+
+func (a *arrayBuilder) release() {
+	memory.Free(a.offsets)
+	memory.Free(a.data)
+	for _, child := range a.children {
+		child.release()
+	}
 }

@@ -3,7 +3,9 @@
 package flightsql
 
 import (
+	"bytes"
 	"context"
+	"runtime"
 	"strconv"
 	"strings"
 	"time"
@@ -11,9 +13,10 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/flight"
 	arrowsql "github.com/apache/arrow/go/v15/arrow/flight/flightsql"
-	"github.com/apache/arrow/go/v15/arrow/ipc"
 	"github.com/apache/arrow/go/v15/arrow/memory"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/querndb/quern/coordinator"
@@ -31,6 +34,13 @@ const (
 	// progressAction answers with how far the session's latest query has come, as a
 	// decimal number from 0 to 1.
 	progressAction = "quern.progress"
+	// directTicket starts a ticket whose rest is a statement, which saves a round trip.
+	directTicket = "quern.statement:"
+
+	// windowBytes is what either side may have in flight. A fixed window needs no pings to measure it.
+	windowBytes = 4 << 20
+	// writeBytes gathers the 16 KiB frames of a record into few system calls.
+	writeBytes = 256 << 10
 )
 
 // NewServer returns a gRPC server that speaks Flight SQL.
@@ -41,6 +51,11 @@ func NewServer(c *coordinator.Coordinator, options ...grpc.ServerOption) *grpc.S
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingInterval, Timeout: pingTimeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		grpc.WaitForHandlers(true),
+		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(proto.Name)}),
+		grpc.WriteBufferSize(writeBytes),
+		grpc.StaticStreamWindowSize(windowBytes),
+		grpc.StaticConnWindowSize(windowBytes),
+		grpc.NumStreamWorkers(uint32(2 * runtime.GOMAXPROCS(0))), // they keep their grown stacks
 		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (_ any, err error) {
 			defer survive(&err)
 			return handle(ctx, request)
@@ -52,10 +67,7 @@ func NewServer(c *coordinator.Coordinator, options ...grpc.ServerOption) *grpc.S
 		grpc.ChainUnaryInterceptor(admitUnary),
 		grpc.ChainStreamInterceptor(admitStream),
 	}, options...)...)
-	statements := &commands{}
-	statements.Alloc = memory.DefaultAllocator
-	_ = statements.RegisterSqlInfo(arrowsql.SqlInfoFlightSqlServerName, "Quern") // a string is always accepted
-	flight.RegisterFlightServiceServer(server, service{arrowsql.NewFlightServer(statements)})
+	flight.RegisterFlightServiceServer(server, service{arrowsql.NewFlightServer(newCommands())})
 	return server
 }
 
@@ -76,24 +88,42 @@ func (*commands) GetFlightInfoStatement(ctx context.Context, command arrowsql.St
 	if err != nil {
 		return nil, encodeError(err)
 	}
-	info := &flight.FlightInfo{FlightDescriptor: descriptor, TotalRecords: -1, TotalBytes: -1, Ordered: true}
-	if !statement.ReturnsRows {
-		tag, err := statement.Run(ctx, nil)
-		if err != nil {
-			return nil, encodeError(err)
-		}
-		metadata := arrow.NewMetadata([]string{tagKey}, []string{tag})
-		info.Schema = flight.SerializeSchema(arrow.NewSchema(nil, &metadata), memory.DefaultAllocator)
-		return info, nil
-	}
-	handle, err := sessionOf(ctx).openCursor(statement)
-	if err != nil {
-		return nil, encodeError(err)
-	}
-	ticket, err := arrowsql.CreateStatementQueryTicket([]byte(handle))
-	info.Schema = flight.SerializeSchema(schemaOf(statement), memory.DefaultAllocator)
-	info.Endpoint = []*flight.FlightEndpoint{{Ticket: &flight.Ticket{Ticket: ticket}}}
+	info, err := sessionOf(ctx).offer(ctx, descriptor, statement)
 	return info, encodeError(err)
+}
+
+// offer makes an endpoint of each statement that has a result, and runs the others.
+func (s *session) offer(ctx context.Context, descriptor *flight.FlightDescriptor, statements ...*coordinator.Statement) (*flight.FlightInfo, error) {
+	info := &flight.FlightInfo{FlightDescriptor: descriptor, TotalRecords: -1, TotalBytes: -1, Ordered: true}
+	schema := schemaOf(statements[0])
+	for _, statement := range statements[1:] {
+		if !schema.Equal(schemaOf(statement)) {
+			return nil, sqlerr.New(sqlerr.DatatypeMismatch, "the rows of parameters give results of different types").WithHint("Cast the parameters.")
+		}
+	}
+	for _, statement := range statements {
+		if !statement.ReturnsRows {
+			tag, err := statement.Run(ctx, nil)
+			if err != nil {
+				return nil, err
+			}
+			schema = tagSchema(tag)
+			continue
+		}
+		handle, err := s.openCursor(statement)
+		if err != nil {
+			return nil, err
+		}
+		ticket, _ := arrowsql.CreateStatementQueryTicket([]byte(handle)) // it takes any bytes
+		info.Endpoint = append(info.Endpoint, &flight.FlightEndpoint{Ticket: &flight.Ticket{Ticket: ticket}})
+	}
+	info.Schema = flight.SerializeSchema(schema, memory.DefaultAllocator)
+	return info, nil
+}
+
+// tagSchema stands for the result of a statement that has none.
+func tagSchema(tag string) *arrow.Schema {
+	return arrow.NewSchema(nil, new(arrow.NewMetadata([]string{tagKey}, []string{tag})))
 }
 
 // GetSchemaStatement describes a statement's result without running it.
@@ -111,9 +141,14 @@ func (*commands) DoPutCommandStatementUpdate(ctx context.Context, command arrows
 	if err != nil {
 		return 0, encodeError(err)
 	}
+	rows, err := update(ctx, statement)
+	return rows, encodeError(err)
+}
+
+func update(ctx context.Context, statement *coordinator.Statement) (int64, error) {
 	tag, err := statement.Run(ctx, func(context.Context, *vector.Batch) error { return nil })
 	if err != nil {
-		return 0, encodeError(err)
+		return 0, err
 	}
 	if rows, err := strconv.ParseInt(tag[strings.LastIndexByte(tag, ' ')+1:], 10, 64); err == nil {
 		return rows, nil
@@ -169,6 +204,13 @@ func (s service) DoAction(action *flight.Action, stream flight.FlightService_DoA
 
 // DoGet runs a prepared query no faster than the client reads it.
 func (s service) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGetServer) error {
+	if sql, direct := bytes.CutPrefix(ticket.GetTicket(), []byte(directTicket)); direct {
+		statement, err := prepare(stream.Context(), string(sql))
+		if err == nil {
+			err = streamResult(stream.Context(), statement, stream)
+		}
+		return encodeError(err)
+	}
 	handle, ok := statementHandle(ticket)
 	if !ok {
 		return s.FlightServer.DoGet(ticket, stream)
@@ -183,36 +225,4 @@ func (s service) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGetS
 	defer cancel()
 	defer context.AfterFunc(cursor.wanted, cancel)()
 	return encodeError(streamResult(ctx, cursor.statement, stream))
-}
-
-// streamResult sends from a goroutine of its own: nothing but the handler's return
-// interrupts a send to a client that has stopped reading.
-func streamResult(ctx context.Context, statement *coordinator.Statement, stream flight.DataStreamWriter) error {
-	schema := schemaOf(statement)
-	writer := flight.NewRecordWriter(stream, ipc.WithSchema(schema))
-	records, sent := make(chan arrow.Record), make(chan error, 1)
-	defer close(records)
-	go func() {
-		for record := range records {
-			sent <- writer.Write(record)
-		}
-	}()
-	_, err := statement.Run(ctx, func(ctx context.Context, b *vector.Batch) error {
-		return encodeBatch(schema, b, func(record arrow.Record) error {
-			records <- record
-			select {
-			case err := <-sent:
-				if err != nil {
-					return sqlerr.New(sqlerr.ConnectionFailure, "could not send the result: %w", err)
-				}
-				return nil
-			case <-ctx.Done():
-				return context.Cause(ctx)
-			}
-		})
-	})
-	if err != nil {
-		return err
-	}
-	return writer.Close() // sends the schema, if no record has
 }

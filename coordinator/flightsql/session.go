@@ -34,6 +34,8 @@ type session struct {
 	*coordinator.Session
 	id string
 
+	prepared preparedSet
+
 	mu      sync.Mutex
 	cursors map[string]*cursor // by handle
 }
