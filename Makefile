@@ -56,6 +56,15 @@ conformance: build
 # installs what it needs if that is missing.
 interop: build
 
+.PHONY: interop-clients bench-clients
+interop: interop-clients
+interop-clients: build
+	bench/interop/clients/run
+
+# Ten million rows through each front door, beside a bare socket and PostgreSQL.
+bench-clients: build
+	bench/interop/clients/run -run '^$$' -bench . -benchtime 3x -timeout 30m
+
 # Tests that have a long form take it when QUERN_SOAK is set.
 soak: build
 	QUERN_SOAK=1 $(GO) test -p 1 -count=1 -timeout 2h ./...

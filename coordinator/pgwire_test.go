@@ -201,10 +201,10 @@ func TestBadPostgresClientsAreDropped(t *testing.T) {
 	alone := func() { eventually(t, "the session ends", func() bool { return p.Levels().Sessions == 0 }) }
 	for sent, want := range map[string]string{
 		string(binary.BigEndian.AppendUint32([]byte{'Q'}, pgwire.MaxMessageBytes+5)): "54000",
-		"Q\x00\x00\x00\x01":              "08P01",
-		"Q\x00\x00\x00\x10SEL":           "08P01",
-		"?\x00\x00\x00\x04":              "08P01",
-		"B\x00\x00\x00\x07\x00\x00\xff":  "08P01",
+		"Q\x00\x00\x00\x01":                                     "08P01",
+		"Q\x00\x00\x00\x10SEL":                                  "08P01",
+		"?\x00\x00\x00\x04":                                     "08P01",
+		"B\x00\x00\x00\x07\x00\x00\xff":                         "08P01",
 		"Q\x00\x00\x00\x25SET idle_session_timeout = '1ms'\x00": "57P05",
 	} {
 		conn := must(dialPostgres(t, address, ""))

@@ -41,6 +41,8 @@ var macros = map[string]string{
 	"pg_table_is_visible/1":        `lookup('lookup:classes', 'oid', 'visible', $1)`,
 	"pg_type_is_visible/1":         `lookup('pg_type', 'oid', 'typisdefined', $1)`,
 	"pg_function_is_visible/1":     `lookup('pg_proc', 'oid', 'oid', $1) > 0`,
+	"pg_collation_is_visible/1":    `NULL::bool`,
+	"pg_opclass_is_visible/1":      `NULL::bool`,
 	"pg_get_viewdef/1":             `lookup('lookup:classes', 'oid', 'definition', $1::regclass)`,
 	"pg_get_viewdef/2":             `pg_get_viewdef($1)`,
 	"pg_relation_size/1":           `lookup('lookup:sizes', 'oid', 'bytes', $1::regclass)`,
