@@ -52,6 +52,8 @@ func TestGrants(t *testing.T) {
 		ann: SELECT sum(n) FROM sales => 3
 		ann: `+listTables+` => sales
 		ann: SELECT column_name FROM information_schema.columns WHERE table_schema = 'public' => n
+		ann: SELECT relname FROM pg_class WHERE relname LIKE 'sal%' => sales
+		ann: SHOW password_encryption => scram-sha-256
 		ann: SELECT * FROM system.grants ORDER BY 1 => public|USAGE|public|NULL staff|SELECT|public|sales
 		ann: SELECT login, member_of FROM system.roles WHERE name = 'ann' => t|{analysts}
 		quern: REVOKE USAGE ON SCHEMA public FROM PUBLIC
@@ -114,6 +116,7 @@ func TestViewsHaveTheirOwnersRights(t *testing.T) {
 		bob: WITH s AS (TABLE salaries) SELECT * FROM mine, s => error 42501
 		bob: SELECT view_definition FROM information_schema.views WHERE table_name = 'mine' => NULL
 		bob: SELECT column_name FROM information_schema.columns WHERE table_schema = 'public' => pay
+		bob: SELECT pg_get_viewdef('mine') => NULL
 		bob: CREATE VIEW above AS TABLE mine
 		bob: TABLE above => 20
 		bob: GRANT SELECT ON mine TO PUBLIC => error 42501

@@ -48,6 +48,7 @@ var settingsForClients = []setting{
 		func(s *settings) *time.Duration { return &s.client.lockTimeout }, parseDuration, formatDuration),
 	fixed("max_identifier_length", "The bytes of a name that the parser keeps.", "63"),
 	fixed("max_index_keys", "As in PostgreSQL, for drivers that ask. There are no indexes.", "32"),
+	fixed("password_encryption", "How passwords are kept, for clients that make the verifier themselves.", "scram-sha-256"),
 	fixed("role", "A session keeps the role that logged in.", "none"),
 	fixed("server_version_num", "server_version as a number.", "180000"),
 	fixed("transaction_isolation", "Each statement sees what was committed before it.", "read committed", "read uncommitted"),

@@ -28,6 +28,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
 
+	"github.com/querndb/quern/coordinator/flightsql"
 	"github.com/querndb/quern/idl/common"
 	"github.com/querndb/quern/idl/datanode"
 	"github.com/querndb/quern/internal/certs"
@@ -47,7 +48,7 @@ type securedCluster struct {
 func startSecured(t *testing.T) securedCluster {
 	dir := t.TempDir()
 	if err := errors.Join(os.WriteFile(dir+"/quern", []byte(adminPassword+"\n"), 0o600), os.WriteFile(dir+"/ann", []byte(annPassword), 0o600),
-		os.Mkdir(dir+"/tables", 0o700), os.Symlink("data", dir+"/link")); err != nil {
+		os.WriteFile(dir+"/config", nil, 0o600), os.Mkdir(dir+"/tables", 0o700), os.Symlink("data", dir+"/link")); err != nil {
 		t.Fatal(err)
 	}
 	for _, name := range []string{"certs", "foreign"} {
@@ -56,7 +57,7 @@ func startSecured(t *testing.T) securedCluster {
 		}
 	}
 	c := securedCluster{startCluster(t, dir, "--workers=2", "--certs=certs", "--password-file=quern",
-		"--data-dir=data", "--tables=tables", "--allow=.", "--log-level=debug", "--slow-query=1ns"), dir}
+		"--config=config", "--data-dir=data", "--tables=tables", "--allow=.", "--log-level=debug", "--slow-query=1ns"), dir}
 	if got := c.shell("quern", `COPY (SELECT n FROM generate_series(1, 100000) g(n)) TO 'tables/sales' WITH (format parquet);
 		COPY (SELECT 1 AS pay) TO 'tables/salaries.csv'; CREATE USER ann PASSWORD '`+annPassword+`'; GRANT SELECT ON sales TO ann`); got.status != 0 {
 		t.Fatalf("got %+v", got)
@@ -178,7 +179,7 @@ func (c securedCluster) testPostgres(t *testing.T) {
 		}
 	}
 	must(admin.Exec(ctx, "GRANT SELECT ON sales TO ann"))
-	for _, path := range []string{"data/catalog.db", "link/catalog.db", "tables/../data/catalog.db", "certs/node.key", "quern", "../other.csv"} {
+	for _, path := range []string{"data/catalog.db", "link/catalog.db", "tables/../data/catalog.db", "certs/node.key", "quern", "config", "../other.csv"} {
 		for _, sql := range []string{"SELECT * FROM read_csv('%s')", "COPY (SELECT 1) TO '%s' WITH (format csv)"} {
 			if _, err := admin.Exec(ctx, fmt.Sprintf(sql, path)); sqlState(err) != "42501" {
 				t.Errorf("%s: got %v", fmt.Sprintf(sql, path), err)
@@ -210,6 +211,10 @@ func (c securedCluster) testFlight(t *testing.T) {
 	check("another user's ticket", err, codes.NotFound)
 	must(client.DoGet(admin, ticket)).Release()
 
+	ours := must(flightsql.Login{TLS: c.tls(""), User: "ann", Password: annPassword}.Dial(c.Coordinator.Flight))
+	defer ours.Close()
+	check("our client", ours.LogIn(t.Context()), codes.OK)
+
 	node := rpc.NewClient(c.tls("certs/node"))
 	defer node.Close()
 	var reply common.TSStatus
@@ -220,6 +225,8 @@ func (c securedCluster) testFlight(t *testing.T) {
 	check("a forgotten token", err, codes.Unauthenticated)
 	_, err = client.Execute(admin, "SELECT 1")
 	check("another user's token", err, codes.OK)
+	_, err = ours.Execute(t.Context(), "SET application_name = 'again'", nil)
+	check("our client, which logs in again", err, codes.OK)
 }
 
 func (c securedCluster) testWeb(t *testing.T) {
@@ -277,7 +284,7 @@ func (c securedCluster) testWeb(t *testing.T) {
 // and one that refuses it says so at once.
 func (c securedCluster) testNodes(t *testing.T) {
 	w := c.Workers[0]
-	for _, address := range []string{c.Coordinator.Control, c.Coordinator.Exchange, w.DataNode, w.Exchange} {
+	for _, address := range []string{c.Coordinator.Control, c.Coordinator.Exchange, w.DataNode, w.Exchange, w.Broker, w.Engine} {
 		for _, certificate := range []string{"", "foreign/node", "certs/monitor"} {
 			socket := must(tls.Dial("tcp", address, c.tls(certificate)))
 			_ = socket.SetDeadline(time.Now().Add(patience))

@@ -139,6 +139,9 @@ func (r *sqlRole) connected(ctx context.Context, use func(shell.Session) error) 
 		return err
 	}
 	defer func() { err = errors.Join(err, client.Close()) }()
+	if err := client.LogIn(ctx); err != nil {
+		return err
+	}
 	return use(client)
 }
 

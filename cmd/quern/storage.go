@@ -34,7 +34,11 @@ func (r reach) files() files.System { return r.confine(r.table) }
 
 // reach is called once the certificates are loaded.
 func (f *serverFlags) reach() (r reach, err error) {
-	if r.confine, err = files.NewGuard(f.roots()); err == nil {
+	roots := f.roots()
+	if f.config.path != "" { // whoever could write it could widen the roots
+		roots.Deny = append(roots.Deny, f.config.path)
+	}
+	if r.confine, err = files.NewGuard(roots); err == nil {
 		r.table, err = mountAll(f.locations, f.certs)
 	}
 	return r, err

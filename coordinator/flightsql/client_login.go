@@ -43,6 +43,15 @@ func (b *bearer) attach(ctx context.Context) context.Context {
 	return ctx
 }
 
+// LogIn shows the client's credentials, if it has any, now rather than at first use.
+func (c *Client) LogIn(ctx context.Context) error {
+	err := c.loggedIn(ctx, func(context.Context) error { return nil })
+	if err != nil && ctx.Err() != nil {
+		return sqlerr.From(context.Cause(ctx))
+	}
+	return decodeError(err, c.address)
+}
+
 // loggedIn makes a call, after logging in if there is no token or the coordinator has
 // forgotten it. A call that was refused for that reason has done nothing.
 func (c *Client) loggedIn(ctx context.Context, call func(context.Context) error) error {
