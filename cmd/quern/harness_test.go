@@ -89,7 +89,7 @@ func (p *process) finish() result {
 	return result{string(stdout), p.stderr.String(), p.ProcessState.ExitCode()}
 }
 
-func run(t *testing.T, dir string, args ...string) result {
+func run(t testing.TB, dir string, args ...string) result {
 	t.Helper()
 	p := start(t, dir, args...)
 	p.stdin.Close()
