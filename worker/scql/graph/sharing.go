@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"math"
 	"slices"
 
 	pb "github.com/querndb/quern/idl/scql"
@@ -134,11 +135,23 @@ func (s *step) open(v *value, to int) (*value, error) {
 	case booleans:
 		opened = plainOf(booleans, convertAll(words, func(word int64) uint8 { return uint8(word & 1) }))
 	case floats:
-		opened = plainOf(floats, convertAll(words, share.DecodeFixed))
+		opened = plainOf(floats, convertAll(words, shortestDecimal))
 	default:
 	}
 	opened.elem = v.elem
 	return opened, err
+}
+
+// shortestDecimal returns the float with the fewest decimals that is within one step of a
+// fixed-point number, so that 19.99 comes out of a secret as it went in.
+func shortestDecimal(word int64) float64 {
+	x := share.DecodeFixed(word)
+	for scale := 1.0; scale < 1e7; scale *= 10 {
+		if rounded := math.Round(x*scale) / scale; math.Abs(rounded-x) < share.DecodeFixed(1) {
+			return rounded
+		}
+	}
+	return x
 }
 
 func convertAll[From, To any](values []From, f func(From) To) []To {
