@@ -101,7 +101,7 @@ func (s *Store) checkDestination(ctx context.Context, write *plan.Write) (exists
 
 func (s *Store) checkReplaceable(ctx context.Context, folder string, overwrite bool) error {
 	entries, err := s.files.List(ctx, folder)
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if len(entries) > 0 && !overwrite {

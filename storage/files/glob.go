@@ -103,7 +103,9 @@ func (s *search) visit(ctx context.Context, at Info, parts []string, folder stri
 		return err
 	}
 	entries, err := s.system.List(ctx, at.Path)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) && IsRemote(at.Path) {
+		return nil // some object stores list a folder for a while after it has been emptied
+	} else if err != nil {
 		return err
 	}
 	if len(parts) == 0 || len(parts) == 1 && parts[0] == "**" {

@@ -174,10 +174,7 @@ func (s *System) MakeFolder(context.Context, string) error { return nil }
 func (s *System) Remove(ctx context.Context, path string) error {
 	o := objectAt(path)
 	doomed, err := s.objectsAt(ctx, o)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err == nil {
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		err = s.removeAll(ctx, o, doomed)
 	}
 	return s.explain(ctx, "remove", path, err)
@@ -195,14 +192,34 @@ func (s *System) objectsAt(ctx context.Context, o object) ([]minio.ObjectInfo, e
 	return s.listAll(ctx, o, true)
 }
 
+// removeAll deletes what objectsAt found.
 func (s *System) removeAll(ctx context.Context, o object, doomed []minio.ObjectInfo) error {
-	return files.Each(ctx, o.path, len(doomed), func(i int) error {
-		return s.retry(ctx, func(a *attempt) error {
-			err := s.core.RemoveObject(a.ctx, o.bucket, doomed[i].Key, minio.RemoveObjectOptions{})
-			if isMissingKey(err) {
-				return nil
-			}
+	err := files.Each(ctx, o.path, len(doomed), func(i int) error { return s.removeKey(ctx, o.bucket, doomed[i].Key) })
+	if isFile := len(doomed) == 1 && doomed[0].Key == o.key; err == nil && !isFile {
+		s.prune(ctx, o)
+	}
+	return err
+}
+
+func (s *System) removeKey(ctx context.Context, bucket, key string) error {
+	return s.retry(ctx, func(a *attempt) error {
+		if err := s.core.RemoveObject(a.ctx, bucket, key, minio.RemoveObjectOptions{}); !isMissingKey(err) {
 			return err
-		})
+		}
+		return nil
 	})
+}
+
+// prune removes the empty folders that a store with real ones, such as SeaweedFS, goes
+// on listing. They hold no data, so a failure is not reported.
+func (s *System) prune(ctx context.Context, folder object) {
+	left, _ := s.listAll(ctx, folder, false)
+	for _, entry := range left {
+		if below := folder.describe(entry); below.IsFolder && entry.Key != folder.prefix() {
+			s.prune(ctx, objectAt(below.Path))
+		}
+	}
+	if folder.key != "" {
+		_ = s.removeKey(ctx, folder.bucket, folder.prefix())
+	}
 }

@@ -77,7 +77,9 @@ func (t *Tool) walk(ctx context.Context, folder string, deep bool, visit func(fi
 	}
 	for _, entry := range entries {
 		if err = visit(entry); err == nil && deep && entry.IsFolder && !entry.IsLink {
-			err = t.walk(ctx, entry.Path, deep, visit)
+			if err = t.walk(ctx, entry.Path, deep, visit); errors.Is(err, fs.ErrNotExist) && files.IsRemote(entry.Path) {
+				err = nil // some object stores list a folder for a while after it has been emptied
+			}
 		}
 		if err != nil {
 			return err
