@@ -65,6 +65,20 @@ interop-clients: build
 bench-clients: build
 	bench/interop/clients/run -run '^$$' -bench . -benchtime 3x -timeout 30m
 
+.PHONY: interop-storage measure-storage
+BROKER_IDL ?= $(wildcard ../shared/protocols/upstream/PaloBrokerService.thrift)
+interop: interop-storage
+interop-storage: build
+	bench/interop/storage/run $(GO) test -count=1 ./storage/files/s3 ./worker/broker ./cmd/quern \
+		-run 'Behaviour|Upload|ErrorsName|Listing|LastFlush|RemoteTables|Selective|FileCommands'
+	$(if $(BROKER_IDL),bench/interop/storage/run python bench/interop/storage/doris_client.py $(BROKER_IDL),@echo "no BROKER_IDL: the generated client is skipped")
+
+# Ratios of times on SeaweedFS. TPCH is a suite that "qbench data tpch-1" made.
+TPCH    ?= bench/data/tpch-1
+MEASURE ?= Measure
+measure-storage:
+	QUERN_MEASURE_TPCH=$(abspath $(TPCH)) bench/interop/storage/run $(GO) test -count=1 -v -timeout 1h ./cmd/quern -run '$(MEASURE)'
+
 # Tests that have a long form take it when QUERN_SOAK is set.
 soak: build
 	QUERN_SOAK=1 $(GO) test -p 1 -count=1 -timeout 2h ./...

@@ -100,9 +100,11 @@ func New(t testing.TB) *Store {
 	t.Cleanup(proxy.Close)
 	t.Cleanup(s.transport.CloseIdleConnections)
 	s.Endpoint = proxy.URL
+	none := filepath.Join(t.TempDir(), "none")
 	for name, value := range map[string]string{
 		"AWS_ENDPOINT_URL_S3": s.Endpoint, "AWS_REGION": Region, "AWS_ACCESS_KEY_ID": AccessKey, "AWS_SECRET_ACCESS_KEY": SecretKey,
-		"AWS_SESSION_TOKEN": "", "AWS_SHARED_CREDENTIALS_FILE": filepath.Join(t.TempDir(), "none"), "QUERN_LOCATIONS": "",
+		"AWS_SESSION_TOKEN": "", "QUERN_LOCATIONS": "",
+		"AWS_CONFIG_FILE": none, "AWS_SHARED_CREDENTIALS_FILE": none,
 	} {
 		t.Setenv(name, value)
 	}
