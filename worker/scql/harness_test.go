@@ -38,6 +38,13 @@ const (
 
 var codes = []string{"alice", "bob", "carol"}
 
+func mostParties() int {
+	if testing.Short() {
+		return 2
+	}
+	return 3
+}
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)

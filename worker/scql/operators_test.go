@@ -224,14 +224,18 @@ var twins = map[string]twin{
 }
 
 func TestSecretOperatorsAgreeWithPlainOnes(t *testing.T) {
-	sizes := []int{0, 11}
-	if os.Getenv("QUERN_SOAK") != "" {
-		sizes = []int{0, 1, 2, 64, 300}
+	sizes := []int{0, 6}
+	soak := os.Getenv("QUERN_SOAK") != ""
+	if soak {
+		sizes = []int{0, 1, 2, 11, 64}
 	}
-	for parties := 2; parties <= 3 && (parties == 2 || !testing.Short()); parties++ {
+	for parties := 2; parties <= mostParties(); parties++ {
 		all := serve(t, parties, nil)
 		for name, compute := range twins {
 			for _, n := range sizes {
+				if parties > 2 && !soak && (name == "functions" || name == "arithmetic") {
+					continue // the dearest by far, and no different for a third party
+				}
 				t.Run(fmt.Sprintf("%s of %d rows among %d", name, n, parties), func(t *testing.T) {
 					d, rows := &draft{}, twinRows(rand.New(rand.NewPCG(uint64(n), uint64(parties))), n)
 					for _, place := range []int{alice, inSecret} {

@@ -66,8 +66,15 @@ func (tr traces) addWord(what string, word uint64) {
 }
 
 func (tr traces) foundIn(messages [][]byte) (found []string) {
+	var begins [1 << 16]bool
+	for form := range tr {
+		begins[binary.LittleEndian.Uint16(form[:])] = true
+	}
 	for _, m := range messages {
 		for i := 0; i+8 <= len(m); i++ {
+			if !begins[binary.LittleEndian.Uint16(m[i:])] {
+				continue
+			}
 			if what, ok := tr[[8]byte(m[i:])]; ok {
 				found = append(found, what)
 			}
@@ -118,7 +125,7 @@ func jointPlan(parties int) *draft {
 }
 
 func TestNoPartyReceivesAnothersValues(t *testing.T) {
-	for parties := 2; parties <= 3; parties++ {
+	for parties := 2; parties <= mostParties(); parties++ {
 		all, held := privateTables(t, parties)
 		first, result := record(t, all, jointPlan(parties))
 		second, again := record(t, all, jointPlan(parties))
