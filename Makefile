@@ -1,6 +1,9 @@
 GO       ?= go
 MODULES  := $(patsubst %/go.mod,%,$(wildcard ./go.mod bench/go.mod))
 BENCH    ?= run
+VERSION  ?= $(shell git describe --tags --always --dirty)
+DIST     ?= dist
+AS_ROOT   = $(if $(filter 0,$(shell id -u)),,sudo)
 CASES    ?= ../shared/cases
 PLANS    ?= ../shared/scql-plans
 LINTER   := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
@@ -9,7 +12,7 @@ GOLANGCI ?= $(or $(shell command -v golangci-lint),$(CURDIR)/bin/golangci-lint)
 # The tests of bench/ drive this binary.
 export QUERN_BIN := $(CURDIR)/bin/quern
 
-.PHONY: build demo test test-race lint cross generate bench conformance interop soak clean
+.PHONY: build demo test test-race lint cross generate bench conformance dist interop soak clean
 
 build:
 	$(GO) build -o bin/quern ./cmd/quern
@@ -83,5 +86,21 @@ measure-storage:
 soak: build
 	QUERN_SOAK=1 $(GO) test -p 1 -count=1 -timeout 2h ./...
 
+# A release archive for this platform in dist/, and one without cgo for each of PLATFORMS.
+dist:
+	GO="$(GO)" deploy/archive.sh "$(VERSION)" "$(DIST)" $(PLATFORMS)
+
+.PHONY: interop-ops check-deploy
+interop: interop-ops
+interop-ops: build
+	@command -v "$${CHROMIUM:-chromium}" >/dev/null || \
+		{ $(AS_ROOT) apt-get update -q && $(AS_ROOT) apt-get install -qy --no-install-recommends chromium fonts-dejavu-core; }
+	cd bench/interop/ops && $(GO) test -count=1 -timeout 20m .
+
+# Checks the files in deploy/, with no container. It needs kubectl, and Compose as docker-compose.
+check-deploy: build
+	docker-compose -f deploy/compose.yaml config --quiet
+	cd bench/interop/ops && $(GO) test -count=1 -tags manifests -run Manifests .
+
 clean:
-	rm -rf bin
+	rm -rf bin dist

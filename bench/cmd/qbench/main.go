@@ -18,6 +18,7 @@ const usage = `Usage: qbench COMMAND [flags] [SUITE...] [-- more flags for "quer
   check    compare Quern's answers with DuckDB's
   run      check and time both engines, query by query
   targets  measure every performance target
+  tracing  measure what exporting traces costs
   random   compare the engines on generated queries
 
 "qbench COMMAND -h" lists the flags of a command.`
@@ -27,6 +28,7 @@ var commands = map[string]func(context.Context, []string) error{
 	"check":   check,
 	"run":     run,
 	"targets": targets,
+	"tracing": tracing,
 	"random":  random,
 	// These two are the child processes of the others.
 	"peer": peer,

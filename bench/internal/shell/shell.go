@@ -26,6 +26,7 @@ var ErrTimeout = errors.New("timed out")
 type Command struct {
 	Path    string
 	Args    []string
+	Env     []string      // added to this process's environment
 	Setup   []string      // statements to run first, after every start
 	Timeout time.Duration // for one statement; zero for none
 }
@@ -121,7 +122,7 @@ func start(c Command) (p *process, err error) {
 	if p.stdout, err = os.CreateTemp("", "qbench-rows-"); err != nil {
 		return nil, err
 	}
-	p.cmd.Stdout = p.stdout
+	p.cmd.Stdout, p.cmd.Env = p.stdout, append(os.Environ(), c.Env...)
 	var stderr io.Reader
 	if p.stdin, err = p.cmd.StdinPipe(); err == nil {
 		stderr, err = p.cmd.StderrPipe()

@@ -4,8 +4,8 @@ import {h, percent, svg} from './dom.js';
 import {count, duration} from './format.js';
 import {operatorBadges} from './timeline.js';
 
-const width = 196, columnGap = 16, rowGap = 14, branchGap = 26, margin = 16;
-const tall = 58, short = 26;
+const width = 196, columnGap = 16, rowGap = 12, branchGap = 26, margin = 16;
+const tall = 54, short = 24;
 // A node with this share of the CPU is drawn tall.
 const notable = 0.02;
 

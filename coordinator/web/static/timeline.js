@@ -8,13 +8,14 @@ const uses = {
   filter: 'waiting for a filter', io: 'waiting for I/O', memory: 'waiting for memory', thread: 'waiting for a thread',
 };
 
-// Skew is pointed out when the busiest has this many times the mean, of at least this much work.
-const skewed = 1.4, leastSkewedNanoseconds = 2e6;
+// Skew is pointed out when the busiest has this many times the mean, of work that is at least
+// this share of the query's.
+const skewed = 1.4, leastSkewedShare = 0.1;
 
 export function operatorBadges(op, brief) {
   const spilled = op.counters?.bytes_spilled;
   if (spilled > 0) return badge('spill', brief ? 'spill' : `spilled ${bytes(spilled)}`);
-  return op.cpu_skew >= skewed && op.cpu_ns >= leastSkewedNanoseconds && badge('skew', brief ? 'skew' : `skew ${op.cpu_skew.toFixed(1)}×`);
+  return op.cpu_skew >= skewed && op.share >= leastSkewedShare && badge('skew', brief ? 'skew' : `skew ${op.cpu_skew.toFixed(1)}×`);
 }
 
 const partsOf = instance => instance.pipelines.flatMap(pipeline => pipeline.parts);
@@ -29,7 +30,7 @@ export function timeline(query, instances) {
 
   const admitted = query.planning_ns + query.queued_ns;
   const stages = [['planning', 0, query.planning_ns], ['queued', query.planning_ns, admitted], ['running', admitted, query.elapsed_ns]];
-  const parts = instances.flatMap(partsOf);
+  const parts = instances.flatMap(partsOf), cpu = sum(instances, cpuOf);
   const legend = Object.entries(uses).filter(([use]) => timeIn(parts, use) > 0)
     .map(([use, label]) => h('span', null, h('i', {'data-use': use}), label));
 
@@ -38,11 +39,11 @@ export function timeline(query, instances) {
       h('span', {style: {left: percent(quarter / 4)}}, duration(length * quarter / 4)))), h('')),
     h('.lane', null, h('span.label', null, 'coordinator'), h('.track.stages', null, stages.map(([name, from, to]) =>
       h('.stage', {style: span(from, to), 'data-stage': name, title: `${name}: ${duration(to - from)}`}, to - from > length / 8 && name))), h('')),
-    [...Map.groupBy(instances, i => i.fragment).values()].reverse().map(peers => h('.fragment', null, peers.map(i => lane(i, peers, span)))),
+    [...Map.groupBy(instances, i => i.fragment).values()].reverse().map(peers => h('.fragment', null, peers.map(i => lane(i, peers, span, cpu)))),
     h('.legend.quiet', null, legend)));
 }
 
-function lane(instance, peers, span) {
+function lane(instance, peers, span, queryCPU) {
   const cpu = cpuOf(instance), skew = cpu * peers.length / sum(peers, cpuOf);
   const spilled = sum(partsOf(instance), part => part.counters?.bytes_spilled);
   return h('.lane.instance', null,
@@ -52,8 +53,8 @@ function lane(instance, peers, span) {
       instance.pipelines.map(pipeline => pipelineBar(pipeline, span))),
     h('span.notes', null,
       instance.state !== 'finished' && badge(instance.state),
-      skew >= skewed && cpu >= leastSkewedNanoseconds && badge('skew', `skew ${skew.toFixed(1)}×`),
-      spilled > 0 && badge('spill', `spilled ${bytes(spilled)}`),
+      skew >= skewed && sum(peers, cpuOf) >= leastSkewedShare * queryCPU && badge('skew', `skew ${skew.toFixed(1)}×`),
+      spilled > 0 && h('span', {title: `spilled ${bytes(spilled)}`}, badge('spill')),
       h('span.quiet', {title: 'CPU time'}, duration(cpu))));
 }
 
