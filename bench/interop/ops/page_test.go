@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -19,7 +20,7 @@ const (
     SELECT k, rank() OVER (PARTITION BY k ORDER BY n * 7919 % 10007) AS r
     FROM (SELECT n::bigint, CASE WHEN n % 10 = 0 THEN n % 7 ELSE 0 END AS k FROM generate_series(1, 600000) g(n)) s
 ) t JOIN generate_series(0, 3) d(k) USING (k) GROUP BY k ORDER BY k`
-	markup = `<img src=x onerror="document.title='run'"><script>document.title='run'</script>`
+	markup = `<img src=x onerror="document.title=1"><script>document.title=2</script>`
 )
 
 func (b *browser) runSQL(sql string) {
@@ -107,6 +108,22 @@ func TestThePage(t *testing.T) {
 	}
 	b.visit(strings.Replace(site, "127.0.0.1", "rebound.test", 1))
 	b.awaitText("body", "does not go by that name")
+}
+
+func TestThePageBehindALogin(t *testing.T) {
+	const password = "a-long-test-password"
+	file := filepath.Join(t.TempDir(), "password")
+	check(t, os.WriteFile(file, []byte(password), 0o600))
+	var c cluster
+	serve(t, &c, nil, "cluster", "--threads=1", "--password-file", file)
+	c.sql(t, "CREATE USER ann PASSWORD '"+password+"'; SELECT 'not for ann'", "QUERN_PASSWORD="+password)
+
+	b := openBrowser(t)
+	b.visit("http://ann:" + password + "@" + c.Coordinator.HTTP + "/")
+	b.awaitText("#who", "ann")
+	b.awaitText(".empty", "No query has run yet")
+	b.runSQL("SELECT current_user || ' sees ' || count(*) FROM system.queries")
+	b.awaitText(".results td", "ann sees 0")
 }
 
 // screenshot saves the tab as a PNG, if QUERN_SCREENSHOT says where.

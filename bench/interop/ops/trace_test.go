@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -70,6 +71,12 @@ var doors = map[string]func(t *testing.T, c *cluster, parent string){
 	"Flight SQL's header": func(t *testing.T, c *cluster, parent string) { c.sql(t, shuffled, "TRACEPARENT="+parent) },
 	"a comment":           func(t *testing.T, c *cluster, parent string) { c.sql(t, shuffled+" /*traceparent='"+parent+"'*/") },
 	"a setting":           func(t *testing.T, c *cluster, parent string) { c.sql(t, "SET traceparent = '"+parent+"'; "+shuffled) },
+	"psql": func(t *testing.T, c *cluster, parent string) {
+		if _, err := exec.LookPath("psql"); err != nil {
+			t.Skip(err)
+		}
+		run(t, "", nil, "psql", "-X", "postgres://quern@"+c.Coordinator.Postgres+"/quern", "-c", shuffled+" /*traceparent='"+parent+"'*/;")
+	},
 	"HTTP's header": func(t *testing.T, c *cluster, parent string) {
 		request := must(http.NewRequest(http.MethodPost, "http://"+c.Coordinator.HTTP+"/api/sql", strings.NewReader(fmt.Sprintf(`{"sql": %q}`, shuffled))))
 		request.Header = http.Header{"Content-Type": {"application/json"}, "Traceparent": {parent}}
@@ -87,9 +94,9 @@ func TestATraceIsWholeAcrossThreeProcesses(t *testing.T) {
 			var traceIDs []string
 			for door, send := range doors {
 				traceID := fmt.Sprintf("%032x", len(traceIDs)+1)
-				traceIDs = append(traceIDs, traceID)
 				t.Run(door, func(t *testing.T) {
 					send(t, &c, "00-"+traceID+"-"+callerSpan+"-01")
+					traceIDs = append(traceIDs, traceID)
 					checkTrace(t, &c, sink, traceID)
 				})
 			}

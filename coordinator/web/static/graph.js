@@ -40,7 +40,7 @@ function appendBeside(boxes, branch) {
 
 const leftOf = box => margin + box.column * (width + columnGap);
 
-function edge(reader, source, rows, mostRows) {
+function edge(reader, source, mostRows) {
   const [x1, y1] = [leftOf(reader) + width / 2, reader.top + reader.height];
   const [x2, y2] = [leftOf(source) + width / 2, source.top];
   const [middle, turn] = [(y1 + y2) / 2, 8];
@@ -48,20 +48,20 @@ function edge(reader, source, rows, mostRows) {
   const path = beside
     ? `M${x1 + 3 * turn} ${y1}V${middle - turn}q0 ${turn} ${turn} ${turn}H${x2 - turn}q${turn} 0 ${turn} ${turn}V${y2}`
     : `M${x1} ${y1}C${x1} ${y1 + rowGap} ${x2} ${y2 - rowGap} ${x2} ${y2}`;
-  return svg('path', {d: path, class: source.op.kind === 'Send' ? 'exchange' : undefined, 'stroke-width': 1.5 + 6 * Math.sqrt(rows / mostRows)});
+  return svg('path', {d: path, class: source.op.kind === 'Send' ? 'exchange' : undefined, 'stroke-width': 1.5 + 6 * Math.sqrt(source.op.rows / mostRows)});
 }
 
-function node(box, rows, hottest, select) {
+function node(box, hottest, select) {
   const {op} = box;
   const style = {left: `${leftOf(box)}px`, top: `${box.top}px`, width: `${width}px`, height: `${box.height}px`, '--heat': op.share / hottest};
   const properties = {style, title: op.title, 'data-node': op.id, 'data-kind': op.kind, onclick: () => select(op)};
   const measured = op.instances > 0;
   if (box.height === short) {
-    return h('button.node', properties, h('.line', null, h('span.name', null, op.title), measured && h('span.quiet', null, count(rows))));
+    return h('button.node', properties, h('.line', null, h('span.name', null, op.title), measured && h('span.quiet', null, count(op.rows))));
   }
   return h('button.node.notable', properties,
     h('.line', null, h('b.name', null, op.title), h('b', null, `${Math.round(100 * op.share)}%`)),
-    h('.line', null, h('span.name', null, `${duration(op.cpu_ns)} · ${count(rows)} rows`), operatorBadges(op, true)),
+    h('.line', null, h('span.name', null, `${duration(op.cpu_ns)} · ${count(op.rows)} rows`), operatorBadges(op, true)),
     h('i', {style: {width: percent(op.share)}}));
 }
 
@@ -72,13 +72,11 @@ export function planGraph(operators, select) {
   for (const op of operators) {
     if (!read.has(op.id)) appendBeside(boxes, place(op, margin, 0, byID, placed));
   }
-  // A Send has no output of its own.
-  const rowsOf = op => op.kind === 'Send' ? byID.get(op.sources[0]).rows : op.rows;
   const most = (value, least) => boxes.reduce((found, box) => Math.max(found, value(box)), least);
   const [mostRows, hottest] = [most(box => box.op.rows, 1), most(box => box.op.share, notable)];
   const size = {width: most(box => leftOf(box) + width, 0) + margin, height: most(box => box.top + box.height, 0) + margin};
   const edges = boxes.flatMap(box => (box.op.sources ?? []).filter(id => placed.has(id))
-    .map(id => edge(box, placed.get(id), rowsOf(byID.get(id)), mostRows)));
+    .map(id => edge(box, placed.get(id), mostRows)));
   return h('.scroll.canvas', null, h('.graph', {style: {width: `${size.width}px`, height: `${size.height}px`}},
-    svg('svg', {...size, 'aria-hidden': true}, edges), boxes.map(box => node(box, rowsOf(box.op), hottest, select))));
+    svg('svg', {...size, 'aria-hidden': true}, edges), boxes.map(box => node(box, hottest, select))));
 }

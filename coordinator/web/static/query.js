@@ -51,7 +51,11 @@ function summary({query, progress}) {
 
 function profile({query, operators, instances}) {
   const total = sum(operators, op => op.cpu_ns);
-  for (const op of operators) op.share = total > 0 ? op.cpu_ns / total : 0;
+  for (const op of operators) {
+    op.share = total > 0 ? op.cpu_ns / total : 0;
+    // A Send has no output of its own, so it shows what it was given.
+    if (op.kind === 'Send') op.rows = operators.find(source => source.id === op.sources[0]).rows;
+  }
   const hottest = operators.filter(op => op.cpu_ns > 0).sort((a, b) => b.cpu_ns - a.cpu_ns).slice(0, hottestShown);
   const inspector = h('.inspector');
   const select = op => {
