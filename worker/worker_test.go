@@ -224,7 +224,7 @@ func TestEndingsRace(t *testing.T) {
 	wanted := map[cluster.State]sqlerr.Code{
 		cluster.Cancelled: sqlerr.QueryCanceled, cluster.Aborted: sqlerr.ConnectionFailure, cluster.Failed: sqlerr.DivisionByZero,
 	}
-	for round := range 1000 {
+	for round := range 2000 {
 		_, all := series(workertest.Endless)
 		in := all[2]
 		in.Owner = "old"
