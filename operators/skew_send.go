@@ -22,6 +22,8 @@ const (
 	windowSamples = 256
 	// minHotSamples is the least of a window that chance does not give to one key.
 	minHotSamples = 8
+	// restRows go unsampled after a window with no suspect.
+	restRows = 1 << 17
 )
 
 // A spreader is what the drivers of a Send with a plan.Skew share.
@@ -33,7 +35,7 @@ type spreader struct {
 
 	asked    atomic.Bool
 	granted  atomic.Pointer[[]uint64] // replaced, never changed
-	hotRows  atomic.Int64
+	spread   atomic.Int64
 	mu       sync.Mutex
 	grants   cluster.BlockReader
 	answered atomic.Bool // by every owner
@@ -78,7 +80,7 @@ func (s *spreader) hotKeys() ([]uint64, error) {
 }
 
 func (s *spreader) finish() {
-	s.part.Count("hot_rows_spread", s.hotRows.Load())
+	s.part.Count("hot_rows_spread", s.spread.Load())
 	s.part.Count(plan.BytesSent, s.hot.BytesSent())
 	s.asks.Finish()
 	s.hot.Finish()
@@ -95,8 +97,8 @@ type spreadingWriter struct {
 	skip             int
 	window, suspects []uint64
 
-	selections   [2][]uint32 // cold, hot
-	picked, keys *vector.Batch
+	coldRows, hotRows [vector.MaxRows]uint32
+	picked, keys      *vector.Batch
 }
 
 func (s *spreader) wrap(cold cluster.BlockWriter) *spreadingWriter {
@@ -135,12 +137,11 @@ func (w *spreadingWriter) Write(b *vector.Batch, keys []*vector.Vector) error {
 }
 
 func (w *spreadingWriter) sample(keys []*vector.Vector, rows int) error {
-	sampled := w.selections[0][:0]
+	sampled := w.coldRows[:0]
 	for ; w.skip < rows; w.skip += sampleStride {
 		sampled = append(sampled, uint32(w.skip))
 	}
-	w.selections[0], w.skip = sampled, w.skip-rows
-	if len(sampled) == 0 {
+	if w.skip -= rows; len(sampled) == 0 {
 		return nil
 	}
 	vector.SelectAll(w.keys.Columns, keys, sampled)
@@ -149,6 +150,9 @@ func (w *spreadingWriter) sample(keys []*vector.Vector, rows int) error {
 	}
 	earlier := w.suspects
 	w.suspects, w.window = frequent(w.window, w.threshold), w.window[:0]
+	if len(w.suspects) == 0 {
+		w.skip += restRows
+	}
 	if hot := slices.DeleteFunc(earlier, func(hash uint64) bool { return !slices.Contains(w.suspects, hash) }); len(hot) > 0 {
 		return w.ask(hot)
 	}
@@ -167,17 +171,9 @@ func frequent(samples []uint64, n int) (values []uint64) {
 }
 
 func (w *spreadingWriter) split(b *vector.Batch, keys []*vector.Vector, granted []uint64) error {
-	cold, hot := w.selections[0][:0], w.selections[1][:0]
-	for row, hash := range w.hasher.Hash(keys, b.Rows) {
-		if slices.Contains(granted, hash) {
-			hot = append(hot, uint32(row))
-		} else {
-			cold = append(cold, uint32(row))
-		}
-	}
-	w.selections = [2][]uint32{cold, hot}
+	cold, hot := w.divide(w.hasher.Hash(keys, b.Rows), granted)
 	if len(hot) > 0 {
-		w.hotRows.Add(int64(len(hot)))
+		w.spread.Add(int64(len(hot)))
 		w.picked.Select(b, hot)
 		if err := w.hotWriter.Write(w.picked, nil); err != nil {
 			return err
@@ -189,4 +185,19 @@ func (w *spreadingWriter) split(b *vector.Batch, keys []*vector.Vector, granted 
 	w.picked.Select(b, cold)
 	vector.SelectAll(w.keys.Columns, keys, cold)
 	return w.coldWriter.Write(w.picked, w.keys.Columns)
+}
+
+// divide lists the rows of other keys, and those of granted ones. It has no branch on
+// which a row is, since that is hard to predict.
+func (w *spreadingWriter) divide(hashes, granted []uint64) (cold, hot []uint32) {
+	hots := 0
+	for row, hash := range hashes {
+		w.coldRows[row-hots], w.hotRows[hots] = uint32(row), uint32(row)
+		var found uint64
+		for _, key := range granted {
+			found |= ((hash ^ key) - 1) &^ (hash ^ key)
+		}
+		hots += int(found >> 63)
+	}
+	return w.coldRows[:len(hashes)-hots], w.hotRows[:hots]
 }

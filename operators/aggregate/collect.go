@@ -158,6 +158,9 @@ func (c *collector) sortedRecords(blob string) ([][]string, error) {
 		if err != nil {
 			return nil, errBadState
 		}
+		if c.done.cameBy(i) {
+			return nil, context.Canceled
+		}
 		elements, blob = append(elements, blob[:size]), blob[size:]
 	}
 	rows := slices.Collect(slices.Chunk(elements, len(c.record)))
@@ -167,6 +170,9 @@ func (c *collector) sortedRecords(blob string) ([][]string, error) {
 	}
 	if len(c.order) > 0 {
 		slices.SortStableFunc(rows, until(c.done, func(a, b []string) int { return c.compareKeys(a[c.args:], b[c.args:]) }))
+	}
+	if c.done.came() {
+		return nil, context.Canceled
 	}
 	return rows, nil
 }

@@ -15,13 +15,18 @@ func (done interrupt) came() bool {
 	}
 }
 
+// period is how many steps a loop may take between looks at an interrupt.
+const period = 1 << 12
+
+// cameBy is came, for the given step of a loop.
+func (done interrupt) cameBy(step int) bool { return step%period == period-1 && done.came() }
+
 // until returns compare, except that soon after the interrupt all values are equal,
 // which ends a sort.
 func until[T any](done interrupt, compare func(a, b T) int) func(a, b T) int {
-	const period = 1 << 12
 	calls := 0
 	return func(a, b T) int {
-		if calls%period == period-1 && done.came() {
+		if done.cameBy(calls) {
 			return 0
 		}
 		calls++

@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"context"
 	"math"
 	"slices"
 
@@ -100,6 +101,8 @@ func newSample(blob string, t types.Type, distinct bool, done interrupt) (*sampl
 		switch {
 		case err != nil:
 			return nil, errBadState
+		case done.cameBy(len(s.words) + len(s.values)):
+			return nil, context.Canceled
 		case t.IsFloat():
 			s.words = append(s.words, types.FloatKey(value.Float()))
 		case width <= 8:
