@@ -134,7 +134,11 @@ func startLoadedCluster(t *testing.T, memory int) (c *testCluster, table string)
 
 // The clients all start a query at the same moment, once in each wave.
 func TestManyClients(t *testing.T) {
-	const clients, memory, wave = 64, 128 << 20, 5 * time.Second
+	const memory, wave = 128 << 20, 5 * time.Second
+	clients := 64
+	if testing.Short() {
+		clients = 12
+	}
 	c, table := startLoadedCluster(t, memory)
 	mix, sessions := mixedWork(table), make([]client, clients)
 	for i := range sessions {
