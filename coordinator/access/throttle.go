@@ -10,8 +10,10 @@ import (
 // A host may fail so many logins at once, and then one in each interval: as one user,
 // and as all users together. Past that, even the right password is refused.
 const (
-	UserFailures, UserFailureInterval = 10, 5 * time.Second
-	HostFailures, HostFailureInterval = 100, time.Second
+	UserFailures        = 10
+	UserFailureInterval = 5 * time.Second
+	HostFailures        = 100
+	HostFailureInterval = time.Second
 
 	// maxDebts bounds the memory that failures take.
 	maxDebts = 1 << 16

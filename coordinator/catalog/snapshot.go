@@ -154,7 +154,7 @@ func (s *Snapshot) userRelation(ctx context.Context, name string) (*planner.Rela
 }
 
 func (s *Snapshot) table(ctx context.Context, spec storage.Spec) (table *plan.Table, err error) {
-	key := fmt.Sprintf("%q", spec)
+	key := fmt.Sprintf("%#v", spec)
 	if s.tables[key] == nil {
 		s.tables[key], err = s.catalog.store.Table(ctx, spec)
 	}

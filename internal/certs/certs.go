@@ -26,12 +26,16 @@ const NodeName = "node.quern.internal"
 
 // The files of a folder of certificates, all PEM.
 const (
-	AuthorityFile, AuthorityKeyFile = "ca.crt", "ca.key"
-	NodeFile, NodeKeyFile           = "node.crt", "node.key"
+	AuthorityFile    = "ca.crt"
+	AuthorityKeyFile = "ca.key"
+	NodeFile         = "node.crt"
+	NodeKeyFile      = "node.key"
 	// MonitorFile is a client of the authority that is not a node.
-	MonitorFile, MonitorKeyFile = "monitor.crt", "monitor.key"
+	MonitorFile    = "monitor.crt"
+	MonitorKeyFile = "monitor.key"
 	// DoorFile is optional. If it is there, clients are shown it instead of NodeFile.
-	DoorFile, DoorKeyFile = "server.crt", "server.key"
+	DoorFile    = "server.crt"
+	DoorKeyFile = "server.key"
 )
 
 // A Set is the certificates of one process. A nil Set means no TLS: its settings are nil.
