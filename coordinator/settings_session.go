@@ -31,6 +31,8 @@ var settingsForClients = []setting{
 		func(s *settings) *string { return &s.client.messageLevel },
 		oneOf("debug5", "debug4", "debug3", "debug2", "debug1", "debug", "log", "info", "notice", "warning", "error"),
 		func(level string) string { return cmp.Or(level, "notice") }),
+	fixed("default_table_access_method", "As in PostgreSQL, for drivers that ask.", "heap"),
+	fixed("default_tablespace", "As in PostgreSQL, for drivers that ask. There are no tablespaces.", ""),
 	fixed("default_transaction_isolation", "Each statement sees what was committed before it.", "read committed", "read uncommitted"),
 	field("default_transaction_read_only", "Refuses writes, unless a transaction asks for READ WRITE.",
 		func(s *settings) *bool { return &s.client.readOnlyByDefault }, parseBool, formatBool),

@@ -13,6 +13,7 @@ import (
 
 	"github.com/querndb/quern/coordinator"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/planner"
 )
 
@@ -91,6 +92,9 @@ func (*commands) CreatePreparedStatement(ctx context.Context, request arrowsql.A
 	}
 	fields := make([]arrow.Field, len(statement.Parameters))
 	for i, t := range statement.Parameters {
+		if t.IsInteger() {
+			t = types.Int64 // which is all that some drivers can send
+		}
 		fields[i] = encodeField(fmt.Sprint("$", i+1), t)
 	}
 	result = arrowsql.ActionCreatePreparedStatementResult{Handle: []byte(rand.Text()), DatasetSchema: schemaOf(statement), ParameterSchema: arrow.NewSchema(fields, nil)}
