@@ -2,11 +2,18 @@ package coordinator_test
 
 import (
 	"context"
+	"runtime"
+	"slices"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/querndb/quern/coordinator"
 	"github.com/querndb/quern/coordinator/history"
+	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/worker"
+	"github.com/querndb/quern/worker/datanode"
 )
 
 var everyQuery = history.Viewer{User: "quern", Admin: true}
@@ -94,5 +101,31 @@ func TestNewLimitsAdmitTheQueueAndADrainWaits(t *testing.T) {
 	eventually(t, "the coordinator is not ready", func() bool { return p.Ready() != nil })
 	if err := p.CancelQuery(everyQuery, id); err != nil || first() != "error 57014" || <-left != 0 {
 		t.Errorf("the drain did not wait for the query: %v", err)
+	}
+}
+
+func TestAWorkersJobsAndLoadReachTheCoordinator(t *testing.T) {
+	p := newPool(t, 1, coordinator.Config{})
+	job := cluster.Job{ID: "j", Kind: "scql", State: "running", Start: time.UnixMilli(5), Progress: 0.5}
+	var started atomic.Bool
+	config := datanode.Config{DataNode: listen(), Exchange: listen(), Coordinator: p.control, HTTP: "host:1", Jobs: func() []cluster.Job {
+		if !started.Swap(true) {
+			return nil // so that the job comes with a later registration
+		}
+		return []cluster.Job{job}
+	}}
+	ctx, cancel := context.WithCancel(t.Context())
+	done := make(chan error)
+	go func() {
+		done <- datanode.Serve(ctx, must(worker.New(worker.Config{Threads: 1, Memory: 64 << 20})), config)
+	}()
+	eventually(t, "the job is listed", func() bool {
+		return slices.ContainsFunc(p.Workers(), func(w coordinator.WorkerInfo) bool {
+			return w.HTTP == "host:1" && slices.Equal(w.Jobs, []cluster.Job{job}) && (w.Load.FreeDiskBytes > 0 || runtime.GOOS != "linux")
+		})
+	})
+	cancel()
+	if err := <-done; err != nil {
+		t.Error(err)
 	}
 }

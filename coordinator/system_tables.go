@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -156,7 +157,7 @@ var workerColumns = func() []column[WorkerInfo] {
 		intColumn("spill_files", func(w *row) int { return w.SpillFiles }),
 		intColumn("goroutines", func(w *row) int { return w.Goroutines }),
 		intColumn("connections", func(w *row) int { return w.Connections }),
-		floatColumn("cpu_percent", func(w *row) float64 { return w.Load.CPUPercent }),
+		floatColumn("cpu_percent", func(w *row) float64 { return math.Round(10*w.Load.CPUPercent) / 10 }),
 		intColumn("free_disk_bytes", func(w *row) int64 { return w.Load.FreeDiskBytes }),
 		textColumn("http", func(w *row) string { return w.HTTP }),
 	}

@@ -89,7 +89,8 @@ func (p configParser) mapping(node *yaml.Node, command *cobra.Command) (map[stri
 }
 
 func hasSetting(command *cobra.Command, name string) bool {
-	return configurable(command.Flags().Lookup(name)) ||
+	readsFile := command.Flags().Lookup("config") != nil
+	return readsFile && configurable(command.Flags().Lookup(name)) ||
 		slices.ContainsFunc(command.Commands(), func(c *cobra.Command) bool { return hasSetting(c, name) })
 }
 
