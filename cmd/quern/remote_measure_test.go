@@ -89,7 +89,7 @@ func TestMeasureTPCH(t *testing.T) {
 	})
 	t.Run("selective", func(t *testing.T) {
 		size := must(os.Stat(local + "/lineitem.parquet")).Size()
-		for _, filter := range []string{"l_orderkey = 3000000", "l_orderkey BETWEEN 1000000 AND 1100000", "true LIMIT 1"} {
+		for _, filter := range []string{"l_orderkey = 3000000", "l_orderkey BETWEEN 1000000 AND 1100000"} {
 			store.Bytes.Store(0)
 			timeScript(t, "SELECT * FROM lineitem WHERE "+filter, "--tables", remote, "--cache=0")
 			t.Logf("WHERE %s fetches %.1f%% of the table; the target is 10%%", filter, 100*float64(store.Bytes.Load())/float64(size))

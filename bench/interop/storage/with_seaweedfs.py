@@ -6,6 +6,7 @@ The bucket and the keys are those of storage/files/s3/s3test. weed must be on th
 import contextlib
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -64,6 +65,7 @@ def await_bucket(weed: subprocess.Popen[bytes], ports: dict[str, int]) -> bool:
 
 
 def main() -> int:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that SeaweedFS is stopped too
     names = [f"{service}.{kind}" for service in SERVICES for kind in ("port", "port.grpc")]
     ports = dict(zip(names, free_ports(len(names)), strict=True))
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
