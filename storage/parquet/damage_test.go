@@ -60,7 +60,8 @@ type oneFile struct {
 	*bytes.Reader
 }
 
-func (f oneFile) Open(context.Context, string) (files.File, error) { return f, nil }
+func (f oneFile) Open(context.Context, string) (files.File, error)       { return f, nil }
+func (f oneFile) Reopen(context.Context, files.Info) (files.File, error) { return f, nil }
 func (oneFile) Stat(context.Context, string) (files.Info, error) {
 	return files.Info{Version: "1"}, nil
 }

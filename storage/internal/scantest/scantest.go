@@ -28,6 +28,11 @@ type Files struct {
 	Contents []string
 }
 
+// Reopen implements files.System.
+func (f Files) Reopen(ctx context.Context, info files.Info) (files.File, error) {
+	return f.Open(ctx, info.Path)
+}
+
 // Open implements files.System.
 func (f Files) Open(_ context.Context, path string) (files.File, error) {
 	var i int
