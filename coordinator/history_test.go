@@ -65,6 +65,7 @@ cancelled|57014|0|2|1|f|NULL|SELECT max(n % 977) FROM gen`)
 func TestOthersQueriesAreHidden(t *testing.T) {
 	p, ann := newPool(t, 0, coordinator.Config{}), history.Viewer{User: "ann"}
 	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
 	wait := inBackground(ctx, p.session(), endless)
 	id := p.awaitState(history.Running)
 	for range 2 { // while it runs, and after

@@ -25,7 +25,7 @@ import (
 	"github.com/querndb/quern/storage/files"
 )
 
-// DefaultCache, as Config.Cache, gives the cache its usual share of the memory.
+// DefaultCache is the Config.Cache that gives the cache its usual share of the memory.
 const DefaultCache = -1
 
 // closeGrace is how long Close waits for the coordinator to take the last reports.

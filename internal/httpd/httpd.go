@@ -74,7 +74,7 @@ func Serve(listener net.Listener, config Config) *Server {
 	}}
 	go func() {
 		defer close(s.done)
-		if err := s.server.Serve(listener); err != http.ErrServerClosed { //nolint:errorlint // it is never wrapped
+		if err := s.server.Serve(listener); err != http.ErrServerClosed {
 			config.Log.Error("the HTTP port stopped serving", "cause", err)
 		}
 	}()
