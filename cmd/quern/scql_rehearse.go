@@ -61,6 +61,7 @@ Each process gets a fresh key and only its own tables.`,
 	}
 	flags := command.Flags()
 	r.register(flags)
+	r.config.command = command
 	r.resources.register(flags)
 	r.result.register(flags)
 	flags.BoolVar(&r.timer, "timer", false, "print the job's time on standard error")

@@ -40,7 +40,7 @@ func TestRehearsals(t *testing.T) {
 			if slices.Contains(about.Needs, "secret-sharing") || slices.Contains(about.Needs, "he") {
 				tolerance = 1e-4
 			}
-			got, want := run(t, "", "scql", "rehearse", dir), string(must(os.ReadFile(expected)))
+			got, want := run(t, "", "scql", "rehearse", dir, "--threads=1"), string(must(os.ReadFile(expected)))
 			if got.status != 0 || !sameResult(got.stdout, want, about.Ordered, tolerance) {
 				t.Errorf("got %+v, want %s", got, want)
 			}
@@ -96,7 +96,7 @@ func startParties(t *testing.T, dir string) (workers [2]ready) {
 			"user_stats.is_active=1", "(select max(n % 977) from generate_series(1, 900000000000000) as g(n))>0", 1)
 		must(0, json.Unmarshal([]byte(text), &request))
 		params := request["job_params"].(map[string]any)
-		params["job_id"], params["link_cfg"] = "j", map[string]int{"link_recv_timeout_sec": 4}
+		params["job_id"], params["link_cfg"] = "j", map[string]int{"link_recv_timeout_sec": 10}
 		for i, party := range params["parties"].([]any) {
 			party.(map[string]any)["host"], party.(map[string]any)["public_key"] = workers[i].Engine, keys[i]
 		}

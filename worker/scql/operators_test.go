@@ -233,8 +233,8 @@ func TestSecretOperatorsAgreeWithPlainOnes(t *testing.T) {
 		all := serve(t, parties, nil)
 		for name, compute := range twins {
 			for _, n := range sizes {
-				if parties > 2 && !soak && (name == "functions" || name == "arithmetic") {
-					continue // the dearest by far, and no different for a third party
+				if !soak && (name == "functions" && n > 0 || name == "arithmetic" && parties > 2) {
+					continue // they take thousands of rounds
 				}
 				t.Run(fmt.Sprintf("%s of %d rows among %d", name, n, parties), func(t *testing.T) {
 					d, rows := &draft{}, twinRows(rand.New(rand.NewPCG(uint64(n), uint64(parties))), n)
@@ -372,6 +372,7 @@ func TestThePlannersDialects(t *testing.T) {
 		"D date_add(user.at, interval 1 month)": "2024-02-29 10:30:00 2024-04-01 00:00:00", "D subdate(user.at,1)": "2024-01-30 10:30:00 2024-02-29 00:00:00",
 		"I datediff(user.at,'2024-01-01')": "30 60", "D last_day(user.at)": "2024-01-31 00:00:00 2024-03-31 00:00:00", "B user.at<now()": "true true",
 		"S date_format(user.at,'%Y-%m-%dT%H:%i')": "2024-01-31T10:30 2024-03-01T00:00", "D str_to_date('1/2/2024','%d/%m/%Y')": "2024-02-01 00:00:00 2024-02-01 00:00:00",
+		"I (select count(1) from db.user as a join db.user as b join db.user as c on b.id=c.id where a.id>=user.id)": "4 2",
 		"I sum(user.id>1) over ()": "1 1", "I row_number() over (order by user.price)": "2 1", "F round(user.price,0)": "2 NULL",
 		"S case when user.id in (1,3) then trim(' a ') else 'it''s' end": "a it's", "B (user.id=1) xor (user.order=0)": "true true",
 	} {

@@ -54,6 +54,8 @@ func (t *translator) run(items []item) string {
 			out = append(out, "order by "+t.sortKeys(items[2:used]))
 		case it.is("limit") && len(items) > 3 && items[2].is(","):
 			out, used = append(out, fmt.Sprintf("limit %s offset %s", t.one(items[3]), t.one(items[1]))), 4
+		case it.is("join") && !slices.Contains([]string{"cross", "inner", "natural"}, lastOf(out)) && !hasCondition(items[1:]):
+			out = append(out, "cross join")
 		case it.is("as") && len(items) > 1 && items[1].kind == word:
 			out, used = append(out, "as "+quote(items[1].text)), 2
 		case it.is("interval") && len(items) > 2:
@@ -73,6 +75,16 @@ func (t *translator) run(items []item) string {
 		return ""
 	}
 	return text
+}
+
+func lastOf(words []string) string { return strings.Join(words[max(0, len(words)-1):], "") }
+
+// hasCondition reports whether what follows a JOIN has its ON or USING.
+func hasCondition(items []item) bool {
+	i := slices.IndexFunc(items, func(it item) bool {
+		return slices.ContainsFunc([]string{"on", "using", "join", "where", "union"}, it.is)
+	})
+	return i >= 0 && (items[i].is("on") || items[i].is("using"))
 }
 
 // isSign reports whether the mark that ends out is the sign of a factor.
