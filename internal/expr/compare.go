@@ -40,6 +40,13 @@ func compare(name string, a, b *Expr) (*Expr, error) {
 			return nil, err
 		}
 	}
+	if common.Kind == types.KindJSON && mirrored[name] != name {
+		order, err := Call("jsonb_cmp", args...)
+		if err != nil {
+			return nil, err
+		}
+		return Predicate(name, order, Constant(types.Int32, types.IntValue(0))), nil
+	}
 	return unwrapCast(Predicate(name, args...), nil), nil
 }
 

@@ -49,8 +49,8 @@ func timeToChar(c *Call) Kernel {
 func numberToChar(c *Call, t *template.Number, a row) (types.Value, error) {
 	from := c.Args[0]
 	if t.IsScientific() {
-		f, err := convertNumber(from, types.Float64, a[0])
-		return types.StringValue(string(t.AppendScientific(nil, f.Float()))), err
+		f, err := significant(from, a[0], t.Decimals()+1)
+		return types.StringValue(string(t.AppendScientific(nil, f))), err
 	}
 	if from.IsFloat() {
 		return built(t.Append(nil, strings.TrimPrefix(strconv.FormatFloat(a[0].Float(), 'f', t.Decimals(), 64), "+")))
@@ -61,6 +61,18 @@ func numberToChar(c *Call, t *template.Number, a row) (types.Value, error) {
 		digits += "."
 	}
 	return built(t.Append(nil, digits+strings.Repeat("0", t.Decimals()-kept)))
+}
+
+// significant returns a number as a float. A numeric is first rounded to so many
+// digits, because its halves go away from zero and a float's do not.
+func significant(t types.Type, v types.Value, digits int) (float64, error) {
+	if t.IsFloat() {
+		return v.Float(), nil
+	}
+	written := strings.TrimPrefix(string(types.AppendDecimal(nil, v.Int128(), 0)), "-")
+	dropped := max(len(written)-digits, 0)
+	kept := types.AppendDecimal(nil, dropDigits("round", v.Int128(), dropped), 0)
+	return strconv.ParseFloat(string(kept)+"e"+strconv.Itoa(dropped-int(t.Scale)), 64)
 }
 
 func readDatetime(c *Call, t *template.Datetime, a row) (types.Value, error) {

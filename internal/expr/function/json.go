@@ -1,6 +1,7 @@
 package function
 
 import (
+	"cmp"
 	"math/big"
 	"slices"
 	"strconv"
@@ -30,6 +31,7 @@ func jsonReading() []definition {
 		def("?(json, text) boolean", "Whether a key, or a string element, is present.", perRow(jsonHas)).safe(),
 		def("?| ?&(json, text[]) boolean", "Whether any, or all, are.", perRow(jsonHas)).safe(),
 		def("@> <@(json, json) boolean", "Contains, and is contained by.", perRow(jsonContainment)),
+		def("jsonb_cmp(json, json) integer", "-1, 0 or 1, in the order that `<` and `>` follow.", perRow(jsonOrder)),
 	}
 }
 
@@ -95,7 +97,15 @@ func returnsPairs(value types.Type) func(*Call) error {
 func jsonItems(kind jsontext.Kind) builder {
 	return appending(func(dst []byte, c *Call, a row) ([]byte, error) {
 		t := c.Result.Elem()
-		for key, v := range a.json(0).Items() {
+		document := a.json(0)
+		if strings.HasPrefix(c.name, "jsonb") {
+			spelled, err := canonical.Append(nil, document)
+			if err != nil {
+				return nil, err
+			}
+			document = jsontext.Value(spelled)
+		}
+		for key, v := range document.Items() {
 			item := types.StringValue(key)
 			if kind == jsontext.Array {
 				item = fromJSON(t, v)
@@ -161,9 +171,7 @@ func containsJSON(whole, part jsontext.Value) bool {
 	case whole.Kind() != kind:
 		return false
 	case kind == jsontext.Number:
-		x, xOK := new(big.Float).SetPrec(256).SetString(string(whole))
-		y, yOK := new(big.Float).SetPrec(256).SetString(string(part))
-		return xOK && yOK && x.Cmp(y) == 0
+		return compareJSON(whole, part) == 0
 	case kind != jsontext.Object && kind != jsontext.Array:
 		return whole.Text() == part.Text()
 	}
@@ -174,4 +182,39 @@ func containsJSON(whole, part jsontext.Value) bool {
 		}
 	}
 	return true
+}
+
+func jsonOrder(_ *Call, a row) (types.Value, error) {
+	x, err := canonical.Append(nil, a.json(0)) // which sorts the keys, and bounds the recursion
+	if err != nil {
+		return types.Null, err
+	}
+	y, err := canonical.Append(nil, a.json(1))
+	if err != nil {
+		return types.Null, err
+	}
+	return integer(compareJSON(jsontext.Value(x), jsontext.Value(y)))
+}
+
+// jsonKinds is jsonb's order among values of different kinds.
+var jsonKinds = []jsontext.Kind{jsontext.Null, jsontext.String, jsontext.Number, jsontext.Boolean, jsontext.Array, jsontext.Object}
+
+// compareJSON orders two values whose objects are in jsonb's spelling.
+func compareJSON(x, y jsontext.Value) int {
+	switch kind := x.Kind(); {
+	case kind != y.Kind():
+		return cmp.Compare(slices.Index(jsonKinds, kind), slices.Index(jsonKinds, y.Kind()))
+	case kind == jsontext.Object, kind == jsontext.Array:
+		xs, ys := x.Collect(), y.Collect()
+		return cmp.Or(cmp.Compare(len(xs), len(ys)), slices.CompareFunc(xs, ys, func(a, b jsontext.Item) int {
+			return cmp.Or(cmp.Compare(a.Key, b.Key), compareJSON(a.Value, b.Value))
+		}))
+	case kind == jsontext.Number:
+		a, aOK := new(big.Float).SetPrec(256).SetString(string(x))
+		b, bOK := new(big.Float).SetPrec(256).SetString(string(y))
+		if aOK && bOK {
+			return a.Cmp(b)
+		}
+	}
+	return cmp.Compare(x.Text(), y.Text())
 }

@@ -16,6 +16,7 @@ func jsonBuilding() []definition {
 		def("to_json to_jsonb row_to_json array_to_json(any) json", "Any value as JSON.", building(valueToJSON)),
 		def("json_build_object jsonb_build_object(any?...) json", "An object of keys and values in turn.", building(buildObject)).with(SeesNulls),
 		def("json_build_array jsonb_build_array(any?...) json", "An array of the values.", building(buildArray)).with(SeesNulls),
+		def("json_object_of_pairs jsonb_object_of_pairs(any) json", "", building(objectOfPairs)).typed(needsPairs),
 		def("jsonb(any) json", "`x::jsonb`: JSON in jsonb's spelling.", restyling(canonical)).typed(castsToResult),
 		def("json_strip_nulls(json) json", "Without the members that are null.", restyling(jsontext.Style{StripNulls: true})),
 		def("jsonb_strip_nulls(json) json", "The same.", restyling(jsontext.Style{Canonical: true, StripNulls: true})),
@@ -98,22 +99,57 @@ func buildArray(dst []byte, c *Call, a row) ([]byte, error) {
 	return append(dst, ']'), nil
 }
 
-func buildObject(dst []byte, c *Call, a row) ([]byte, error) {
+func buildObject(dst []byte, c *Call, a row) (_ []byte, err error) {
 	if len(a)%2 != 0 {
 		return nil, invalid("argument list must have even number of elements")
 	}
 	dst = append(dst, '{')
 	for i := 0; i < len(a) && len(dst) <= MaxValueSize; i += 2 {
-		if a[i].IsNull() {
-			return nil, sqlerr.New(sqlerr.NullValueNotAllowed, "null value not allowed for object key")
-		}
 		if i > 0 {
 			dst = append(dst, ", "...)
 		}
-		key := jsontext.Of(string(c.appendJSON(nil, c.Args[i], a[i]))).Text()
-		dst = c.appendJSON(append(jsontext.AppendQuoted(dst, key), " : "...), c.Args[i+1], a[i+1])
+		if dst, err = c.appendKey(dst, c.Args[i], a[i]); err != nil {
+			return nil, err
+		}
+		dst = c.appendJSON(dst, c.Args[i+1], a[i+1])
 	}
 	return append(dst, '}'), nil
+}
+
+// appendKey appends the key of a member, and the colon after it.
+func (s Session) appendKey(dst []byte, t types.Type, key types.Value) ([]byte, error) {
+	if key.IsNull() {
+		return nil, sqlerr.New(sqlerr.NullValueNotAllowed, "null value not allowed for object key")
+	}
+	name := jsontext.Of(string(s.appendJSON(nil, t, key))).Text()
+	return append(jsontext.AppendQuoted(dst, name), " : "...), nil
+}
+
+func needsPairs(c *Call) error {
+	if t := c.Args[0]; t.Kind != types.KindList || t.Elem().Kind != types.KindStruct || len(t.Elem().Fields()) != 2 {
+		return sqlerr.New(sqlerr.UndefinedFunction, "a JSON object is built of keys and values in pairs")
+	}
+	return nil
+}
+
+// objectOfPairs finishes json_object_agg, given an array of (key, value).
+func objectOfPairs(dst []byte, c *Call, a row) (_ []byte, err error) {
+	t := c.Args[0].Elem()
+	dst = append(dst, "{ "...)
+	for i, encoded := range c.elements(a, 0) {
+		if i > 0 {
+			dst = append(dst, ", "...)
+		}
+		pair := []types.Value{types.Null}
+		if !encoded.IsNull() {
+			pair = slices.Collect(types.Elements(t, encoded.Str()))
+		}
+		if dst, err = c.appendKey(dst, t.Fields()[0].Type, pair[0]); err != nil {
+			return nil, err
+		}
+		dst = c.appendJSON(dst, t.Fields()[1].Type, pair[1])
+	}
+	return append(dst, " }"...), nil
 }
 
 func joinJSON(dst []byte, _ *Call, a row) ([]byte, error) {
