@@ -277,3 +277,98 @@ error 42883
 SELECT CASE WHEN true THEN 1 ELSE s END FROM a;
 ----
 error 42804
+
+-- JSON objects from rows.
+SELECT k, json_object_agg(id, s ORDER BY id DESC), jsonb_object_agg(s, v ORDER BY id) FILTER (WHERE s > 'x') FROM a GROUP BY k ORDER BY k;
+----
+1|{ "2" : "y", "1" : "x" }|{"y": null}
+2|{ "6" : "y", "3" : "x" }|{"y": 30}
+3|{ "5" : "z" }|{"z": 0}
+NULL|{ "4" : null }|NULL
+
+SELECT id, jsonb_object_agg('last', ARRAY[id, v]) OVER (ORDER BY id) FROM a WHERE id < 3 ORDER BY id;
+----
+1|{"last": [1, 10]}
+2|{"last": [2, null]}
+
+SELECT json_object_agg(s, v) FROM a;
+----
+error 22004
+
+SELECT json_object_agg(s) FROM a;
+----
+error 42883
+
+SELECT * FROM jsonb_each('{"bb": 1, "a": 2, "a": [1,2]}');
+----
+a|[1, 2]
+bb|1
+
+-- JSON values compare by kind, then by value.
+SELECT id, to_jsonb(v) > '9', to_jsonb(s) < '1', to_jsonb(ARRAY[v]) >= '[30.0]', jsonb_build_object('v', v) <= '{"v": 9}', to_jsonb(ARRAY[0, id]) > '[7]' FROM a ORDER BY id;
+----
+1|t|t|f|f|t
+2|NULL|t|f|t|t
+3|t|t|t|f|t
+4|t|NULL|t|f|t
+5|f|t|f|t|t
+6|t|t|t|f|t
+
+-- The rank that a row would have.
+SELECT rank(30) WITHIN GROUP (ORDER BY v), dense_rank(35) WITHIN GROUP (ORDER BY v), rank(30) WITHIN GROUP (ORDER BY v DESC), rank(NULL) WITHIN GROUP (ORDER BY v), rank(NULL) WITHIN GROUP (ORDER BY v NULLS FIRST), dense_rank(2, 'y') WITHIN GROUP (ORDER BY k DESC, s) FROM a;
+----
+3|4|3|6|1|4
+
+SELECT k, percent_rank(20) WITHIN GROUP (ORDER BY v), cume_dist(30) WITHIN GROUP (ORDER BY v) FILTER (WHERE id <> 3 AND id <> 1) FROM a GROUP BY k ORDER BY k;
+----
+1|0.5|0.5
+2|0|1
+3|1|1
+NULL|0|0.5
+
+SELECT rank(1) WITHIN GROUP (ORDER BY v), percent_rank(1) WITHIN GROUP (ORDER BY v), cume_dist(1) WITHIN GROUP (ORDER BY v) FROM a WHERE id < 0;
+----
+1|0|1
+
+SELECT rank(1, 2) WITHIN GROUP (ORDER BY v) FROM a;
+----
+error 42883
+
+-- CASE and COALESCE keep a bad outer value from a subquery.
+SELECT id, CASE WHEN v <> 0 THEN (SELECT count(*) FROM b WHERE w > 100 / v) END FROM a ORDER BY id;
+----
+1|2
+2|NULL
+3|5
+4|5
+5|NULL
+6|5
+
+SELECT id, CASE WHEN v = 0 THEN -1 ELSE (SELECT sum(w / v) FROM b WHERE b.id >= a.id) END FROM a ORDER BY id;
+----
+1|9
+2|NULL
+3|2
+4|1
+5|-1
+6|1
+
+SELECT id, CASE WHEN v > 0 THEN EXISTS (SELECT FROM b WHERE b.k = 30 / v) END, coalesce(nullif(v = 0, false), k IN (SELECT w / v FROM b)) FROM a ORDER BY id;
+----
+1|f|t
+2|NULL|NULL
+3|t|NULL
+4|f|NULL
+5|NULL|t
+6|t|NULL
+
+SELECT k, CASE WHEN k <> 3 THEN (SELECT w FROM b WHERE b.id = 2 / (3 - a.k)) END FROM a GROUP BY k ORDER BY k;
+----
+1|5
+2|10
+3|NULL
+NULL|NULL
+
+SELECT id, CASE WHEN id > 0 THEN (SELECT count(*) FROM b WHERE w > 100 / v) END FROM a;
+----
+error 22012

@@ -2,6 +2,7 @@ package bind
 
 import (
 	"slices"
+	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -32,10 +33,17 @@ func (s *scope) owner(bind func()) *block {
 
 // aggregateCall binds an aggregate that has no OVER clause.
 func (b *binder) aggregateCall(s *scope, name string, n *pg.FuncCall) *expr.Expr {
-	call := plan.AggregateCall{Distinct: n.AggDistinct}
+	return b.addAggregate(s, name, n, func() plan.AggregateCall {
+		return plan.AggregateCall{Distinct: n.AggDistinct, Args: b.exprs(s, n.Args), OrderBy: b.sortKeys(s, n.AggOrder), Filter: b.filterClause(s, n)}
+	})
+}
+
+// addAggregate gives the call that bind returns to the block that it belongs to.
+func (b *binder) addAggregate(s *scope, name string, n *pg.FuncCall, bind func() plan.AggregateCall) *expr.Expr {
+	var call plan.AggregateCall
 	k := s.owner(func() {
 		defer s.block.enter(aggregateArguments)()
-		call.Args, call.OrderBy, call.Filter = b.exprs(s, n.Args), b.sortKeys(s, n.AggOrder), b.filterClause(s, n)
+		call = bind()
 	})
 	if !k.clause.aggregates {
 		fail(n.Location, sqlerr.GroupingError, "aggregate functions are not allowed in %s", k.clause.name)
@@ -119,15 +127,32 @@ func (b *binder) signature(name string, args []*expr.Expr, n *pg.FuncCall) expr.
 
 // jsonAggregate binds json_agg or jsonb_agg as the JSON form of array_agg.
 func (b *binder) jsonAggregate(s *scope, name string, n *pg.FuncCall) *expr.Expr {
-	collect := b.aggregateCall
-	if n.Over != nil {
-		collect = b.windowCall
-	}
-	list := collect(s, "array_agg", n)
+	list := b.collected(s, n, n.Args)
 	array := b.call(n.Location, "to_json", list)
 	// Normalizing gives PostgreSQL's spacing, but would reorder the keys of json objects.
 	if element := list.Type.Elem(); name == "jsonb_agg" || !element.IsNested() && element.Kind != types.KindJSON {
 		return b.call(n.Location, "jsonb", array)
 	}
 	return array
+}
+
+// jsonObjectAggregate binds json_object_agg or jsonb_object_agg as an object made of an array of pairs.
+func (b *binder) jsonObjectAggregate(s *scope, name string, n *pg.FuncCall) *expr.Expr {
+	if len(n.Args) != 2 {
+		fail(n.Location, sqlerr.UndefinedFunction, "function %s takes a key and a value", name)
+	}
+	pair := &pg.Node{Node: &pg.Node_RowExpr{RowExpr: &pg.RowExpr{Args: n.Args, Location: n.Location}}}
+	return b.call(n.Location, strings.TrimSuffix(name, "agg")+"of_pairs", b.collected(s, n, []*pg.Node{pair}))
+}
+
+// collected binds array_agg of args, with the clauses of the call n.
+func (b *binder) collected(s *scope, n *pg.FuncCall, args []*pg.Node) *expr.Expr {
+	call := &pg.FuncCall{
+		Args: args, AggOrder: n.AggOrder, AggFilter: n.AggFilter, AggDistinct: n.AggDistinct,
+		AggWithinGroup: n.AggWithinGroup, Over: n.Over, Location: n.Location,
+	}
+	if n.Over != nil {
+		return b.windowCall(s, "array_agg", call)
+	}
+	return b.aggregateCall(s, "array_agg", call)
 }

@@ -29,12 +29,14 @@ func (b *binder) function(s *scope, n *pg.FuncCall) *expr.Expr {
 		refuse(n.Location, "VARIADIC")
 	case name == "json_agg" || name == "jsonb_agg":
 		return b.jsonAggregate(s, name, n)
+	case name == "json_object_agg" || name == "jsonb_object_agg":
+		return b.jsonObjectAggregate(s, name, n)
 	case n.Over != nil:
 		return b.windowCall(s, name, n)
 	case expr.IsAggregate(name):
 		return b.aggregateCall(s, name, n)
-	case slices.Contains(windowFunctions, name) && n.AggWithinGroup:
-		refuse(n.Location, "the hypothetical-set aggregate %s", name)
+	case slices.Contains(rankingFunctions, name) && n.AggWithinGroup:
+		return b.hypotheticalRank(s, name, n)
 	case slices.Contains(windowFunctions, name):
 		fail(n.Location, sqlerr.WrongObjectType, "window function %s requires an OVER clause", name)
 	case returnsSet(name):

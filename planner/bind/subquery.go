@@ -164,15 +164,20 @@ func (b *binder) attach(node *plan.Node, exprs ...*expr.Expr) *plan.Node {
 }
 
 // attachWhere is attach for an expression that is evaluated only on rows where
-// reached holds. A subquery's second row is an error only on those.
+// reached holds. A subquery's second row, or a bad value that it takes from the
+// outer row, is an error only on those.
 func (b *binder) attachWhere(node *plan.Node, e, reached *expr.Expr) *plan.Node {
 	if !b.waits(e) {
 		return node
 	}
 	if sub := b.subqueries[e.Column]; sub != nil {
 		node = b.claim(node, sub)
-		if sub.join.Kind == plan.SingleJoin && reached != nil && !reached.IsVolatile() {
-			sub.join.Condition = reached
+		if reached != nil && !reached.IsVolatile() {
+			if sub.join.Kind == plan.SingleJoin {
+				sub.join.Condition = reached
+			}
+			outer := columnSet(node)
+			rewriteExprs(sub.node, func(e *expr.Expr) *expr.Expr { return guard(e, reached, outer, false) })
 		}
 		return plan.New(sub.join, node, sub.node)
 	}
@@ -189,6 +194,25 @@ func (b *binder) attachWhere(node *plan.Node, e, reached *expr.Expr) *plan.Node 
 		}
 	}
 	return node
+}
+
+// guard makes NULL, where reached does not hold, each part of e that reads only outer
+// columns and could cause an error: by itself, or as an operand of what may fail.
+func guard(e, reached *expr.Expr, outer map[expr.ColumnID]bool, operand bool) *expr.Expr {
+	if !reads(e, outer) || !operand && !e.CanFail() {
+		return e
+	}
+	onlyOuter := true
+	e.Walk(func(x *expr.Expr) { onlyOuter = onlyOuter && (x.Op != expr.OpColumn || outer[x.Column]) })
+	if onlyOuter {
+		return when(reached, e, null(e.Type))
+	}
+	guarded := *e
+	guarded.Args = make([]*expr.Expr, len(e.Args))
+	for i, arg := range e.Args {
+		guarded.Args[i] = guard(arg, reached, outer, operand || e.Type.Kind != types.KindBool)
+	}
+	return &guarded
 }
 
 // andThen is AND, evaluated in order. First may be nil.
