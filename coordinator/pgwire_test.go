@@ -176,7 +176,9 @@ func TestEveryWayToCancelOverPostgres(t *testing.T) {
 		go run()
 		eventually(t, "the query runs again", busy)
 		socket.Close()
-		<-answer
+		if <-answer == nil {
+			t.Error("a query outlived its socket")
+		}
 		p.awaitIdle()
 		eventually(t, "the session ends", func() bool { return p.Levels().Sessions == 0 })
 	}

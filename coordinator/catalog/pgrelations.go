@@ -54,9 +54,10 @@ func (s *Snapshot) classes(ctx context.Context) ([]class, error) {
 	for _, schema := range schemas {
 		for _, name := range s.Names(ctx, schema) {
 			c := class{Name: planner.Name{Schema: schema, Name: name}, kind: "v", owner: access.Admin, visible: firstIn[name] == schema}
-			if schema == bind.CatalogSchema {
+			switch schema {
+			case bind.CatalogSchema:
 				c.oid = builtIn[name].oid
-			} else if schema == bind.DefaultSchema {
+			case bind.DefaultSchema:
 				if c.owner = s.Owner(name); s.view(c.Name) == nil {
 					c.kind = "r"
 				}

@@ -141,12 +141,12 @@ func configure(session *coordinator.Session, parameters map[string]string) error
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(parameters)) {
-		switch value := parameters[name]; {
-		case name == "user", name == "database", name == "options":
-		case name == "replication":
+		switch name {
+		case "user", "database", "options":
+		case "replication":
 			return sqlerr.Unsupported("replication")
 		default:
-			if err := session.Configure(name, value); err != nil {
+			if err := session.Configure(name, parameters[name]); err != nil {
 				return err
 			}
 		}
