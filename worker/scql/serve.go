@@ -23,8 +23,9 @@ import (
 )
 
 const (
-	// MaxRequestBytes bounds a request, and MaxResponseBytes what a client should accept.
-	MaxRequestBytes  = 32 << 20
+	// MaxRequestBytes bounds a request.
+	MaxRequestBytes = 32 << 20
+	// MaxResponseBytes is the longest reply that a client should accept.
 	MaxResponseBytes = 1 << 30
 	// greetingTimeout bounds the wait for a handshake, and for the headers of a request.
 	greetingTimeout = 30 * time.Second

@@ -89,10 +89,10 @@ const (
 )
 
 func compileIn(n *node) action {
-	kind := n.integer("in_type", inByPSI, inLocal)
-	if kind == inSecret {
+	switch n.integer("in_type", inByPSI, inLocal) {
+	case inSecret:
 		n.refuse(sqlerr.Unsupported("In under secret sharing"))
-	} else if kind == inLocal {
+	case inLocal:
 		return localIn
 	}
 	left, right, peer := n.pair(false)

@@ -102,10 +102,11 @@ func (s *step) encode(v *value) ([]int64, error) {
 	words := make([]int64, v.rows())
 	return words, s.inBatches(len(words), func(from, n int) (err error) {
 		for row := from; row < from+n && err == nil; row++ {
-			switch x, ok := v.column.Peek(row), true; v.class() {
+			switch x := v.column.Peek(row); v.class() {
 			case texts:
 				words[row], err = s.hash(v.column.Value(row).Str())
 			case floats:
+				var ok bool
 				if words[row], ok = share.EncodeFixed(x.Float()); !ok {
 					err = sqlerr.New(sqlerr.NumericOutOfRange, "a float is NaN, or too large to be a secret")
 				}
