@@ -195,7 +195,7 @@ func startCoordinator(config coordinator.Config, f *serverFlags, controlAddress,
 	node := &coordinatorNode{
 		ready:   ready{Control: f.address(control), Exchange: f.address(results)},
 		results: exchange.New(exchange.Config{TLS: f.certs.Node()}),
-		server:  grpc.NewServer(grpc.MaxRecvMsgSize(maxReportBytes), serveTLS(f.certs.Node()),
+		server: grpc.NewServer(grpc.MaxRecvMsgSize(maxReportBytes), serveTLS(f.certs.Node()),
 			// These spare each report a new goroutine's stack, and a ping to measure the link.
 			grpc.NumStreamWorkers(4), grpc.StaticStreamWindowSize(1<<20), grpc.StaticConnWindowSize(1<<20)),
 	}
