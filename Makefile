@@ -8,6 +8,7 @@ CASES    ?= ../shared/cases
 PLANS    ?= ../shared/scql-plans
 LINTER   := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 GOLANGCI ?= $(or $(shell command -v golangci-lint),$(CURDIR)/bin/golangci-lint)
+RUFF     ?= $(or $(shell command -v ruff),$(CURDIR)/bin/ruff-env/bin/ruff)
 
 # The tests of bench/ drive this binary.
 export QUERN_BIN := $(CURDIR)/bin/quern
@@ -27,8 +28,11 @@ test: build
 test-race:
 	$(GO) test -race -short -timeout 20m ./...
 
-lint: $(GOLANGCI) cross
+lint: $(GOLANGCI) $(RUFF) cross
 	@set -e; for module in $(MODULES); do (cd $$module && $(GO) vet ./... && $(GOLANGCI) run ./...); done
+	cd bench/interop/ops && $(GOLANGCI) run --build-tags manifests ./...
+	GOLANGCI=$(GOLANGCI) bench/interop/clients/run lint
+	$(RUFF) check --no-cache .
 
 # One build shows that the code compiles without assembly, without cgo, and for arm64.
 cross:
@@ -39,6 +43,9 @@ test-purego:
 
 $(CURDIR)/bin/golangci-lint:
 	GOBIN=$(CURDIR)/bin $(GO) install $(LINTER)
+
+$(CURDIR)/bin/ruff-env/bin/ruff:
+	micromamba create -y -q -p $(CURDIR)/bin/ruff-env -c conda-forge ruff
 
 generate:
 	idl/generate.sh

@@ -20,10 +20,8 @@ import (
 // definitions as JSON by name.
 const (
 	fileName      = "catalog.db"
-	formatVersion = "2"
-	// versionWithoutPolicy is still read.
-	versionWithoutPolicy = "1"
-	lockWait             = time.Second
+	formatVersion = "1"
+	lockWait      = time.Second
 )
 
 var (
@@ -59,15 +57,12 @@ func load(tx *bbolt.Tx, into definitions, policy *access.Policy) error {
 	if meta == nil {
 		return nil // nothing was ever saved
 	}
-	switch version := string(meta.Get(versionKey)); version {
-	case versionWithoutPolicy:
-	case formatVersion:
-		*policy = access.Policy{}
-		if json.Unmarshal(meta.Get(policyKey), policy) != nil || !policy.Roles[access.Admin].Superuser {
-			return errors.New("its roles are damaged")
-		}
-	default:
+	if version := string(meta.Get(versionKey)); version != formatVersion {
 		return errors.New("its format is version " + version + ", and this release reads version " + formatVersion)
+	}
+	*policy = access.Policy{}
+	if json.Unmarshal(meta.Get(policyKey), policy) != nil || !policy.Roles[access.Admin].Superuser {
+		return errors.New("its roles are damaged")
 	}
 	relations := tx.Bucket(relationsBucket)
 	if relations == nil || relations.Bucket([]byte(bind.DefaultSchema)) == nil {
