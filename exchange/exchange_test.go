@@ -281,7 +281,9 @@ func TestCloseAndCancelAtAnyPoint(t *testing.T) {
 			all.Go(func() {
 				reader := e.Inlet(edge).NewReader(cluster.AnySender)
 				for range batches {
-					if _, err := e.next(reader, new([]int64)); err != nil && sqlerr.CodeOf(err) != sqlerr.QueryCanceled {
+					// A sender that is cancelled first is, to its receiver, lost.
+					_, err := e.next(reader, new([]int64))
+					if err != nil && (round%2 != 0 || sqlerr.CodeOf(err) != sqlerr.QueryCanceled && !cluster.IsLoss(err)) {
 						t.Errorf("round %d: %v", round, err)
 					}
 				}
