@@ -322,7 +322,9 @@ func TestALostPeerFailsTheInstance(t *testing.T) {
 		}
 		sender.Close(context.Canceled)
 		receiver.Close(context.Canceled)
-		<-errs
+		if <-errs == nil {
+			t.Errorf("losing %s let the other end finish", lost)
+		}
 	}
 }
 

@@ -167,10 +167,13 @@ func TestAnIdleLevelSavesNothingUp(t *testing.T) {
 func BenchmarkYield(b *testing.B) {
 	g := newScheduler(b, Config{Threads: 1}).NewGroup(b.Context())
 	left := b.N
-	<-start(g, func(Slice) error {
+	d := start(g, func(Slice) error {
 		if left--; left > 0 {
 			return wait.ErrYield
 		}
 		return nil
-	}).ended
+	})
+	if err := <-d.ended; err != nil {
+		b.Fatal(err)
+	}
 }

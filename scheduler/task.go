@@ -177,7 +177,7 @@ func (t *task) run(slice Slice) (err error) {
 	return t.driver.Run(slice)
 }
 
-// Recover, deferred, turns a panic into an internal error in *err, so that a bug
+// Recover is deferred to turn a panic into an internal error in *err, so that a bug
 // fails one query and not the process.
 func Recover(err *error) {
 	if cause := recover(); cause != nil {

@@ -91,10 +91,10 @@ func (w *columnWriter) forgetForm() {
 
 // size counts a run or codes of strings as flat, which one more row could make them.
 func (w *columnWriter) size() int64 {
-	switch {
-	case w.form == vector.Constant:
+	switch w.form {
+	case vector.Constant:
 		return int64(w.rows * len(w.run.Str()))
-	case w.form == vector.Dictionary:
+	case vector.Dictionary:
 		return int64(w.rows) * (4 + w.entries.Size()/int64(max(w.entries.Len(), 1)))
 	default:
 		return int64(len(w.flat.values) + len(w.flat.nulls))

@@ -84,10 +84,10 @@ func partsOf(t types.Type) []types.Type {
 
 // dataTypeOf returns the label of a part of type t.
 func dataTypeOf(t types.Type) dataType {
-	switch {
-	case t.Kind == types.KindFloat32:
+	switch t.Kind {
+	case types.KindFloat32:
 		return typeFloat
-	case t.Kind == types.KindText || t.Kind == types.KindJSON || t.Kind == types.KindUnknown:
+	case types.KindText, types.KindJSON, types.KindUnknown:
 		return typeText
 	}
 	switch t.Layout() {
