@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,11 +16,16 @@ var short, large, small = demand{short: true}, demand{share: 0.5}, demand{share:
 type applicant struct {
 	leave func()
 	err   error
+	// answered may be read while a timer can still set the others.
+	answered atomic.Bool
 }
 
 func apply(ctx context.Context, a *admission, d demand) *applicant {
 	q := &applicant{}
-	go func() { q.leave, q.err = a.enter(ctx, d) }()
+	go func() {
+		q.leave, q.err = a.enter(ctx, d)
+		q.answered.Store(true)
+	}()
 	synctest.Wait()
 	return q
 }
@@ -49,7 +55,7 @@ func TestShortQueriesShareALaneAndLeaveItIfTheyLast(t *testing.T) {
 		a, ctx, middling := newAdmission(8, 8), t.Context(), demand{share: greatestShortShare, short: true}
 		apply(ctx, a, middling)
 		second, third, tiny := apply(ctx, a, middling), apply(ctx, a, middling), apply(ctx, a, short)
-		if second.leave == nil || third.leave != nil || tiny.leave == nil {
+		if second.leave == nil || third.answered.Load() || tiny.leave == nil {
 			t.Fatal("only the third should wait")
 		}
 		time.Sleep(shortTime)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/apache/arrow/go/v15/arrow/flight"
 	arrowsql "github.com/apache/arrow/go/v15/arrow/flight/flightsql"
+	arrowmemory "github.com/apache/arrow/go/v15/arrow/memory"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
@@ -24,6 +25,7 @@ import (
 // A Client is a session on a coordinator in another process.
 type Client struct {
 	address string
+	conn    *grpc.ClientConn
 	sql     *arrowsql.Client
 	login   Login
 	token   bearer
@@ -37,7 +39,11 @@ func (l Login) Dial(address string) (*Client, error) {
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "%q is not a HOST:PORT", address)
 	}
-	client, err := arrowsql.NewClient("passthrough:///"+address, nil, []flight.ClientMiddleware{flight.NewClientCookieMiddleware()},
+	// The connection is ours, because Arrow's client may not be closed during a call.
+	cookies := flight.NewClientCookieMiddleware()
+	conn, err := grpc.NewClient("passthrough:///"+address,
+		grpc.WithChainUnaryInterceptor(cookies.Unary),
+		grpc.WithChainStreamInterceptor(cookies.Stream),
 		grpc.WithTransportCredentials(l.transport()),
 		grpc.WithNoProxy(),
 		grpc.WithStaticStreamWindowSize(windowBytes),
@@ -48,11 +54,12 @@ func (l Login) Dial(address string) (*Client, error) {
 	if err != nil {
 		return nil, sqlerr.New(sqlerr.ConnectionFailure, "could not connect to %s: %w", address, err)
 	}
-	return &Client{address: address, sql: client, login: l}, nil
+	client := &arrowsql.Client{Client: flight.NewClientFromConn(conn, nil), Alloc: arrowmemory.DefaultAllocator}
+	return &Client{address: address, conn: conn, sql: client, login: l}, nil
 }
 
-// Close ends the session.
-func (c *Client) Close() error { return c.sql.Close() }
+// Close ends the session, and fails a statement in progress.
+func (c *Client) Close() error { return c.conn.Close() }
 
 // Execute does what coordinator.Session.Execute does, except that a statement with a
 // result has no tag.
