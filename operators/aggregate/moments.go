@@ -11,6 +11,7 @@ import (
 // loses none of the precision that sums of squares would. One variable is y alone.
 type moment struct {
 	n, meanY, syy, meanX, sxx, sxy float64
+	_                              [2]float64 // a power of two in size, so that buffers are recycled
 }
 
 func (m *moment) fields() [6]*float64 {
@@ -38,9 +39,7 @@ type moments struct {
 	groups []moment
 }
 
-func (s *moments) grow(groups int) {
-	s.groups = append(s.groups, make([]moment, groups-len(s.groups))...)
-}
+func (s *moments) grow(groups int) { s.groups = extend(s.groups, groups, moment{}) }
 
 func (s *moments) update(groups []uint32, args []*vector.Vector) error {
 	ys, xs := vector.Values[float64](args[0].Flat()), vector.Values[float64](args[len(args)-1].Flat())
@@ -130,6 +129,6 @@ func (m *moment) statistic(name string) (value float64, defined bool) {
 	}
 }
 
-func (s *moments) size() int64 { return int64(48 * cap(s.groups)) }
+func (s *moments) size() int64 { return int64(64 * cap(s.groups)) }
 
-func (s *moments) release() { s.groups = nil }
+func (s *moments) release() { free(&s.groups) }
