@@ -1,6 +1,6 @@
 GO       ?= go
 MODULES  := $(patsubst %/go.mod,%,$(wildcard ./go.mod bench/go.mod))
-BENCH    ?= run
+BENCH    ?= run --svg bin/performance.svg
 VERSION  ?= $(shell git describe --tags --always --dirty)
 DIST     ?= dist
 AS_ROOT   = $(if $(filter 0,$(shell id -u)),,sudo)
