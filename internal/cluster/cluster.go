@@ -53,9 +53,13 @@ type Registration struct {
 	Incarnation Incarnation
 	// DataNode and Exchange are the HOST:PORT of the two Thrift services.
 	DataNode, Exchange string
-	Mode               Mode
-	PID                int
-	Threads            int
+	// Node is 0 for a worker that has no data directory, and so holds no regions. Raft
+	// and Container are the HOST:PORT at which other replicas reach it.
+	Node            NodeID
+	Raft, Container string
+	Mode            Mode
+	PID             int
+	Threads         int
 	// Memory is the bytes that queries may hold.
 	Memory int64
 	// HTTP is the HOST:PORT of its metrics, or "".

@@ -66,12 +66,16 @@ type Receive struct {
 func (r *Receive) columns([]*Node) []Column { return r.Out }
 
 // Settings are the session's choices that reach a worker. The zero value is the
-// default; all but the first two exist to test that answers do not depend on them.
+// default; those from BatchRows on exist to test that answers do not depend on them.
 type Settings struct {
 	// TimeZone is an IANA name; "" means UTC.
 	TimeZone string
 	// Now is the start of the statement, as a timestamptz.
 	Now int64
+	// Statement is what every Modify stages under.
+	Statement StatementID
+	// Background has the instance give way to all others, as compaction does.
+	Background bool
 	// BatchRows caps the batches that sources emit, below vector.MaxRows.
 	BatchRows int
 	// BlockBytes caps an exchange block.

@@ -12,8 +12,8 @@ const (
 	JSON    Format = "json"
 )
 
-// A Table is a set of files as one query sees them. It is immutable. Workers get
-// only the part above Files, and their splits.
+// A Table is a set of files, or a native table, as one query sees it. It is immutable.
+// Workers get only the part above Files, and their splits.
 type Table struct {
 	// Name is for plans and messages.
 	Name   string
@@ -23,6 +23,8 @@ type Table struct {
 	PathFields int
 	// Options tell the format's reader what holds for every file.
 	Options map[string]string
+	// Native is set for a native table, which has no Format and no Files.
+	Native *Native
 
 	Files []File
 	// Rows is an estimate.
@@ -56,9 +58,14 @@ type File struct {
 	Options map[string]string
 }
 
-// A Split is the morsel of a scan: the part of a file that one driver reads.
+// A Split is the morsel of a scan: the part of a file that one driver reads. For a native
+// table it is a whole region, which the worker that holds a replica cuts up further.
 type Split struct {
 	File *File
+	// Region is set instead of File. Await is the last commit, up to Native.At, that
+	// reached that region: a replica can serve the split once it has applied it.
+	Region RegionID
+	Await  Commit
 	// Begin and End bound the row groups of Parquet, or the bytes of a text format.
 	Begin, End int64
 	// Bytes estimates the work, for placement and progress.
