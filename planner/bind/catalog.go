@@ -20,6 +20,13 @@ type Catalog interface {
 	Names(ctx context.Context, schema string) []string
 }
 
+// A WritableCatalog is a Catalog that has native tables.
+type WritableCatalog interface {
+	// Target is Relation for a statement that changes the table. It checks privilege,
+	// which is INSERT, UPDATE or DELETE, instead of SELECT.
+	Target(ctx context.Context, name Name, privilege string) (*Relation, error)
+}
+
 // A Name is the name of a relation.
 type Name struct {
 	// Schema is "" if the statement gave none.
@@ -37,9 +44,22 @@ func (n Name) String() string {
 type Relation struct {
 	Table *plan.Table
 	View  *View
+	// Rules has an entry for each field of a native table, or is nil.
+	Rules []ColumnRule
+	// TimeColumn is a native table's time_column option, or "".
+	TimeColumn string
 
 	Fields []types.Field
 	Rows   [][]types.Value
+}
+
+// A ColumnRule says how a value gets into a column of a native table.
+type ColumnRule struct {
+	// Default is the SQL of an expression; "" means NULL.
+	Default string
+	// Declared is the SQL of the column's type, such as varchar(10) or jsonb. It may be
+	// "" if it says no more than the field's type.
+	Declared string
 }
 
 // A View is a stored query.

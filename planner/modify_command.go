@@ -1,0 +1,70 @@
+package planner
+
+import (
+	"fmt"
+
+	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/types"
+)
+
+// Modify changes the rows of a native table: INSERT, UPDATE, DELETE, COPY FROM, or
+// the filling of a table by CREATE TABLE AS.
+type Modify struct {
+	// Plan's root is Op, whose Table is the target.
+	Plan *plan.Query
+	Op   *plan.Modify
+	Verb Verb
+	// Parameters are as in Query.
+	Parameters []types.Type
+}
+
+// A Verb says which statement a Modify is, as its command tag begins.
+type Verb string
+
+// The verbs.
+const (
+	Insert     Verb = "INSERT 0"
+	Update     Verb = "UPDATE"
+	Delete     Verb = "DELETE"
+	CopyFrom   Verb = "COPY"
+	SelectInto Verb = "SELECT"
+)
+
+// Locks returns the tables to lock before the snapshot is taken.
+func (m *Modify) Locks() []plan.TableID {
+	if !m.Op.Delete {
+		return nil
+	}
+	return []plan.TableID{m.Op.Table.Native.ID}
+}
+
+// Tag returns the command tag, given the sums of what Op emitted.
+func (m *Modify) Tag(inserted, deleted int64) string {
+	return fmt.Sprintf("%s %d", m.Verb, max(inserted, deleted))
+}
+
+// CreateTableAs is CREATE TABLE AS or SELECT INTO. The caller gives the table its id
+// and regions, runs Fill unless NoData is set, and commits the table with its rows.
+type CreateTableAs struct {
+	// Create is what CREATE TABLE with the query's columns would be bound to.
+	Create Command
+	Query  *Query
+	NoData bool
+}
+
+// Fill consumes the query, and returns the command that inserts its rows into table.
+func (c *CreateTableAs) Fill(table *plan.Table) *Modify {
+	return newModify(SelectInto, c.Query, &plan.Modify{Table: table, Insert: true})
+}
+
+// newModify puts op on top of the query that computes its input.
+func newModify(verb Verb, input *Query, op *plan.Modify) *Modify {
+	for _, name := range []string{"table", "region", "inserted", "deleted", "bytes"} {
+		op.Out = append(op.Out, input.Plan.Namer.Column(name, types.Int64))
+	}
+	input.Plan.Root = plan.New(op, input.Plan.Root)
+	return &Modify{Plan: input.Plan, Op: op, Verb: verb, Parameters: input.Parameters}
+}
+
+func (*Modify) command()        {}
+func (*CreateTableAs) command() {}
