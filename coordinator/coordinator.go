@@ -17,6 +17,7 @@ import (
 	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/coordinator/history"
+	"github.com/querndb/quern/coordinator/procedure"
 	"github.com/querndb/quern/exchange"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/memory"
@@ -92,6 +93,7 @@ type Coordinator struct {
 	spill       *spill.Space
 	results     *memory.Account
 	journal     *journal
+	procedures  map[string]*procedure.Procedure
 
 	lastQuery atomic.Uint64
 	turns     atomic.Uint64 // attempts so far
@@ -127,9 +129,11 @@ func New(config Config) (*Coordinator, error) {
 		spill:       spill.NewSpace(config.SpillDir, config.SpillLimit),
 		results:     memory.NewRoot(resultMemory),
 		journal:     newJournal(config),
+		procedures:  make(map[string]*procedure.Procedure),
 		attempts:    make(map[cluster.QueryID]*attempt),
 	}
 	c.alive, c.shutDown = context.WithCancelCause(context.Background())
+	c.offer(c.clearCacheProcedure())
 	if err := c.secure(); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}

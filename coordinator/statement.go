@@ -119,6 +119,8 @@ func (s *Statement) bind(ctx context.Context, parse func() (planner.Statement, e
 		}
 	case *planner.Copy:
 		err = catalog.CheckFiles(names.Rights(), access.WriteFiles)
+	case *planner.Call:
+		err = s.bindCall(command)
 	case *planner.Show:
 		s.ReturnsRows = true
 		s.Columns, _, err = q.settings.relation(command.Name)
@@ -207,6 +209,8 @@ func (s *Statement) run(ctx context.Context, emit Emit) (tag string, err error) 
 	case *planner.Show:
 		columns, rows, _ := s.query.settings.relation(command.Name) // bind checked the name
 		return "SHOW", emitRows(ctx, columns, rows, emit)
+	case *planner.Call:
+		return "CALL", s.call(ctx, command, emit)
 	case *planner.Transaction:
 		return string(command.Action), s.session.transact(ctx, command)
 	case *planner.CreateView, *planner.CreateTable, *planner.Drop,

@@ -15,8 +15,9 @@ func (c *Coordinator) systemTables(s *settings, viewer history.Viewer) map[strin
 			_, rows, err := s.relation("")
 			return rows, err
 		}},
-		"workers":   c.workersTable(),
-		"queries":   c.queriesTable(viewer),
-		"operators": c.operatorsTable(viewer),
+		"procedures": c.proceduresTable(),
+		"workers":    c.workersTable(),
+		"queries":    c.queriesTable(viewer),
+		"operators":  c.operatorsTable(viewer),
 	}
 }

@@ -22,6 +22,8 @@ func (b statementBinder) bind(tree *pg.Node) (Command, error) {
 	switch n := tree.Node.(type) {
 	case *pg.Node_SelectStmt:
 		return b.query(n.SelectStmt)
+	case *pg.Node_CallStmt:
+		return b.call(n.CallStmt.Funccall)
 	case *pg.Node_ExplainStmt:
 		return b.explain(n.ExplainStmt)
 	case *pg.Node_CopyStmt:

@@ -137,6 +137,15 @@ func (p *Policy) RightsOf(user User) (Rights, error) {
 	return p.Rights(user.Name), nil
 }
 
+// Vouch returns the user of a role with no proof, for a caller that the cluster trusts.
+func (p *Policy) Vouch(name string) (User, error) {
+	role := p.Roles[name]
+	if !role.Login {
+		return User{}, sqlerr.New(InvalidAuthorization, "role %q does not exist, or may not log in", name)
+	}
+	return User{Name: name, id: role.ID}, nil
+}
+
 // Rights returns those of a role. As in PostgreSQL, a member inherits privileges and
 // ownership, and not the attributes.
 func (p *Policy) Rights(role string) Rights {

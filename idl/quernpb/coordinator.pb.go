@@ -504,6 +504,191 @@ func (*ForgetLoginsResponse) Descriptor() ([]byte, []int) {
 	return file_idl_coordinator_proto_rawDescGZIP(), []int{8}
 }
 
+type ExecuteRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One statement.
+	Sql []byte `protobuf:"bytes,1,opt,name=sql,proto3" json:"sql,omitempty"`
+	// $1, $2 and so on, as text.
+	Parameters [][]byte `protobuf:"bytes,2,rep,name=parameters,proto3" json:"parameters,omitempty"`
+	// The role to run as; "" is the first superuser.
+	User          []byte            `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	Settings      map[string]string `protobuf:"bytes,4,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExecuteRequest) Reset() {
+	*x = ExecuteRequest{}
+	mi := &file_idl_coordinator_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExecuteRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExecuteRequest) ProtoMessage() {}
+
+func (x *ExecuteRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_idl_coordinator_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExecuteRequest.ProtoReflect.Descriptor instead.
+func (*ExecuteRequest) Descriptor() ([]byte, []int) {
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ExecuteRequest) GetSql() []byte {
+	if x != nil {
+		return x.Sql
+	}
+	return nil
+}
+
+func (x *ExecuteRequest) GetParameters() [][]byte {
+	if x != nil {
+		return x.Parameters
+	}
+	return nil
+}
+
+func (x *ExecuteRequest) GetUser() []byte {
+	if x != nil {
+		return x.User
+	}
+	return nil
+}
+
+func (x *ExecuteRequest) GetSettings() map[string]string {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+// Every response but the last has a page. The last has a failure, or else the tag.
+type ExecuteResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Page          *Page                  `protobuf:"bytes,1,opt,name=page,proto3" json:"page,omitempty"`
+	Failure       *Failure               `protobuf:"bytes,2,opt,name=failure,proto3" json:"failure,omitempty"`
+	Tag           string                 `protobuf:"bytes,3,opt,name=tag,proto3" json:"tag,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExecuteResponse) Reset() {
+	*x = ExecuteResponse{}
+	mi := &file_idl_coordinator_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExecuteResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExecuteResponse) ProtoMessage() {}
+
+func (x *ExecuteResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_idl_coordinator_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExecuteResponse.ProtoReflect.Descriptor instead.
+func (*ExecuteResponse) Descriptor() ([]byte, []int) {
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ExecuteResponse) GetPage() *Page {
+	if x != nil {
+		return x.Page
+	}
+	return nil
+}
+
+func (x *ExecuteResponse) GetFailure() *Failure {
+	if x != nil {
+		return x.Failure
+	}
+	return nil
+}
+
+func (x *ExecuteResponse) GetTag() string {
+	if x != nil {
+		return x.Tag
+	}
+	return ""
+}
+
+// Part of a result. The first has the columns, and each of the others a TsBlock.
+type Page struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Columns       []*Field               `protobuf:"bytes,1,rep,name=columns,proto3" json:"columns,omitempty"`
+	Block         []byte                 `protobuf:"bytes,2,opt,name=block,proto3" json:"block,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Page) Reset() {
+	*x = Page{}
+	mi := &file_idl_coordinator_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Page) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Page) ProtoMessage() {}
+
+func (x *Page) ProtoReflect() protoreflect.Message {
+	mi := &file_idl_coordinator_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Page.ProtoReflect.Descriptor instead.
+func (*Page) Descriptor() ([]byte, []int) {
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Page) GetColumns() []*Field {
+	if x != nil {
+		return x.Columns
+	}
+	return nil
+}
+
+func (x *Page) GetBlock() []byte {
+	if x != nil {
+		return x.Block
+	}
+	return nil
+}
+
 type InstanceReport struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    *InstanceId            `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -519,7 +704,7 @@ type InstanceReport struct {
 
 func (x *InstanceReport) Reset() {
 	*x = InstanceReport{}
-	mi := &file_idl_coordinator_proto_msgTypes[9]
+	mi := &file_idl_coordinator_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -531,7 +716,7 @@ func (x *InstanceReport) String() string {
 func (*InstanceReport) ProtoMessage() {}
 
 func (x *InstanceReport) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[9]
+	mi := &file_idl_coordinator_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -544,7 +729,7 @@ func (x *InstanceReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceReport.ProtoReflect.Descriptor instead.
 func (*InstanceReport) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{9}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *InstanceReport) GetId() *InstanceId {
@@ -589,7 +774,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_idl_coordinator_proto_msgTypes[10]
+	mi := &file_idl_coordinator_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -601,7 +786,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[10]
+	mi := &file_idl_coordinator_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -614,7 +799,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{10}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Failure) GetSqlState() string {
@@ -658,7 +843,7 @@ type Profile struct {
 
 func (x *Profile) Reset() {
 	*x = Profile{}
-	mi := &file_idl_coordinator_proto_msgTypes[11]
+	mi := &file_idl_coordinator_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -670,7 +855,7 @@ func (x *Profile) String() string {
 func (*Profile) ProtoMessage() {}
 
 func (x *Profile) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[11]
+	mi := &file_idl_coordinator_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -683,7 +868,7 @@ func (x *Profile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Profile.ProtoReflect.Descriptor instead.
 func (*Profile) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{11}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Profile) GetStart() int64 {
@@ -727,7 +912,7 @@ type PipelineProfile struct {
 
 func (x *PipelineProfile) Reset() {
 	*x = PipelineProfile{}
-	mi := &file_idl_coordinator_proto_msgTypes[12]
+	mi := &file_idl_coordinator_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -739,7 +924,7 @@ func (x *PipelineProfile) String() string {
 func (*PipelineProfile) ProtoMessage() {}
 
 func (x *PipelineProfile) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[12]
+	mi := &file_idl_coordinator_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -752,7 +937,7 @@ func (x *PipelineProfile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PipelineProfile.ProtoReflect.Descriptor instead.
 func (*PipelineProfile) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{12}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PipelineProfile) GetStart() int64 {
@@ -800,7 +985,7 @@ type OperatorProfile struct {
 
 func (x *OperatorProfile) Reset() {
 	*x = OperatorProfile{}
-	mi := &file_idl_coordinator_proto_msgTypes[13]
+	mi := &file_idl_coordinator_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -812,7 +997,7 @@ func (x *OperatorProfile) String() string {
 func (*OperatorProfile) ProtoMessage() {}
 
 func (x *OperatorProfile) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[13]
+	mi := &file_idl_coordinator_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -825,7 +1010,7 @@ func (x *OperatorProfile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OperatorProfile.ProtoReflect.Descriptor instead.
 func (*OperatorProfile) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{13}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *OperatorProfile) GetNode() int32 {
@@ -908,7 +1093,24 @@ const file_idl_coordinator_proto_rawDesc = "" +
 	"\x14AwaitWorkersResponse\")\n" +
 	"\x13ForgetLoginsRequest\x12\x12\n" +
 	"\x04role\x18\x01 \x01(\tR\x04role\"\x16\n" +
-	"\x14ForgetLoginsResponse\"\xa6\x01\n" +
+	"\x14ForgetLoginsResponse\"\xd7\x01\n" +
+	"\x0eExecuteRequest\x12\x10\n" +
+	"\x03sql\x18\x01 \x01(\fR\x03sql\x12\x1e\n" +
+	"\n" +
+	"parameters\x18\x02 \x03(\fR\n" +
+	"parameters\x12\x12\n" +
+	"\x04user\x18\x03 \x01(\fR\x04user\x12B\n" +
+	"\bsettings\x18\x04 \x03(\v2&.quern.v1.ExecuteRequest.SettingsEntryR\bsettings\x1a;\n" +
+	"\rSettingsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"t\n" +
+	"\x0fExecuteResponse\x12\"\n" +
+	"\x04page\x18\x01 \x01(\v2\x0e.quern.v1.PageR\x04page\x12+\n" +
+	"\afailure\x18\x02 \x01(\v2\x11.quern.v1.FailureR\afailure\x12\x10\n" +
+	"\x03tag\x18\x03 \x01(\tR\x03tag\"G\n" +
+	"\x04Page\x12)\n" +
+	"\acolumns\x18\x01 \x03(\v2\x0f.quern.v1.FieldR\acolumns\x12\x14\n" +
+	"\x05block\x18\x02 \x01(\fR\x05block\"\xa6\x01\n" +
 	"\x0eInstanceReport\x12$\n" +
 	"\x02id\x18\x01 \x01(\v2\x14.quern.v1.InstanceIdR\x02id\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12+\n" +
@@ -941,12 +1143,13 @@ const file_idl_coordinator_proto_rawDesc = "" +
 	"\bcounters\x18\a \x03(\v2'.quern.v1.OperatorProfile.CountersEntryR\bcounters\x1a;\n" +
 	"\rCountersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x012\xab\x02\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x012\xed\x02\n" +
 	"\vCoordinator\x12A\n" +
 	"\bRegister\x12\x19.quern.v1.RegisterRequest\x1a\x1a.quern.v1.RegisterResponse\x12;\n" +
 	"\x06Report\x12\x17.quern.v1.ReportRequest\x1a\x18.quern.v1.ReportResponse\x12M\n" +
 	"\fAwaitWorkers\x12\x1d.quern.v1.AwaitWorkersRequest\x1a\x1e.quern.v1.AwaitWorkersResponse\x12M\n" +
-	"\fForgetLogins\x12\x1d.quern.v1.ForgetLoginsRequest\x1a\x1e.quern.v1.ForgetLoginsResponseB&Z$github.com/querndb/quern/idl/quernpbb\x06proto3"
+	"\fForgetLogins\x12\x1d.quern.v1.ForgetLoginsRequest\x1a\x1e.quern.v1.ForgetLoginsResponse\x12@\n" +
+	"\aExecute\x12\x18.quern.v1.ExecuteRequest\x1a\x19.quern.v1.ExecuteResponse0\x01B&Z$github.com/querndb/quern/idl/quernpbb\x06proto3"
 
 var (
 	file_idl_coordinator_proto_rawDescOnce sync.Once
@@ -960,7 +1163,7 @@ func file_idl_coordinator_proto_rawDescGZIP() []byte {
 	return file_idl_coordinator_proto_rawDescData
 }
 
-var file_idl_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_idl_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_idl_coordinator_proto_goTypes = []any{
 	(*RegisterRequest)(nil),      // 0: quern.v1.RegisterRequest
 	(*Job)(nil),                  // 1: quern.v1.Job
@@ -971,36 +1174,47 @@ var file_idl_coordinator_proto_goTypes = []any{
 	(*AwaitWorkersResponse)(nil), // 6: quern.v1.AwaitWorkersResponse
 	(*ForgetLoginsRequest)(nil),  // 7: quern.v1.ForgetLoginsRequest
 	(*ForgetLoginsResponse)(nil), // 8: quern.v1.ForgetLoginsResponse
-	(*InstanceReport)(nil),       // 9: quern.v1.InstanceReport
-	(*Failure)(nil),              // 10: quern.v1.Failure
-	(*Profile)(nil),              // 11: quern.v1.Profile
-	(*PipelineProfile)(nil),      // 12: quern.v1.PipelineProfile
-	(*OperatorProfile)(nil),      // 13: quern.v1.OperatorProfile
-	nil,                          // 14: quern.v1.OperatorProfile.CountersEntry
-	(*InstanceId)(nil),           // 15: quern.v1.InstanceId
+	(*ExecuteRequest)(nil),       // 9: quern.v1.ExecuteRequest
+	(*ExecuteResponse)(nil),      // 10: quern.v1.ExecuteResponse
+	(*Page)(nil),                 // 11: quern.v1.Page
+	(*InstanceReport)(nil),       // 12: quern.v1.InstanceReport
+	(*Failure)(nil),              // 13: quern.v1.Failure
+	(*Profile)(nil),              // 14: quern.v1.Profile
+	(*PipelineProfile)(nil),      // 15: quern.v1.PipelineProfile
+	(*OperatorProfile)(nil),      // 16: quern.v1.OperatorProfile
+	nil,                          // 17: quern.v1.ExecuteRequest.SettingsEntry
+	nil,                          // 18: quern.v1.OperatorProfile.CountersEntry
+	(*Field)(nil),                // 19: quern.v1.Field
+	(*InstanceId)(nil),           // 20: quern.v1.InstanceId
 }
 var file_idl_coordinator_proto_depIdxs = []int32{
 	1,  // 0: quern.v1.RegisterRequest.jobs:type_name -> quern.v1.Job
-	9,  // 1: quern.v1.ReportRequest.reports:type_name -> quern.v1.InstanceReport
-	15, // 2: quern.v1.InstanceReport.id:type_name -> quern.v1.InstanceId
-	10, // 3: quern.v1.InstanceReport.failure:type_name -> quern.v1.Failure
-	11, // 4: quern.v1.InstanceReport.profile:type_name -> quern.v1.Profile
-	12, // 5: quern.v1.Profile.pipelines:type_name -> quern.v1.PipelineProfile
-	13, // 6: quern.v1.PipelineProfile.operators:type_name -> quern.v1.OperatorProfile
-	14, // 7: quern.v1.OperatorProfile.counters:type_name -> quern.v1.OperatorProfile.CountersEntry
-	0,  // 8: quern.v1.Coordinator.Register:input_type -> quern.v1.RegisterRequest
-	3,  // 9: quern.v1.Coordinator.Report:input_type -> quern.v1.ReportRequest
-	5,  // 10: quern.v1.Coordinator.AwaitWorkers:input_type -> quern.v1.AwaitWorkersRequest
-	7,  // 11: quern.v1.Coordinator.ForgetLogins:input_type -> quern.v1.ForgetLoginsRequest
-	2,  // 12: quern.v1.Coordinator.Register:output_type -> quern.v1.RegisterResponse
-	4,  // 13: quern.v1.Coordinator.Report:output_type -> quern.v1.ReportResponse
-	6,  // 14: quern.v1.Coordinator.AwaitWorkers:output_type -> quern.v1.AwaitWorkersResponse
-	8,  // 15: quern.v1.Coordinator.ForgetLogins:output_type -> quern.v1.ForgetLoginsResponse
-	12, // [12:16] is the sub-list for method output_type
-	8,  // [8:12] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	12, // 1: quern.v1.ReportRequest.reports:type_name -> quern.v1.InstanceReport
+	17, // 2: quern.v1.ExecuteRequest.settings:type_name -> quern.v1.ExecuteRequest.SettingsEntry
+	11, // 3: quern.v1.ExecuteResponse.page:type_name -> quern.v1.Page
+	13, // 4: quern.v1.ExecuteResponse.failure:type_name -> quern.v1.Failure
+	19, // 5: quern.v1.Page.columns:type_name -> quern.v1.Field
+	20, // 6: quern.v1.InstanceReport.id:type_name -> quern.v1.InstanceId
+	13, // 7: quern.v1.InstanceReport.failure:type_name -> quern.v1.Failure
+	14, // 8: quern.v1.InstanceReport.profile:type_name -> quern.v1.Profile
+	15, // 9: quern.v1.Profile.pipelines:type_name -> quern.v1.PipelineProfile
+	16, // 10: quern.v1.PipelineProfile.operators:type_name -> quern.v1.OperatorProfile
+	18, // 11: quern.v1.OperatorProfile.counters:type_name -> quern.v1.OperatorProfile.CountersEntry
+	0,  // 12: quern.v1.Coordinator.Register:input_type -> quern.v1.RegisterRequest
+	3,  // 13: quern.v1.Coordinator.Report:input_type -> quern.v1.ReportRequest
+	5,  // 14: quern.v1.Coordinator.AwaitWorkers:input_type -> quern.v1.AwaitWorkersRequest
+	7,  // 15: quern.v1.Coordinator.ForgetLogins:input_type -> quern.v1.ForgetLoginsRequest
+	9,  // 16: quern.v1.Coordinator.Execute:input_type -> quern.v1.ExecuteRequest
+	2,  // 17: quern.v1.Coordinator.Register:output_type -> quern.v1.RegisterResponse
+	4,  // 18: quern.v1.Coordinator.Report:output_type -> quern.v1.ReportResponse
+	6,  // 19: quern.v1.Coordinator.AwaitWorkers:output_type -> quern.v1.AwaitWorkersResponse
+	8,  // 20: quern.v1.Coordinator.ForgetLogins:output_type -> quern.v1.ForgetLoginsResponse
+	10, // 21: quern.v1.Coordinator.Execute:output_type -> quern.v1.ExecuteResponse
+	17, // [17:22] is the sub-list for method output_type
+	12, // [12:17] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_idl_coordinator_proto_init() }
@@ -1015,7 +1229,7 @@ func file_idl_coordinator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_idl_coordinator_proto_rawDesc), len(file_idl_coordinator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,6 +25,7 @@ const (
 	Coordinator_Report_FullMethodName       = "/quern.v1.Coordinator/Report"
 	Coordinator_AwaitWorkers_FullMethodName = "/quern.v1.Coordinator/AwaitWorkers"
 	Coordinator_ForgetLogins_FullMethodName = "/quern.v1.Coordinator/ForgetLogins"
+	Coordinator_Execute_FullMethodName      = "/quern.v1.Coordinator/Execute"
 )
 
 // CoordinatorClient is the client API for Coordinator service.
@@ -39,6 +40,8 @@ type CoordinatorClient interface {
 	AwaitWorkers(ctx context.Context, in *AwaitWorkersRequest, opts ...grpc.CallOption) (*AwaitWorkersResponse, error)
 	// Ends the bearer tokens of a role and of its members.
 	ForgetLogins(ctx context.Context, in *ForgetLoginsRequest, opts ...grpc.CallOption) (*ForgetLoginsResponse, error)
+	// Runs SQL that a worker was handed. This call alone is not safe to repeat.
+	Execute(ctx context.Context, in *ExecuteRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExecuteResponse], error)
 }
 
 type coordinatorClient struct {
@@ -89,6 +92,25 @@ func (c *coordinatorClient) ForgetLogins(ctx context.Context, in *ForgetLoginsRe
 	return out, nil
 }
 
+func (c *coordinatorClient) Execute(ctx context.Context, in *ExecuteRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExecuteResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Coordinator_ServiceDesc.Streams[0], Coordinator_Execute_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ExecuteRequest, ExecuteResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Coordinator_ExecuteClient = grpc.ServerStreamingClient[ExecuteResponse]
+
 // CoordinatorServer is the server API for Coordinator service.
 // All implementations must embed UnimplementedCoordinatorServer
 // for forward compatibility.
@@ -101,6 +123,8 @@ type CoordinatorServer interface {
 	AwaitWorkers(context.Context, *AwaitWorkersRequest) (*AwaitWorkersResponse, error)
 	// Ends the bearer tokens of a role and of its members.
 	ForgetLogins(context.Context, *ForgetLoginsRequest) (*ForgetLoginsResponse, error)
+	// Runs SQL that a worker was handed. This call alone is not safe to repeat.
+	Execute(*ExecuteRequest, grpc.ServerStreamingServer[ExecuteResponse]) error
 	mustEmbedUnimplementedCoordinatorServer()
 }
 
@@ -122,6 +146,9 @@ func (UnimplementedCoordinatorServer) AwaitWorkers(context.Context, *AwaitWorker
 }
 func (UnimplementedCoordinatorServer) ForgetLogins(context.Context, *ForgetLoginsRequest) (*ForgetLoginsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ForgetLogins not implemented")
+}
+func (UnimplementedCoordinatorServer) Execute(*ExecuteRequest, grpc.ServerStreamingServer[ExecuteResponse]) error {
+	return status.Error(codes.Unimplemented, "method Execute not implemented")
 }
 func (UnimplementedCoordinatorServer) mustEmbedUnimplementedCoordinatorServer() {}
 func (UnimplementedCoordinatorServer) testEmbeddedByValue()                     {}
@@ -216,6 +243,17 @@ func _Coordinator_ForgetLogins_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Coordinator_Execute_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ExecuteRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(CoordinatorServer).Execute(m, &grpc.GenericServerStream[ExecuteRequest, ExecuteResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Coordinator_ExecuteServer = grpc.ServerStreamingServer[ExecuteResponse]
+
 // Coordinator_ServiceDesc is the grpc.ServiceDesc for Coordinator service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -240,6 +278,12 @@ var Coordinator_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Coordinator_ForgetLogins_Handler,
 		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Execute",
+			Handler:       _Coordinator_Execute_Handler,
+			ServerStreams: true,
+		},
+	},
 	Metadata: "idl/coordinator.proto",
 }

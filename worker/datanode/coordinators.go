@@ -104,6 +104,14 @@ func (c *coordinators) Report(ctx context.Context, reports ...cluster.Report) er
 	return nil
 }
 
+// Execute has the present coordinator run a statement.
+func (c *coordinators) Execute(ctx context.Context, statement cluster.Statement, receive func(cluster.Page) error) (string, error) {
+	if first, _ := c.current(); first != nil {
+		return first.Execute(ctx, statement, receive)
+	}
+	return "", errNoCoordinator
+}
+
 func (n *node) updateConfigNodeGroup(_ context.Context, request *idl.TUpdateConfigNodeGroupReq) (rpc.Message, error) {
 	if count := len(request.ConfigNodeLocations); count == 0 || count > MaxCoordinators {
 		return statusOf(rpc.StatusFailed, "the group must have from 1 to %d coordinators, not %d", MaxCoordinators, count), nil

@@ -15,7 +15,7 @@ func EncodeReports(reports []cluster.Report) []*pb.InstanceReport {
 	return each(reports, func(r cluster.Report) *pb.InstanceReport {
 		m := &pb.InstanceReport{Id: encodeID(r.ID), State: string(r.State)}
 		if e := r.Err; e != nil {
-			m.Failure = &pb.Failure{SqlState: string(e.Code), Message: []byte(e.Message), Hint: []byte(e.Hint), Position: int32(e.Position)}
+			m.Failure = EncodeFailure(e)
 		}
 		if p := r.Profile; p != nil {
 			m.Profile = &pb.Profile{Start: encodeTime(p.Start), End: encodeTime(p.End), PeakMemory: p.PeakMemory, Pipelines: each(p.Pipelines, encodePipeline)}
@@ -30,7 +30,7 @@ func DecodeReports(list []*pb.InstanceReport) ([]cluster.Report, error) {
 	reports := each(list, func(m *pb.InstanceReport) cluster.Report {
 		r := cluster.Report{ID: decodeID(m.Id), State: cluster.State(m.State)}
 		if f := m.Failure; f != nil {
-			r.Err = &sqlerr.Error{Code: sqlerr.Code(f.SqlState), Message: string(f.Message), Hint: string(f.Hint), Position: int(f.Position)}
+			r.Err = DecodeFailure(f)
 		}
 		if p := m.Profile; p != nil {
 			r.Profile = &plan.Profile{Start: decodeTime(p.Start), End: decodeTime(p.End), PeakMemory: p.PeakMemory, Pipelines: each(p.Pipelines, decodePipeline)}
@@ -39,6 +39,16 @@ func DecodeReports(list []*pb.InstanceReport) ([]cluster.Report, error) {
 		return r
 	})
 	return reports, d.err
+}
+
+// EncodeFailure returns the wire form of an error.
+func EncodeFailure(e *sqlerr.Error) *pb.Failure {
+	return &pb.Failure{SqlState: string(e.Code), Message: []byte(e.Message), Hint: []byte(e.Hint), Position: int32(e.Position)}
+}
+
+// DecodeFailure undoes EncodeFailure.
+func DecodeFailure(f *pb.Failure) *sqlerr.Error {
+	return &sqlerr.Error{Code: sqlerr.Code(f.SqlState), Message: string(f.Message), Hint: string(f.Hint), Position: int(f.Position)}
 }
 
 func encodePipeline(p plan.PipelineProfile) *pb.PipelineProfile {
