@@ -60,6 +60,9 @@ func Start(ctx context.Context, instance Instance) (*Execution, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	env.Done = ctx.Done()
 	group := instance.Scheduler.NewGroup(ctx)
+	if instance.Settings.Background {
+		group.Demote()
+	}
 	e := &Execution{instance: instance, start: time.Now(), done: make(chan struct{})}
 	e.graph = pipeline.NewGraph(pipeline.Resources{
 		Ctx: ctx, Scheduler: instance.Scheduler, Group: group,

@@ -80,6 +80,9 @@ func (s *Scheduler) NewGroup(ctx context.Context) *Group {
 	return g
 }
 
+// Demote puts a new group at the last level, where it gives way to all others.
+func (g *Group) Demote() { g.used.Store(int64(levelStarts[numLevels-1])) }
+
 // Close detaches a group, whose drivers have all ended, from its context.
 func (g *Group) Close() { g.stop() }
 

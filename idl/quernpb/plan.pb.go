@@ -121,7 +121,7 @@ func (x Type_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Type_Kind.Descriptor instead.
 func (Type_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{10, 0}
+	return file_idl_plan_proto_rawDescGZIP(), []int{11, 0}
 }
 
 type Expr_Op int32
@@ -191,7 +191,7 @@ func (x Expr_Op) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Expr_Op.Descriptor instead.
 func (Expr_Op) EnumDescriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{13, 0}
+	return file_idl_plan_proto_rawDescGZIP(), []int{14, 0}
 }
 
 type Join_Kind int32
@@ -264,7 +264,7 @@ func (x Join_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Join_Kind.Descriptor instead.
 func (Join_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{33, 0}
+	return file_idl_plan_proto_rawDescGZIP(), []int{34, 0}
 }
 
 type Aggregate_Phase int32
@@ -313,7 +313,7 @@ func (x Aggregate_Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Aggregate_Phase.Descriptor instead.
 func (Aggregate_Phase) EnumDescriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{35, 0}
+	return file_idl_plan_proto_rawDescGZIP(), []int{36, 0}
 }
 
 type Window_Unit int32
@@ -362,7 +362,7 @@ func (x Window_Unit) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Window_Unit.Descriptor instead.
 func (Window_Unit) EnumDescriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{36, 0}
+	return file_idl_plan_proto_rawDescGZIP(), []int{37, 0}
 }
 
 type Window_Exclusion int32
@@ -414,7 +414,7 @@ func (x Window_Exclusion) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Window_Exclusion.Descriptor instead.
 func (Window_Exclusion) EnumDescriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{36, 1}
+	return file_idl_plan_proto_rawDescGZIP(), []int{37, 1}
 }
 
 type Window_Bound_Kind int32
@@ -469,7 +469,7 @@ func (x Window_Bound_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Window_Bound_Kind.Descriptor instead.
 func (Window_Bound_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{36, 0, 0}
+	return file_idl_plan_proto_rawDescGZIP(), []int{37, 0, 0}
 }
 
 type Send_Routing int32
@@ -522,7 +522,7 @@ func (x Send_Routing) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Send_Routing.Descriptor instead.
 func (Send_Routing) EnumDescriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{43, 0}
+	return file_idl_plan_proto_rawDescGZIP(), []int{45, 0}
 }
 
 // One worker's share of a fragment.
@@ -858,17 +858,21 @@ func (x *Peer) GetEager() bool {
 	return false
 }
 
-// The session's choices. All but the first two exist for tests.
+// The session's choices. Fields 3 to 6 exist for tests.
 type Settings struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// An IANA name; empty means UTC.
 	TimeZone string `protobuf:"bytes,1,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
 	// The start of the statement, in microseconds since 1970.
-	Now           int64 `protobuf:"varint,2,opt,name=now,proto3" json:"now,omitempty"`
-	BatchRows     int32 `protobuf:"varint,3,opt,name=batch_rows,json=batchRows,proto3" json:"batch_rows,omitempty"`
-	BlockBytes    int64 `protobuf:"varint,4,opt,name=block_bytes,json=blockBytes,proto3" json:"block_bytes,omitempty"`
-	ForceSpill    bool  `protobuf:"varint,5,opt,name=force_spill,json=forceSpill,proto3" json:"force_spill,omitempty"`
-	ZeroHashes    bool  `protobuf:"varint,6,opt,name=zero_hashes,json=zeroHashes,proto3" json:"zero_hashes,omitempty"`
+	Now        int64 `protobuf:"varint,2,opt,name=now,proto3" json:"now,omitempty"`
+	BatchRows  int32 `protobuf:"varint,3,opt,name=batch_rows,json=batchRows,proto3" json:"batch_rows,omitempty"`
+	BlockBytes int64 `protobuf:"varint,4,opt,name=block_bytes,json=blockBytes,proto3" json:"block_bytes,omitempty"`
+	ForceSpill bool  `protobuf:"varint,5,opt,name=force_spill,json=forceSpill,proto3" json:"force_spill,omitempty"`
+	ZeroHashes bool  `protobuf:"varint,6,opt,name=zero_hashes,json=zeroHashes,proto3" json:"zero_hashes,omitempty"`
+	// What every Modify stages under.
+	Statement string `protobuf:"bytes,7,opt,name=statement,proto3" json:"statement,omitempty"`
+	// The instance gives way to all others.
+	Background    bool `protobuf:"varint,8,opt,name=background,proto3" json:"background,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -941,6 +945,20 @@ func (x *Settings) GetForceSpill() bool {
 func (x *Settings) GetZeroHashes() bool {
 	if x != nil {
 		return x.ZeroHashes
+	}
+	return false
+}
+
+func (x *Settings) GetStatement() string {
+	if x != nil {
+		return x.Statement
+	}
+	return ""
+}
+
+func (x *Settings) GetBackground() bool {
+	if x != nil {
+		return x.Background
 	}
 	return false
 }
@@ -1136,7 +1154,11 @@ type Split struct {
 	Begin int64 `protobuf:"varint,2,opt,name=begin,proto3" json:"begin,omitempty"`
 	End   int64 `protobuf:"varint,3,opt,name=end,proto3" json:"end,omitempty"`
 	// An estimate of the work.
-	Bytes         int64 `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Bytes int64 `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// For a native table, the region to read, instead of a file.
+	Region *int32 `protobuf:"varint,5,opt,name=region,proto3,oneof" json:"region,omitempty"`
+	// The commit that the replica must first have applied.
+	Await         int64 `protobuf:"varint,6,opt,name=await,proto3" json:"await,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1199,15 +1221,30 @@ func (x *Split) GetBytes() int64 {
 	return 0
 }
 
+func (x *Split) GetRegion() int32 {
+	if x != nil && x.Region != nil {
+		return *x.Region
+	}
+	return 0
+}
+
+func (x *Split) GetAwait() int64 {
+	if x != nil {
+		return x.Await
+	}
+	return 0
+}
+
 type Table struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// "parquet", "csv" or "json".
+	// "parquet", "csv" or "json"; empty for a native table.
 	Format string   `protobuf:"bytes,2,opt,name=format,proto3" json:"format,omitempty"`
 	Fields []*Field `protobuf:"bytes,3,rep,name=fields,proto3" json:"fields,omitempty"`
 	// How many of the last fields come from a file's path.
-	PathFields    int32     `protobuf:"varint,4,opt,name=path_fields,json=pathFields,proto3" json:"path_fields,omitempty"`
-	Options       []*Option `protobuf:"bytes,5,rep,name=options,proto3" json:"options,omitempty"`
+	PathFields    int32        `protobuf:"varint,4,opt,name=path_fields,json=pathFields,proto3" json:"path_fields,omitempty"`
+	Options       []*Option    `protobuf:"bytes,5,rep,name=options,proto3" json:"options,omitempty"`
+	Native        *NativeTable `protobuf:"bytes,6,opt,name=native,proto3" json:"native,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1277,6 +1314,128 @@ func (x *Table) GetOptions() []*Option {
 	return nil
 }
 
+func (x *Table) GetNative() *NativeTable {
+	if x != nil {
+		return x.Native
+	}
+	return nil
+}
+
+// Which rows of which native table a Table stands for.
+type NativeTable struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// One for each of the table's fields.
+	Fields []*NativeTable_Field `protobuf:"bytes,2,rep,name=fields,proto3" json:"fields,omitempty"`
+	// The positions of the fields by which each segment is ordered.
+	SortKey []int32 `protobuf:"varint,3,rep,packed,name=sort_key,json=sortKey,proto3" json:"sort_key,omitempty"`
+	// If not 0, the most rows of a page.
+	PageRows int64   `protobuf:"varint,4,opt,name=page_rows,json=pageRows,proto3" json:"page_rows,omitempty"`
+	Regions  []int32 `protobuf:"varint,5,rep,packed,name=regions,proto3" json:"regions,omitempty"`
+	// The commit as of which it is read.
+	At int64 `protobuf:"zigzag64,6,opt,name=at,proto3" json:"at,omitempty"`
+	// Asks instead for the rows inserted or deleted after since, up to at.
+	Changes bool  `protobuf:"varint,7,opt,name=changes,proto3" json:"changes,omitempty"`
+	Since   int64 `protobuf:"zigzag64,8,opt,name=since,proto3" json:"since,omitempty"`
+	// Leaves out all other rows.
+	Only          *NativeTable_Parts `protobuf:"bytes,9,opt,name=only,proto3" json:"only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NativeTable) Reset() {
+	*x = NativeTable{}
+	mi := &file_idl_plan_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NativeTable) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NativeTable) ProtoMessage() {}
+
+func (x *NativeTable) ProtoReflect() protoreflect.Message {
+	mi := &file_idl_plan_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NativeTable.ProtoReflect.Descriptor instead.
+func (*NativeTable) Descriptor() ([]byte, []int) {
+	return file_idl_plan_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *NativeTable) GetId() int64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *NativeTable) GetFields() []*NativeTable_Field {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
+func (x *NativeTable) GetSortKey() []int32 {
+	if x != nil {
+		return x.SortKey
+	}
+	return nil
+}
+
+func (x *NativeTable) GetPageRows() int64 {
+	if x != nil {
+		return x.PageRows
+	}
+	return 0
+}
+
+func (x *NativeTable) GetRegions() []int32 {
+	if x != nil {
+		return x.Regions
+	}
+	return nil
+}
+
+func (x *NativeTable) GetAt() int64 {
+	if x != nil {
+		return x.At
+	}
+	return 0
+}
+
+func (x *NativeTable) GetChanges() bool {
+	if x != nil {
+		return x.Changes
+	}
+	return false
+}
+
+func (x *NativeTable) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *NativeTable) GetOnly() *NativeTable_Parts {
+	if x != nil {
+		return x.Only
+	}
+	return nil
+}
+
 type Type struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Kind      Type_Kind              `protobuf:"varint,1,opt,name=kind,proto3,enum=quern.v1.Type_Kind" json:"kind,omitempty"`
@@ -1290,7 +1449,7 @@ type Type struct {
 
 func (x *Type) Reset() {
 	*x = Type{}
-	mi := &file_idl_plan_proto_msgTypes[10]
+	mi := &file_idl_plan_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1302,7 +1461,7 @@ func (x *Type) String() string {
 func (*Type) ProtoMessage() {}
 
 func (x *Type) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[10]
+	mi := &file_idl_plan_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1315,7 +1474,7 @@ func (x *Type) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Type.ProtoReflect.Descriptor instead.
 func (*Type) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{10}
+	return file_idl_plan_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Type) GetKind() Type_Kind {
@@ -1356,7 +1515,7 @@ type Field struct {
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_idl_plan_proto_msgTypes[11]
+	mi := &file_idl_plan_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1368,7 +1527,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[11]
+	mi := &file_idl_plan_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1381,7 +1540,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{11}
+	return file_idl_plan_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Field) GetName() []byte {
@@ -1414,7 +1573,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_idl_plan_proto_msgTypes[12]
+	mi := &file_idl_plan_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1426,7 +1585,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[12]
+	mi := &file_idl_plan_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1439,7 +1598,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{12}
+	return file_idl_plan_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Value) GetNull() bool {
@@ -1486,7 +1645,7 @@ type Expr struct {
 
 func (x *Expr) Reset() {
 	*x = Expr{}
-	mi := &file_idl_plan_proto_msgTypes[13]
+	mi := &file_idl_plan_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1498,7 +1657,7 @@ func (x *Expr) String() string {
 func (*Expr) ProtoMessage() {}
 
 func (x *Expr) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[13]
+	mi := &file_idl_plan_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1511,7 +1670,7 @@ func (x *Expr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expr.ProtoReflect.Descriptor instead.
 func (*Expr) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{13}
+	return file_idl_plan_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Expr) GetOp() Expr_Op {
@@ -1574,7 +1733,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_idl_plan_proto_msgTypes[14]
+	mi := &file_idl_plan_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1586,7 +1745,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[14]
+	mi := &file_idl_plan_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1599,7 +1758,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{14}
+	return file_idl_plan_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Column) GetId() int32 {
@@ -1633,7 +1792,7 @@ type Assignment struct {
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_idl_plan_proto_msgTypes[15]
+	mi := &file_idl_plan_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1645,7 +1804,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[15]
+	mi := &file_idl_plan_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1658,7 +1817,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{15}
+	return file_idl_plan_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Assignment) GetColumn() *Column {
@@ -1686,7 +1845,7 @@ type SortKey struct {
 
 func (x *SortKey) Reset() {
 	*x = SortKey{}
-	mi := &file_idl_plan_proto_msgTypes[16]
+	mi := &file_idl_plan_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1698,7 +1857,7 @@ func (x *SortKey) String() string {
 func (*SortKey) ProtoMessage() {}
 
 func (x *SortKey) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[16]
+	mi := &file_idl_plan_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1711,7 +1870,7 @@ func (x *SortKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SortKey.ProtoReflect.Descriptor instead.
 func (*SortKey) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{16}
+	return file_idl_plan_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SortKey) GetExpr() *Expr {
@@ -1744,7 +1903,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_idl_plan_proto_msgTypes[17]
+	mi := &file_idl_plan_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1756,7 +1915,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[17]
+	mi := &file_idl_plan_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1769,7 +1928,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{17}
+	return file_idl_plan_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Row) GetExprs() []*Expr {
@@ -1789,7 +1948,7 @@ type Branch struct {
 
 func (x *Branch) Reset() {
 	*x = Branch{}
-	mi := &file_idl_plan_proto_msgTypes[18]
+	mi := &file_idl_plan_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1801,7 +1960,7 @@ func (x *Branch) String() string {
 func (*Branch) ProtoMessage() {}
 
 func (x *Branch) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[18]
+	mi := &file_idl_plan_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1814,7 +1973,7 @@ func (x *Branch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Branch.ProtoReflect.Descriptor instead.
 func (*Branch) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{18}
+	return file_idl_plan_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Branch) GetColumns() []int32 {
@@ -1837,7 +1996,7 @@ type Fragment struct {
 
 func (x *Fragment) Reset() {
 	*x = Fragment{}
-	mi := &file_idl_plan_proto_msgTypes[19]
+	mi := &file_idl_plan_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1849,7 +2008,7 @@ func (x *Fragment) String() string {
 func (*Fragment) ProtoMessage() {}
 
 func (x *Fragment) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[19]
+	mi := &file_idl_plan_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1862,7 +2021,7 @@ func (x *Fragment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fragment.ProtoReflect.Descriptor instead.
 func (*Fragment) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{19}
+	return file_idl_plan_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Fragment) GetRoots() []*Node {
@@ -1897,7 +2056,7 @@ type Spool struct {
 
 func (x *Spool) Reset() {
 	*x = Spool{}
-	mi := &file_idl_plan_proto_msgTypes[20]
+	mi := &file_idl_plan_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1909,7 +2068,7 @@ func (x *Spool) String() string {
 func (*Spool) ProtoMessage() {}
 
 func (x *Spool) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[20]
+	mi := &file_idl_plan_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1922,7 +2081,7 @@ func (x *Spool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spool.ProtoReflect.Descriptor instead.
 func (*Spool) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{20}
+	return file_idl_plan_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Spool) GetId() int32 {
@@ -1967,6 +2126,7 @@ type Node struct {
 	//	*Node_Recursive
 	//	*Node_Write
 	//	*Node_Send
+	//	*Node_Modify
 	Op            isNode_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1974,7 +2134,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_idl_plan_proto_msgTypes[21]
+	mi := &file_idl_plan_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1986,7 +2146,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[21]
+	mi := &file_idl_plan_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1999,7 +2159,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{21}
+	return file_idl_plan_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Node) GetId() int32 {
@@ -2201,6 +2361,15 @@ func (x *Node) GetSend() *Send {
 	return nil
 }
 
+func (x *Node) GetModify() *Modify {
+	if x != nil {
+		if x, ok := x.Op.(*Node_Modify); ok {
+			return x.Modify
+		}
+	}
+	return nil
+}
+
 type isNode_Op interface {
 	isNode_Op()
 }
@@ -2281,6 +2450,10 @@ type Node_Send struct {
 	Send *Send `protobuf:"bytes,28,opt,name=send,proto3,oneof"`
 }
 
+type Node_Modify struct {
+	Modify *Modify `protobuf:"bytes,29,opt,name=modify,proto3,oneof"`
+}
+
 func (*Node_Scan) isNode_Op() {}
 
 func (*Node_Values) isNode_Op() {}
@@ -2319,6 +2492,8 @@ func (*Node_Write) isNode_Op() {}
 
 func (*Node_Send) isNode_Op() {}
 
+func (*Node_Modify) isNode_Op() {}
+
 // Reads the instance's splits of a table.
 type Scan struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2336,7 +2511,7 @@ type Scan struct {
 
 func (x *Scan) Reset() {
 	*x = Scan{}
-	mi := &file_idl_plan_proto_msgTypes[22]
+	mi := &file_idl_plan_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2348,7 +2523,7 @@ func (x *Scan) String() string {
 func (*Scan) ProtoMessage() {}
 
 func (x *Scan) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[22]
+	mi := &file_idl_plan_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2361,7 +2536,7 @@ func (x *Scan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scan.ProtoReflect.Descriptor instead.
 func (*Scan) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{22}
+	return file_idl_plan_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Scan) GetTable() *Table {
@@ -2419,7 +2594,7 @@ type FilterTarget struct {
 
 func (x *FilterTarget) Reset() {
 	*x = FilterTarget{}
-	mi := &file_idl_plan_proto_msgTypes[23]
+	mi := &file_idl_plan_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2431,7 +2606,7 @@ func (x *FilterTarget) String() string {
 func (*FilterTarget) ProtoMessage() {}
 
 func (x *FilterTarget) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[23]
+	mi := &file_idl_plan_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2444,7 +2619,7 @@ func (x *FilterTarget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FilterTarget.ProtoReflect.Descriptor instead.
 func (*FilterTarget) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{23}
+	return file_idl_plan_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *FilterTarget) GetId() int32 {
@@ -2480,7 +2655,7 @@ type FilterSource struct {
 
 func (x *FilterSource) Reset() {
 	*x = FilterSource{}
-	mi := &file_idl_plan_proto_msgTypes[24]
+	mi := &file_idl_plan_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2492,7 +2667,7 @@ func (x *FilterSource) String() string {
 func (*FilterSource) ProtoMessage() {}
 
 func (x *FilterSource) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[24]
+	mi := &file_idl_plan_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2505,7 +2680,7 @@ func (x *FilterSource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FilterSource.ProtoReflect.Descriptor instead.
 func (*FilterSource) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{24}
+	return file_idl_plan_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *FilterSource) GetId() int32 {
@@ -2540,7 +2715,7 @@ type Values struct {
 
 func (x *Values) Reset() {
 	*x = Values{}
-	mi := &file_idl_plan_proto_msgTypes[25]
+	mi := &file_idl_plan_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2552,7 +2727,7 @@ func (x *Values) String() string {
 func (*Values) ProtoMessage() {}
 
 func (x *Values) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[25]
+	mi := &file_idl_plan_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2565,7 +2740,7 @@ func (x *Values) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Values.ProtoReflect.Descriptor instead.
 func (*Values) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{25}
+	return file_idl_plan_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Values) GetOut() []*Column {
@@ -2595,7 +2770,7 @@ type Series struct {
 
 func (x *Series) Reset() {
 	*x = Series{}
-	mi := &file_idl_plan_proto_msgTypes[26]
+	mi := &file_idl_plan_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2607,7 +2782,7 @@ func (x *Series) String() string {
 func (*Series) ProtoMessage() {}
 
 func (x *Series) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[26]
+	mi := &file_idl_plan_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2620,7 +2795,7 @@ func (x *Series) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Series.ProtoReflect.Descriptor instead.
 func (*Series) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{26}
+	return file_idl_plan_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Series) GetOut() *Column {
@@ -2663,7 +2838,7 @@ type SpoolScan struct {
 
 func (x *SpoolScan) Reset() {
 	*x = SpoolScan{}
-	mi := &file_idl_plan_proto_msgTypes[27]
+	mi := &file_idl_plan_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2675,7 +2850,7 @@ func (x *SpoolScan) String() string {
 func (*SpoolScan) ProtoMessage() {}
 
 func (x *SpoolScan) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[27]
+	mi := &file_idl_plan_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2688,7 +2863,7 @@ func (x *SpoolScan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpoolScan.ProtoReflect.Descriptor instead.
 func (*SpoolScan) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{27}
+	return file_idl_plan_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *SpoolScan) GetSpool() int32 {
@@ -2725,7 +2900,7 @@ type Receive struct {
 
 func (x *Receive) Reset() {
 	*x = Receive{}
-	mi := &file_idl_plan_proto_msgTypes[28]
+	mi := &file_idl_plan_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2737,7 +2912,7 @@ func (x *Receive) String() string {
 func (*Receive) ProtoMessage() {}
 
 func (x *Receive) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[28]
+	mi := &file_idl_plan_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2750,7 +2925,7 @@ func (x *Receive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receive.ProtoReflect.Descriptor instead.
 func (*Receive) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{28}
+	return file_idl_plan_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Receive) GetExchange() int32 {
@@ -2783,7 +2958,7 @@ type Filter struct {
 
 func (x *Filter) Reset() {
 	*x = Filter{}
-	mi := &file_idl_plan_proto_msgTypes[29]
+	mi := &file_idl_plan_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2795,7 +2970,7 @@ func (x *Filter) String() string {
 func (*Filter) ProtoMessage() {}
 
 func (x *Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[29]
+	mi := &file_idl_plan_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2808,7 +2983,7 @@ func (x *Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Filter.ProtoReflect.Descriptor instead.
 func (*Filter) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{29}
+	return file_idl_plan_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Filter) GetCondition() *Expr {
@@ -2827,7 +3002,7 @@ type Project struct {
 
 func (x *Project) Reset() {
 	*x = Project{}
-	mi := &file_idl_plan_proto_msgTypes[30]
+	mi := &file_idl_plan_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2839,7 +3014,7 @@ func (x *Project) String() string {
 func (*Project) ProtoMessage() {}
 
 func (x *Project) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[30]
+	mi := &file_idl_plan_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2852,7 +3027,7 @@ func (x *Project) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Project.ProtoReflect.Descriptor instead.
 func (*Project) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{30}
+	return file_idl_plan_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Project) GetOut() []*Assignment {
@@ -2873,7 +3048,7 @@ type Expand struct {
 
 func (x *Expand) Reset() {
 	*x = Expand{}
-	mi := &file_idl_plan_proto_msgTypes[31]
+	mi := &file_idl_plan_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2885,7 +3060,7 @@ func (x *Expand) String() string {
 func (*Expand) ProtoMessage() {}
 
 func (x *Expand) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[31]
+	mi := &file_idl_plan_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2898,7 +3073,7 @@ func (x *Expand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expand.ProtoReflect.Descriptor instead.
 func (*Expand) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{31}
+	return file_idl_plan_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Expand) GetOut() []*Column {
@@ -2926,7 +3101,7 @@ type Unnest struct {
 
 func (x *Unnest) Reset() {
 	*x = Unnest{}
-	mi := &file_idl_plan_proto_msgTypes[32]
+	mi := &file_idl_plan_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2938,7 +3113,7 @@ func (x *Unnest) String() string {
 func (*Unnest) ProtoMessage() {}
 
 func (x *Unnest) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[32]
+	mi := &file_idl_plan_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2951,7 +3126,7 @@ func (x *Unnest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unnest.ProtoReflect.Descriptor instead.
 func (*Unnest) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{32}
+	return file_idl_plan_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Unnest) GetLists() []*Assignment {
@@ -2984,7 +3159,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_idl_plan_proto_msgTypes[33]
+	mi := &file_idl_plan_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2996,7 +3171,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[33]
+	mi := &file_idl_plan_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3009,7 +3184,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{33}
+	return file_idl_plan_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Join) GetKind() Join_Kind {
@@ -3081,7 +3256,7 @@ type Skew struct {
 
 func (x *Skew) Reset() {
 	*x = Skew{}
-	mi := &file_idl_plan_proto_msgTypes[34]
+	mi := &file_idl_plan_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3093,7 +3268,7 @@ func (x *Skew) String() string {
 func (*Skew) ProtoMessage() {}
 
 func (x *Skew) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[34]
+	mi := &file_idl_plan_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3106,7 +3281,7 @@ func (x *Skew) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Skew.ProtoReflect.Descriptor instead.
 func (*Skew) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{34}
+	return file_idl_plan_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Skew) GetKeys() []int32 {
@@ -3156,7 +3331,7 @@ type Aggregate struct {
 
 func (x *Aggregate) Reset() {
 	*x = Aggregate{}
-	mi := &file_idl_plan_proto_msgTypes[35]
+	mi := &file_idl_plan_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3168,7 +3343,7 @@ func (x *Aggregate) String() string {
 func (*Aggregate) ProtoMessage() {}
 
 func (x *Aggregate) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[35]
+	mi := &file_idl_plan_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3181,7 +3356,7 @@ func (x *Aggregate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Aggregate.ProtoReflect.Descriptor instead.
 func (*Aggregate) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{35}
+	return file_idl_plan_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Aggregate) GetPhase() Aggregate_Phase {
@@ -3217,7 +3392,7 @@ type Window struct {
 
 func (x *Window) Reset() {
 	*x = Window{}
-	mi := &file_idl_plan_proto_msgTypes[36]
+	mi := &file_idl_plan_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3229,7 +3404,7 @@ func (x *Window) String() string {
 func (*Window) ProtoMessage() {}
 
 func (x *Window) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[36]
+	mi := &file_idl_plan_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3242,7 +3417,7 @@ func (x *Window) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window.ProtoReflect.Descriptor instead.
 func (*Window) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{36}
+	return file_idl_plan_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Window) GetPartitionBy() []*Expr {
@@ -3275,7 +3450,7 @@ type Sort struct {
 
 func (x *Sort) Reset() {
 	*x = Sort{}
-	mi := &file_idl_plan_proto_msgTypes[37]
+	mi := &file_idl_plan_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3287,7 +3462,7 @@ func (x *Sort) String() string {
 func (*Sort) ProtoMessage() {}
 
 func (x *Sort) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[37]
+	mi := &file_idl_plan_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3300,7 +3475,7 @@ func (x *Sort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sort.ProtoReflect.Descriptor instead.
 func (*Sort) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{37}
+	return file_idl_plan_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Sort) GetKeys() []*SortKey {
@@ -3322,7 +3497,7 @@ type TopN struct {
 
 func (x *TopN) Reset() {
 	*x = TopN{}
-	mi := &file_idl_plan_proto_msgTypes[38]
+	mi := &file_idl_plan_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3334,7 +3509,7 @@ func (x *TopN) String() string {
 func (*TopN) ProtoMessage() {}
 
 func (x *TopN) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[38]
+	mi := &file_idl_plan_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3347,7 +3522,7 @@ func (x *TopN) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopN.ProtoReflect.Descriptor instead.
 func (*TopN) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{38}
+	return file_idl_plan_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *TopN) GetKeys() []*SortKey {
@@ -3382,7 +3557,7 @@ type Limit struct {
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_idl_plan_proto_msgTypes[39]
+	mi := &file_idl_plan_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3394,7 +3569,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[39]
+	mi := &file_idl_plan_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3407,7 +3582,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{39}
+	return file_idl_plan_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Limit) GetOffset() int64 {
@@ -3435,7 +3610,7 @@ type Union struct {
 
 func (x *Union) Reset() {
 	*x = Union{}
-	mi := &file_idl_plan_proto_msgTypes[40]
+	mi := &file_idl_plan_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3447,7 +3622,7 @@ func (x *Union) String() string {
 func (*Union) ProtoMessage() {}
 
 func (x *Union) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[40]
+	mi := &file_idl_plan_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3460,7 +3635,7 @@ func (x *Union) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Union.ProtoReflect.Descriptor instead.
 func (*Union) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{40}
+	return file_idl_plan_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Union) GetOut() []*Column {
@@ -3490,7 +3665,7 @@ type Recursive struct {
 
 func (x *Recursive) Reset() {
 	*x = Recursive{}
-	mi := &file_idl_plan_proto_msgTypes[41]
+	mi := &file_idl_plan_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3502,7 +3677,7 @@ func (x *Recursive) String() string {
 func (*Recursive) ProtoMessage() {}
 
 func (x *Recursive) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[41]
+	mi := &file_idl_plan_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3515,7 +3690,7 @@ func (x *Recursive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recursive.ProtoReflect.Descriptor instead.
 func (*Recursive) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{41}
+	return file_idl_plan_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Recursive) GetSpool() int32 {
@@ -3564,7 +3739,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_idl_plan_proto_msgTypes[42]
+	mi := &file_idl_plan_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3576,7 +3751,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[42]
+	mi := &file_idl_plan_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3589,7 +3764,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{42}
+	return file_idl_plan_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Write) GetFormat() string {
@@ -3648,6 +3823,87 @@ func (x *Write) GetOut() []*Column {
 	return nil
 }
 
+// Stages changes to a native table, and emits for each region that it reached the
+// table's id, the region's id, the rows inserted and deleted, and the bytes staged.
+type Modify struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Table *Table                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	// The input starts with a new row.
+	Insert bool `protobuf:"varint,2,opt,name=insert,proto3" json:"insert,omitempty"`
+	// The input ends with the id of a row to delete.
+	Delete bool `protobuf:"varint,3,opt,name=delete,proto3" json:"delete,omitempty"`
+	// The input is the live rows of these parts, and takes their place.
+	Replaces      *NativeTable_Parts `protobuf:"bytes,4,opt,name=replaces,proto3" json:"replaces,omitempty"`
+	Out           []*Column          `protobuf:"bytes,5,rep,name=out,proto3" json:"out,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Modify) Reset() {
+	*x = Modify{}
+	mi := &file_idl_plan_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Modify) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Modify) ProtoMessage() {}
+
+func (x *Modify) ProtoReflect() protoreflect.Message {
+	mi := &file_idl_plan_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Modify.ProtoReflect.Descriptor instead.
+func (*Modify) Descriptor() ([]byte, []int) {
+	return file_idl_plan_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *Modify) GetTable() *Table {
+	if x != nil {
+		return x.Table
+	}
+	return nil
+}
+
+func (x *Modify) GetInsert() bool {
+	if x != nil {
+		return x.Insert
+	}
+	return false
+}
+
+func (x *Modify) GetDelete() bool {
+	if x != nil {
+		return x.Delete
+	}
+	return false
+}
+
+func (x *Modify) GetReplaces() *NativeTable_Parts {
+	if x != nil {
+		return x.Replaces
+	}
+	return nil
+}
+
+func (x *Modify) GetOut() []*Column {
+	if x != nil {
+		return x.Out
+	}
+	return nil
+}
+
 // Passes its input to an exchange.
 type Send struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -3661,7 +3917,7 @@ type Send struct {
 
 func (x *Send) Reset() {
 	*x = Send{}
-	mi := &file_idl_plan_proto_msgTypes[43]
+	mi := &file_idl_plan_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3673,7 +3929,7 @@ func (x *Send) String() string {
 func (*Send) ProtoMessage() {}
 
 func (x *Send) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[43]
+	mi := &file_idl_plan_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3686,7 +3942,7 @@ func (x *Send) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Send.ProtoReflect.Descriptor instead.
 func (*Send) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{43}
+	return file_idl_plan_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Send) GetExchange() int32 {
@@ -3717,6 +3973,131 @@ func (x *Send) GetSkew() *Skew {
 	return nil
 }
 
+type NativeTable_Field struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From 1; or, not stored, -1 for the row's id, -2 for its weight, -3 for its commit.
+	Id      int32 `protobuf:"zigzag32,1,opt,name=id,proto3" json:"id,omitempty"`
+	NotNull bool  `protobuf:"varint,2,opt,name=not_null,json=notNull,proto3" json:"not_null,omitempty"`
+	// The value of the rows that were written before the column was added.
+	Absent        *Value `protobuf:"bytes,3,opt,name=absent,proto3" json:"absent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NativeTable_Field) Reset() {
+	*x = NativeTable_Field{}
+	mi := &file_idl_plan_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NativeTable_Field) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NativeTable_Field) ProtoMessage() {}
+
+func (x *NativeTable_Field) ProtoReflect() protoreflect.Message {
+	mi := &file_idl_plan_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NativeTable_Field.ProtoReflect.Descriptor instead.
+func (*NativeTable_Field) Descriptor() ([]byte, []int) {
+	return file_idl_plan_proto_rawDescGZIP(), []int{10, 0}
+}
+
+func (x *NativeTable_Field) GetId() int32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *NativeTable_Field) GetNotNull() bool {
+	if x != nil {
+		return x.NotNull
+	}
+	return false
+}
+
+func (x *NativeTable_Field) GetAbsent() *Value {
+	if x != nil {
+		return x.Absent
+	}
+	return nil
+}
+
+// The rows of one region that a rewrite replaces.
+type NativeTable_Parts struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Region int32                  `protobuf:"varint,1,opt,name=region,proto3" json:"region,omitempty"`
+	// The number of each segment's first row.
+	Segments []int64 `protobuf:"varint,2,rep,packed,name=segments,proto3" json:"segments,omitempty"`
+	// Includes the rows in memory up to that commit.
+	MemoryThrough int64 `protobuf:"varint,3,opt,name=memory_through,json=memoryThrough,proto3" json:"memory_through,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NativeTable_Parts) Reset() {
+	*x = NativeTable_Parts{}
+	mi := &file_idl_plan_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NativeTable_Parts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NativeTable_Parts) ProtoMessage() {}
+
+func (x *NativeTable_Parts) ProtoReflect() protoreflect.Message {
+	mi := &file_idl_plan_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NativeTable_Parts.ProtoReflect.Descriptor instead.
+func (*NativeTable_Parts) Descriptor() ([]byte, []int) {
+	return file_idl_plan_proto_rawDescGZIP(), []int{10, 1}
+}
+
+func (x *NativeTable_Parts) GetRegion() int32 {
+	if x != nil {
+		return x.Region
+	}
+	return 0
+}
+
+func (x *NativeTable_Parts) GetSegments() []int64 {
+	if x != nil {
+		return x.Segments
+	}
+	return nil
+}
+
+func (x *NativeTable_Parts) GetMemoryThrough() int64 {
+	if x != nil {
+		return x.MemoryThrough
+	}
+	return 0
+}
+
 type Join_Key struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Left          *Expr                  `protobuf:"bytes,1,opt,name=left,proto3" json:"left,omitempty"`
@@ -3728,7 +4109,7 @@ type Join_Key struct {
 
 func (x *Join_Key) Reset() {
 	*x = Join_Key{}
-	mi := &file_idl_plan_proto_msgTypes[44]
+	mi := &file_idl_plan_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3740,7 +4121,7 @@ func (x *Join_Key) String() string {
 func (*Join_Key) ProtoMessage() {}
 
 func (x *Join_Key) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[44]
+	mi := &file_idl_plan_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3753,7 +4134,7 @@ func (x *Join_Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join_Key.ProtoReflect.Descriptor instead.
 func (*Join_Key) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{33, 0}
+	return file_idl_plan_proto_rawDescGZIP(), []int{34, 0}
 }
 
 func (x *Join_Key) GetLeft() *Expr {
@@ -3792,7 +4173,7 @@ type Aggregate_Call struct {
 
 func (x *Aggregate_Call) Reset() {
 	*x = Aggregate_Call{}
-	mi := &file_idl_plan_proto_msgTypes[45]
+	mi := &file_idl_plan_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3804,7 +4185,7 @@ func (x *Aggregate_Call) String() string {
 func (*Aggregate_Call) ProtoMessage() {}
 
 func (x *Aggregate_Call) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[45]
+	mi := &file_idl_plan_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3817,7 +4198,7 @@ func (x *Aggregate_Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Aggregate_Call.ProtoReflect.Descriptor instead.
 func (*Aggregate_Call) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{35, 0}
+	return file_idl_plan_proto_rawDescGZIP(), []int{36, 0}
 }
 
 func (x *Aggregate_Call) GetName() string {
@@ -3880,7 +4261,7 @@ type Window_Bound struct {
 
 func (x *Window_Bound) Reset() {
 	*x = Window_Bound{}
-	mi := &file_idl_plan_proto_msgTypes[46]
+	mi := &file_idl_plan_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3892,7 +4273,7 @@ func (x *Window_Bound) String() string {
 func (*Window_Bound) ProtoMessage() {}
 
 func (x *Window_Bound) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[46]
+	mi := &file_idl_plan_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3905,7 +4286,7 @@ func (x *Window_Bound) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window_Bound.ProtoReflect.Descriptor instead.
 func (*Window_Bound) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{36, 0}
+	return file_idl_plan_proto_rawDescGZIP(), []int{37, 0}
 }
 
 func (x *Window_Bound) GetKind() Window_Bound_Kind {
@@ -3938,7 +4319,7 @@ type Window_Call struct {
 
 func (x *Window_Call) Reset() {
 	*x = Window_Call{}
-	mi := &file_idl_plan_proto_msgTypes[47]
+	mi := &file_idl_plan_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3950,7 +4331,7 @@ func (x *Window_Call) String() string {
 func (*Window_Call) ProtoMessage() {}
 
 func (x *Window_Call) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[47]
+	mi := &file_idl_plan_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3963,7 +4344,7 @@ func (x *Window_Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window_Call.ProtoReflect.Descriptor instead.
 func (*Window_Call) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{36, 1}
+	return file_idl_plan_proto_rawDescGZIP(), []int{37, 1}
 }
 
 func (x *Window_Call) GetName() string {
@@ -4054,7 +4435,7 @@ const file_idl_plan_proto_rawDesc = "" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x18\n" +
 	"\achannel\x18\x04 \x01(\x05R\achannel\x12\x14\n" +
-	"\x05eager\x18\x05 \x01(\bR\x05eager\"\xbb\x01\n" +
+	"\x05eager\x18\x05 \x01(\bR\x05eager\"\xf9\x01\n" +
 	"\bSettings\x12\x1b\n" +
 	"\ttime_zone\x18\x01 \x01(\tR\btimeZone\x12\x10\n" +
 	"\x03now\x18\x02 \x01(\x03R\x03now\x12\x1d\n" +
@@ -4065,7 +4446,11 @@ const file_idl_plan_proto_rawDesc = "" +
 	"\vforce_spill\x18\x05 \x01(\bR\n" +
 	"forceSpill\x12\x1f\n" +
 	"\vzero_hashes\x18\x06 \x01(\bR\n" +
-	"zeroHashes\"\xa6\x01\n" +
+	"zeroHashes\x12\x1c\n" +
+	"\tstatement\x18\a \x01(\tR\tstatement\x12\x1e\n" +
+	"\n" +
+	"background\x18\b \x01(\bR\n" +
+	"background\"\xa6\x01\n" +
 	"\x04File\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x18\n" +
@@ -4079,19 +4464,41 @@ const file_idl_plan_proto_rawDesc = "" +
 	"\n" +
 	"ScanSplits\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x05R\x04node\x12'\n" +
-	"\x06splits\x18\x02 \x03(\v2\x0f.quern.v1.SplitR\x06splits\"Y\n" +
+	"\x06splits\x18\x02 \x03(\v2\x0f.quern.v1.SplitR\x06splits\"\x97\x01\n" +
 	"\x05Split\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\rR\x04file\x12\x14\n" +
 	"\x05begin\x18\x02 \x01(\x03R\x05begin\x12\x10\n" +
 	"\x03end\x18\x03 \x01(\x03R\x03end\x12\x14\n" +
-	"\x05bytes\x18\x04 \x01(\x03R\x05bytes\"\xa9\x01\n" +
+	"\x05bytes\x18\x04 \x01(\x03R\x05bytes\x12\x1b\n" +
+	"\x06region\x18\x05 \x01(\x05H\x00R\x06region\x88\x01\x01\x12\x14\n" +
+	"\x05await\x18\x06 \x01(\x03R\x05awaitB\t\n" +
+	"\a_region\"\xd8\x01\n" +
 	"\x05Table\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x16\n" +
 	"\x06format\x18\x02 \x01(\tR\x06format\x12'\n" +
 	"\x06fields\x18\x03 \x03(\v2\x0f.quern.v1.FieldR\x06fields\x12\x1f\n" +
 	"\vpath_fields\x18\x04 \x01(\x05R\n" +
 	"pathFields\x12*\n" +
-	"\aoptions\x18\x05 \x03(\v2\x10.quern.v1.OptionR\aoptions\"\xf6\x02\n" +
+	"\aoptions\x18\x05 \x03(\v2\x10.quern.v1.OptionR\aoptions\x12-\n" +
+	"\x06native\x18\x06 \x01(\v2\x15.quern.v1.NativeTableR\x06native\"\xd6\x03\n" +
+	"\vNativeTable\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\x123\n" +
+	"\x06fields\x18\x02 \x03(\v2\x1b.quern.v1.NativeTable.FieldR\x06fields\x12\x19\n" +
+	"\bsort_key\x18\x03 \x03(\x05R\asortKey\x12\x1b\n" +
+	"\tpage_rows\x18\x04 \x01(\x03R\bpageRows\x12\x18\n" +
+	"\aregions\x18\x05 \x03(\x05R\aregions\x12\x0e\n" +
+	"\x02at\x18\x06 \x01(\x12R\x02at\x12\x18\n" +
+	"\achanges\x18\a \x01(\bR\achanges\x12\x14\n" +
+	"\x05since\x18\b \x01(\x12R\x05since\x12/\n" +
+	"\x04only\x18\t \x01(\v2\x1b.quern.v1.NativeTable.PartsR\x04only\x1a[\n" +
+	"\x05Field\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x11R\x02id\x12\x19\n" +
+	"\bnot_null\x18\x02 \x01(\bR\anotNull\x12'\n" +
+	"\x06absent\x18\x03 \x01(\v2\x0f.quern.v1.ValueR\x06absent\x1ab\n" +
+	"\x05Parts\x12\x16\n" +
+	"\x06region\x18\x01 \x01(\x05R\x06region\x12\x1a\n" +
+	"\bsegments\x18\x02 \x03(\x03R\bsegments\x12%\n" +
+	"\x0ememory_through\x18\x03 \x01(\x03R\rmemoryThrough\"\xf6\x02\n" +
 	"\x04Type\x12'\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x13.quern.v1.Type.KindR\x04kind\x12\x1c\n" +
 	"\tprecision\x18\x02 \x01(\rR\tprecision\x12\x14\n" +
@@ -4171,7 +4578,7 @@ const file_idl_plan_proto_rawDesc = "" +
 	"\x06single\x18\x03 \x01(\bR\x06single\";\n" +
 	"\x05Spool\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\"\n" +
-	"\x04root\x18\x02 \x01(\v2\x0e.quern.v1.NodeR\x04root\"\x98\a\n" +
+	"\x04root\x18\x02 \x01(\v2\x0e.quern.v1.NodeR\x04root\"\xc4\a\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12&\n" +
 	"\x06inputs\x18\x02 \x03(\v2\x0e.quern.v1.NodeR\x06inputs\x12\x12\n" +
@@ -4196,7 +4603,8 @@ const file_idl_plan_proto_rawDesc = "" +
 	"\x05union\x18\x19 \x01(\v2\x0f.quern.v1.UnionH\x00R\x05union\x123\n" +
 	"\trecursive\x18\x1a \x01(\v2\x13.quern.v1.RecursiveH\x00R\trecursive\x12'\n" +
 	"\x05write\x18\x1b \x01(\v2\x0f.quern.v1.WriteH\x00R\x05write\x12$\n" +
-	"\x04send\x18\x1c \x01(\v2\x0e.quern.v1.SendH\x00R\x04sendB\x04\n" +
+	"\x04send\x18\x1c \x01(\v2\x0e.quern.v1.SendH\x00R\x04send\x12*\n" +
+	"\x06modify\x18\x1d \x01(\v2\x10.quern.v1.ModifyH\x00R\x06modifyB\x04\n" +
 	"\x02op\"\xf7\x01\n" +
 	"\x04Scan\x12%\n" +
 	"\x05table\x18\x01 \x01(\v2\x0f.quern.v1.TableR\x05table\x12$\n" +
@@ -4348,7 +4756,13 @@ const file_idl_plan_proto_rawDesc = "" +
 	"\aoptions\x18\x05 \x03(\v2\x10.quern.v1.OptionR\aoptions\x12!\n" +
 	"\fpartition_by\x18\x06 \x03(\x05R\vpartitionBy\x12\x19\n" +
 	"\bone_file\x18\a \x01(\bR\aoneFile\x12\"\n" +
-	"\x03out\x18\b \x03(\v2\x10.quern.v1.ColumnR\x03out\"\xe0\x01\n" +
+	"\x03out\x18\b \x03(\v2\x10.quern.v1.ColumnR\x03out\"\xbc\x01\n" +
+	"\x06Modify\x12%\n" +
+	"\x05table\x18\x01 \x01(\v2\x0f.quern.v1.TableR\x05table\x12\x16\n" +
+	"\x06insert\x18\x02 \x01(\bR\x06insert\x12\x16\n" +
+	"\x06delete\x18\x03 \x01(\bR\x06delete\x127\n" +
+	"\breplaces\x18\x04 \x01(\v2\x1b.quern.v1.NativeTable.PartsR\breplaces\x12\"\n" +
+	"\x03out\x18\x05 \x03(\v2\x10.quern.v1.ColumnR\x03out\"\xe0\x01\n" +
 	"\x04Send\x12\x1a\n" +
 	"\bexchange\x18\x01 \x01(\x05R\bexchange\x120\n" +
 	"\arouting\x18\x02 \x01(\x0e2\x16.quern.v1.Send.RoutingR\arouting\x12\"\n" +
@@ -4374,175 +4788,187 @@ func file_idl_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_idl_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
-var file_idl_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
+var file_idl_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
 var file_idl_plan_proto_goTypes = []any{
-	(Type_Kind)(0),         // 0: quern.v1.Type.Kind
-	(Expr_Op)(0),           // 1: quern.v1.Expr.Op
-	(Join_Kind)(0),         // 2: quern.v1.Join.Kind
-	(Aggregate_Phase)(0),   // 3: quern.v1.Aggregate.Phase
-	(Window_Unit)(0),       // 4: quern.v1.Window.Unit
-	(Window_Exclusion)(0),  // 5: quern.v1.Window.Exclusion
-	(Window_Bound_Kind)(0), // 6: quern.v1.Window.Bound.Kind
-	(Send_Routing)(0),      // 7: quern.v1.Send.Routing
-	(*Instance)(nil),       // 8: quern.v1.Instance
-	(*InstanceId)(nil),     // 9: quern.v1.InstanceId
-	(*Edge)(nil),           // 10: quern.v1.Edge
-	(*Peer)(nil),           // 11: quern.v1.Peer
-	(*Settings)(nil),       // 12: quern.v1.Settings
-	(*File)(nil),           // 13: quern.v1.File
-	(*Option)(nil),         // 14: quern.v1.Option
-	(*ScanSplits)(nil),     // 15: quern.v1.ScanSplits
-	(*Split)(nil),          // 16: quern.v1.Split
-	(*Table)(nil),          // 17: quern.v1.Table
-	(*Type)(nil),           // 18: quern.v1.Type
-	(*Field)(nil),          // 19: quern.v1.Field
-	(*Value)(nil),          // 20: quern.v1.Value
-	(*Expr)(nil),           // 21: quern.v1.Expr
-	(*Column)(nil),         // 22: quern.v1.Column
-	(*Assignment)(nil),     // 23: quern.v1.Assignment
-	(*SortKey)(nil),        // 24: quern.v1.SortKey
-	(*Row)(nil),            // 25: quern.v1.Row
-	(*Branch)(nil),         // 26: quern.v1.Branch
-	(*Fragment)(nil),       // 27: quern.v1.Fragment
-	(*Spool)(nil),          // 28: quern.v1.Spool
-	(*Node)(nil),           // 29: quern.v1.Node
-	(*Scan)(nil),           // 30: quern.v1.Scan
-	(*FilterTarget)(nil),   // 31: quern.v1.FilterTarget
-	(*FilterSource)(nil),   // 32: quern.v1.FilterSource
-	(*Values)(nil),         // 33: quern.v1.Values
-	(*Series)(nil),         // 34: quern.v1.Series
-	(*SpoolScan)(nil),      // 35: quern.v1.SpoolScan
-	(*Receive)(nil),        // 36: quern.v1.Receive
-	(*Filter)(nil),         // 37: quern.v1.Filter
-	(*Project)(nil),        // 38: quern.v1.Project
-	(*Expand)(nil),         // 39: quern.v1.Expand
-	(*Unnest)(nil),         // 40: quern.v1.Unnest
-	(*Join)(nil),           // 41: quern.v1.Join
-	(*Skew)(nil),           // 42: quern.v1.Skew
-	(*Aggregate)(nil),      // 43: quern.v1.Aggregate
-	(*Window)(nil),         // 44: quern.v1.Window
-	(*Sort)(nil),           // 45: quern.v1.Sort
-	(*TopN)(nil),           // 46: quern.v1.TopN
-	(*Limit)(nil),          // 47: quern.v1.Limit
-	(*Union)(nil),          // 48: quern.v1.Union
-	(*Recursive)(nil),      // 49: quern.v1.Recursive
-	(*Write)(nil),          // 50: quern.v1.Write
-	(*Send)(nil),           // 51: quern.v1.Send
-	(*Join_Key)(nil),       // 52: quern.v1.Join.Key
-	(*Aggregate_Call)(nil), // 53: quern.v1.Aggregate.Call
-	(*Window_Bound)(nil),   // 54: quern.v1.Window.Bound
-	(*Window_Call)(nil),    // 55: quern.v1.Window.Call
+	(Type_Kind)(0),            // 0: quern.v1.Type.Kind
+	(Expr_Op)(0),              // 1: quern.v1.Expr.Op
+	(Join_Kind)(0),            // 2: quern.v1.Join.Kind
+	(Aggregate_Phase)(0),      // 3: quern.v1.Aggregate.Phase
+	(Window_Unit)(0),          // 4: quern.v1.Window.Unit
+	(Window_Exclusion)(0),     // 5: quern.v1.Window.Exclusion
+	(Window_Bound_Kind)(0),    // 6: quern.v1.Window.Bound.Kind
+	(Send_Routing)(0),         // 7: quern.v1.Send.Routing
+	(*Instance)(nil),          // 8: quern.v1.Instance
+	(*InstanceId)(nil),        // 9: quern.v1.InstanceId
+	(*Edge)(nil),              // 10: quern.v1.Edge
+	(*Peer)(nil),              // 11: quern.v1.Peer
+	(*Settings)(nil),          // 12: quern.v1.Settings
+	(*File)(nil),              // 13: quern.v1.File
+	(*Option)(nil),            // 14: quern.v1.Option
+	(*ScanSplits)(nil),        // 15: quern.v1.ScanSplits
+	(*Split)(nil),             // 16: quern.v1.Split
+	(*Table)(nil),             // 17: quern.v1.Table
+	(*NativeTable)(nil),       // 18: quern.v1.NativeTable
+	(*Type)(nil),              // 19: quern.v1.Type
+	(*Field)(nil),             // 20: quern.v1.Field
+	(*Value)(nil),             // 21: quern.v1.Value
+	(*Expr)(nil),              // 22: quern.v1.Expr
+	(*Column)(nil),            // 23: quern.v1.Column
+	(*Assignment)(nil),        // 24: quern.v1.Assignment
+	(*SortKey)(nil),           // 25: quern.v1.SortKey
+	(*Row)(nil),               // 26: quern.v1.Row
+	(*Branch)(nil),            // 27: quern.v1.Branch
+	(*Fragment)(nil),          // 28: quern.v1.Fragment
+	(*Spool)(nil),             // 29: quern.v1.Spool
+	(*Node)(nil),              // 30: quern.v1.Node
+	(*Scan)(nil),              // 31: quern.v1.Scan
+	(*FilterTarget)(nil),      // 32: quern.v1.FilterTarget
+	(*FilterSource)(nil),      // 33: quern.v1.FilterSource
+	(*Values)(nil),            // 34: quern.v1.Values
+	(*Series)(nil),            // 35: quern.v1.Series
+	(*SpoolScan)(nil),         // 36: quern.v1.SpoolScan
+	(*Receive)(nil),           // 37: quern.v1.Receive
+	(*Filter)(nil),            // 38: quern.v1.Filter
+	(*Project)(nil),           // 39: quern.v1.Project
+	(*Expand)(nil),            // 40: quern.v1.Expand
+	(*Unnest)(nil),            // 41: quern.v1.Unnest
+	(*Join)(nil),              // 42: quern.v1.Join
+	(*Skew)(nil),              // 43: quern.v1.Skew
+	(*Aggregate)(nil),         // 44: quern.v1.Aggregate
+	(*Window)(nil),            // 45: quern.v1.Window
+	(*Sort)(nil),              // 46: quern.v1.Sort
+	(*TopN)(nil),              // 47: quern.v1.TopN
+	(*Limit)(nil),             // 48: quern.v1.Limit
+	(*Union)(nil),             // 49: quern.v1.Union
+	(*Recursive)(nil),         // 50: quern.v1.Recursive
+	(*Write)(nil),             // 51: quern.v1.Write
+	(*Modify)(nil),            // 52: quern.v1.Modify
+	(*Send)(nil),              // 53: quern.v1.Send
+	(*NativeTable_Field)(nil), // 54: quern.v1.NativeTable.Field
+	(*NativeTable_Parts)(nil), // 55: quern.v1.NativeTable.Parts
+	(*Join_Key)(nil),          // 56: quern.v1.Join.Key
+	(*Aggregate_Call)(nil),    // 57: quern.v1.Aggregate.Call
+	(*Window_Bound)(nil),      // 58: quern.v1.Window.Bound
+	(*Window_Call)(nil),       // 59: quern.v1.Window.Call
 }
 var file_idl_plan_proto_depIdxs = []int32{
 	9,   // 0: quern.v1.Instance.id:type_name -> quern.v1.InstanceId
-	27,  // 1: quern.v1.Instance.fragment:type_name -> quern.v1.Fragment
+	28,  // 1: quern.v1.Instance.fragment:type_name -> quern.v1.Fragment
 	13,  // 2: quern.v1.Instance.files:type_name -> quern.v1.File
 	15,  // 3: quern.v1.Instance.splits:type_name -> quern.v1.ScanSplits
 	12,  // 4: quern.v1.Instance.settings:type_name -> quern.v1.Settings
 	10,  // 5: quern.v1.Instance.outputs:type_name -> quern.v1.Edge
 	10,  // 6: quern.v1.Instance.inputs:type_name -> quern.v1.Edge
 	11,  // 7: quern.v1.Edge.peers:type_name -> quern.v1.Peer
-	20,  // 8: quern.v1.File.path_values:type_name -> quern.v1.Value
+	21,  // 8: quern.v1.File.path_values:type_name -> quern.v1.Value
 	14,  // 9: quern.v1.File.options:type_name -> quern.v1.Option
 	16,  // 10: quern.v1.ScanSplits.splits:type_name -> quern.v1.Split
-	19,  // 11: quern.v1.Table.fields:type_name -> quern.v1.Field
+	20,  // 11: quern.v1.Table.fields:type_name -> quern.v1.Field
 	14,  // 12: quern.v1.Table.options:type_name -> quern.v1.Option
-	0,   // 13: quern.v1.Type.kind:type_name -> quern.v1.Type.Kind
-	19,  // 14: quern.v1.Type.fields:type_name -> quern.v1.Field
-	18,  // 15: quern.v1.Field.type:type_name -> quern.v1.Type
-	1,   // 16: quern.v1.Expr.op:type_name -> quern.v1.Expr.Op
-	18,  // 17: quern.v1.Expr.type:type_name -> quern.v1.Type
-	20,  // 18: quern.v1.Expr.value:type_name -> quern.v1.Value
-	21,  // 19: quern.v1.Expr.args:type_name -> quern.v1.Expr
-	18,  // 20: quern.v1.Column.type:type_name -> quern.v1.Type
-	22,  // 21: quern.v1.Assignment.column:type_name -> quern.v1.Column
-	21,  // 22: quern.v1.Assignment.expr:type_name -> quern.v1.Expr
-	21,  // 23: quern.v1.SortKey.expr:type_name -> quern.v1.Expr
-	21,  // 24: quern.v1.Row.exprs:type_name -> quern.v1.Expr
-	29,  // 25: quern.v1.Fragment.roots:type_name -> quern.v1.Node
-	28,  // 26: quern.v1.Fragment.spools:type_name -> quern.v1.Spool
-	29,  // 27: quern.v1.Spool.root:type_name -> quern.v1.Node
-	29,  // 28: quern.v1.Node.inputs:type_name -> quern.v1.Node
-	30,  // 29: quern.v1.Node.scan:type_name -> quern.v1.Scan
-	33,  // 30: quern.v1.Node.values:type_name -> quern.v1.Values
-	34,  // 31: quern.v1.Node.series:type_name -> quern.v1.Series
-	35,  // 32: quern.v1.Node.spool_scan:type_name -> quern.v1.SpoolScan
-	36,  // 33: quern.v1.Node.receive:type_name -> quern.v1.Receive
-	37,  // 34: quern.v1.Node.filter:type_name -> quern.v1.Filter
-	38,  // 35: quern.v1.Node.project:type_name -> quern.v1.Project
-	39,  // 36: quern.v1.Node.expand:type_name -> quern.v1.Expand
-	40,  // 37: quern.v1.Node.unnest:type_name -> quern.v1.Unnest
-	41,  // 38: quern.v1.Node.join:type_name -> quern.v1.Join
-	43,  // 39: quern.v1.Node.aggregate:type_name -> quern.v1.Aggregate
-	44,  // 40: quern.v1.Node.window:type_name -> quern.v1.Window
-	45,  // 41: quern.v1.Node.sort:type_name -> quern.v1.Sort
-	46,  // 42: quern.v1.Node.top_n:type_name -> quern.v1.TopN
-	47,  // 43: quern.v1.Node.limit:type_name -> quern.v1.Limit
-	48,  // 44: quern.v1.Node.union:type_name -> quern.v1.Union
-	49,  // 45: quern.v1.Node.recursive:type_name -> quern.v1.Recursive
-	50,  // 46: quern.v1.Node.write:type_name -> quern.v1.Write
-	51,  // 47: quern.v1.Node.send:type_name -> quern.v1.Send
-	17,  // 48: quern.v1.Scan.table:type_name -> quern.v1.Table
-	22,  // 49: quern.v1.Scan.read:type_name -> quern.v1.Column
-	21,  // 50: quern.v1.Scan.filters:type_name -> quern.v1.Expr
-	31,  // 51: quern.v1.Scan.runtime_filters:type_name -> quern.v1.FilterTarget
-	22,  // 52: quern.v1.Values.out:type_name -> quern.v1.Column
-	25,  // 53: quern.v1.Values.rows:type_name -> quern.v1.Row
-	22,  // 54: quern.v1.Series.out:type_name -> quern.v1.Column
-	22,  // 55: quern.v1.SpoolScan.out:type_name -> quern.v1.Column
-	22,  // 56: quern.v1.Receive.out:type_name -> quern.v1.Column
-	24,  // 57: quern.v1.Receive.order:type_name -> quern.v1.SortKey
-	21,  // 58: quern.v1.Filter.condition:type_name -> quern.v1.Expr
-	23,  // 59: quern.v1.Project.out:type_name -> quern.v1.Assignment
-	22,  // 60: quern.v1.Expand.out:type_name -> quern.v1.Column
-	25,  // 61: quern.v1.Expand.rows:type_name -> quern.v1.Row
-	23,  // 62: quern.v1.Unnest.lists:type_name -> quern.v1.Assignment
-	22,  // 63: quern.v1.Unnest.ordinality:type_name -> quern.v1.Column
-	2,   // 64: quern.v1.Join.kind:type_name -> quern.v1.Join.Kind
-	52,  // 65: quern.v1.Join.keys:type_name -> quern.v1.Join.Key
-	21,  // 66: quern.v1.Join.condition:type_name -> quern.v1.Expr
-	22,  // 67: quern.v1.Join.mark:type_name -> quern.v1.Column
-	21,  // 68: quern.v1.Join.test:type_name -> quern.v1.Expr
-	32,  // 69: quern.v1.Join.runtime_filters:type_name -> quern.v1.FilterSource
-	42,  // 70: quern.v1.Join.skew:type_name -> quern.v1.Skew
-	3,   // 71: quern.v1.Aggregate.phase:type_name -> quern.v1.Aggregate.Phase
-	23,  // 72: quern.v1.Aggregate.keys:type_name -> quern.v1.Assignment
-	53,  // 73: quern.v1.Aggregate.calls:type_name -> quern.v1.Aggregate.Call
-	21,  // 74: quern.v1.Window.partition_by:type_name -> quern.v1.Expr
-	24,  // 75: quern.v1.Window.order_by:type_name -> quern.v1.SortKey
-	55,  // 76: quern.v1.Window.calls:type_name -> quern.v1.Window.Call
-	24,  // 77: quern.v1.Sort.keys:type_name -> quern.v1.SortKey
-	24,  // 78: quern.v1.TopN.keys:type_name -> quern.v1.SortKey
-	22,  // 79: quern.v1.Union.out:type_name -> quern.v1.Column
-	26,  // 80: quern.v1.Union.from:type_name -> quern.v1.Branch
-	22,  // 81: quern.v1.Recursive.out:type_name -> quern.v1.Column
-	26,  // 82: quern.v1.Recursive.from:type_name -> quern.v1.Branch
-	14,  // 83: quern.v1.Write.options:type_name -> quern.v1.Option
-	22,  // 84: quern.v1.Write.out:type_name -> quern.v1.Column
-	7,   // 85: quern.v1.Send.routing:type_name -> quern.v1.Send.Routing
-	21,  // 86: quern.v1.Send.keys:type_name -> quern.v1.Expr
-	42,  // 87: quern.v1.Send.skew:type_name -> quern.v1.Skew
-	21,  // 88: quern.v1.Join.Key.left:type_name -> quern.v1.Expr
-	21,  // 89: quern.v1.Join.Key.right:type_name -> quern.v1.Expr
-	21,  // 90: quern.v1.Aggregate.Call.args:type_name -> quern.v1.Expr
-	21,  // 91: quern.v1.Aggregate.Call.filter:type_name -> quern.v1.Expr
-	24,  // 92: quern.v1.Aggregate.Call.order_by:type_name -> quern.v1.SortKey
-	22,  // 93: quern.v1.Aggregate.Call.out:type_name -> quern.v1.Column
-	22,  // 94: quern.v1.Aggregate.Call.state:type_name -> quern.v1.Column
-	6,   // 95: quern.v1.Window.Bound.kind:type_name -> quern.v1.Window.Bound.Kind
-	21,  // 96: quern.v1.Window.Bound.offset:type_name -> quern.v1.Expr
-	21,  // 97: quern.v1.Window.Call.args:type_name -> quern.v1.Expr
-	21,  // 98: quern.v1.Window.Call.filter:type_name -> quern.v1.Expr
-	4,   // 99: quern.v1.Window.Call.unit:type_name -> quern.v1.Window.Unit
-	54,  // 100: quern.v1.Window.Call.start:type_name -> quern.v1.Window.Bound
-	54,  // 101: quern.v1.Window.Call.end:type_name -> quern.v1.Window.Bound
-	5,   // 102: quern.v1.Window.Call.exclude:type_name -> quern.v1.Window.Exclusion
-	22,  // 103: quern.v1.Window.Call.out:type_name -> quern.v1.Column
-	104, // [104:104] is the sub-list for method output_type
-	104, // [104:104] is the sub-list for method input_type
-	104, // [104:104] is the sub-list for extension type_name
-	104, // [104:104] is the sub-list for extension extendee
-	0,   // [0:104] is the sub-list for field type_name
+	18,  // 13: quern.v1.Table.native:type_name -> quern.v1.NativeTable
+	54,  // 14: quern.v1.NativeTable.fields:type_name -> quern.v1.NativeTable.Field
+	55,  // 15: quern.v1.NativeTable.only:type_name -> quern.v1.NativeTable.Parts
+	0,   // 16: quern.v1.Type.kind:type_name -> quern.v1.Type.Kind
+	20,  // 17: quern.v1.Type.fields:type_name -> quern.v1.Field
+	19,  // 18: quern.v1.Field.type:type_name -> quern.v1.Type
+	1,   // 19: quern.v1.Expr.op:type_name -> quern.v1.Expr.Op
+	19,  // 20: quern.v1.Expr.type:type_name -> quern.v1.Type
+	21,  // 21: quern.v1.Expr.value:type_name -> quern.v1.Value
+	22,  // 22: quern.v1.Expr.args:type_name -> quern.v1.Expr
+	19,  // 23: quern.v1.Column.type:type_name -> quern.v1.Type
+	23,  // 24: quern.v1.Assignment.column:type_name -> quern.v1.Column
+	22,  // 25: quern.v1.Assignment.expr:type_name -> quern.v1.Expr
+	22,  // 26: quern.v1.SortKey.expr:type_name -> quern.v1.Expr
+	22,  // 27: quern.v1.Row.exprs:type_name -> quern.v1.Expr
+	30,  // 28: quern.v1.Fragment.roots:type_name -> quern.v1.Node
+	29,  // 29: quern.v1.Fragment.spools:type_name -> quern.v1.Spool
+	30,  // 30: quern.v1.Spool.root:type_name -> quern.v1.Node
+	30,  // 31: quern.v1.Node.inputs:type_name -> quern.v1.Node
+	31,  // 32: quern.v1.Node.scan:type_name -> quern.v1.Scan
+	34,  // 33: quern.v1.Node.values:type_name -> quern.v1.Values
+	35,  // 34: quern.v1.Node.series:type_name -> quern.v1.Series
+	36,  // 35: quern.v1.Node.spool_scan:type_name -> quern.v1.SpoolScan
+	37,  // 36: quern.v1.Node.receive:type_name -> quern.v1.Receive
+	38,  // 37: quern.v1.Node.filter:type_name -> quern.v1.Filter
+	39,  // 38: quern.v1.Node.project:type_name -> quern.v1.Project
+	40,  // 39: quern.v1.Node.expand:type_name -> quern.v1.Expand
+	41,  // 40: quern.v1.Node.unnest:type_name -> quern.v1.Unnest
+	42,  // 41: quern.v1.Node.join:type_name -> quern.v1.Join
+	44,  // 42: quern.v1.Node.aggregate:type_name -> quern.v1.Aggregate
+	45,  // 43: quern.v1.Node.window:type_name -> quern.v1.Window
+	46,  // 44: quern.v1.Node.sort:type_name -> quern.v1.Sort
+	47,  // 45: quern.v1.Node.top_n:type_name -> quern.v1.TopN
+	48,  // 46: quern.v1.Node.limit:type_name -> quern.v1.Limit
+	49,  // 47: quern.v1.Node.union:type_name -> quern.v1.Union
+	50,  // 48: quern.v1.Node.recursive:type_name -> quern.v1.Recursive
+	51,  // 49: quern.v1.Node.write:type_name -> quern.v1.Write
+	53,  // 50: quern.v1.Node.send:type_name -> quern.v1.Send
+	52,  // 51: quern.v1.Node.modify:type_name -> quern.v1.Modify
+	17,  // 52: quern.v1.Scan.table:type_name -> quern.v1.Table
+	23,  // 53: quern.v1.Scan.read:type_name -> quern.v1.Column
+	22,  // 54: quern.v1.Scan.filters:type_name -> quern.v1.Expr
+	32,  // 55: quern.v1.Scan.runtime_filters:type_name -> quern.v1.FilterTarget
+	23,  // 56: quern.v1.Values.out:type_name -> quern.v1.Column
+	26,  // 57: quern.v1.Values.rows:type_name -> quern.v1.Row
+	23,  // 58: quern.v1.Series.out:type_name -> quern.v1.Column
+	23,  // 59: quern.v1.SpoolScan.out:type_name -> quern.v1.Column
+	23,  // 60: quern.v1.Receive.out:type_name -> quern.v1.Column
+	25,  // 61: quern.v1.Receive.order:type_name -> quern.v1.SortKey
+	22,  // 62: quern.v1.Filter.condition:type_name -> quern.v1.Expr
+	24,  // 63: quern.v1.Project.out:type_name -> quern.v1.Assignment
+	23,  // 64: quern.v1.Expand.out:type_name -> quern.v1.Column
+	26,  // 65: quern.v1.Expand.rows:type_name -> quern.v1.Row
+	24,  // 66: quern.v1.Unnest.lists:type_name -> quern.v1.Assignment
+	23,  // 67: quern.v1.Unnest.ordinality:type_name -> quern.v1.Column
+	2,   // 68: quern.v1.Join.kind:type_name -> quern.v1.Join.Kind
+	56,  // 69: quern.v1.Join.keys:type_name -> quern.v1.Join.Key
+	22,  // 70: quern.v1.Join.condition:type_name -> quern.v1.Expr
+	23,  // 71: quern.v1.Join.mark:type_name -> quern.v1.Column
+	22,  // 72: quern.v1.Join.test:type_name -> quern.v1.Expr
+	33,  // 73: quern.v1.Join.runtime_filters:type_name -> quern.v1.FilterSource
+	43,  // 74: quern.v1.Join.skew:type_name -> quern.v1.Skew
+	3,   // 75: quern.v1.Aggregate.phase:type_name -> quern.v1.Aggregate.Phase
+	24,  // 76: quern.v1.Aggregate.keys:type_name -> quern.v1.Assignment
+	57,  // 77: quern.v1.Aggregate.calls:type_name -> quern.v1.Aggregate.Call
+	22,  // 78: quern.v1.Window.partition_by:type_name -> quern.v1.Expr
+	25,  // 79: quern.v1.Window.order_by:type_name -> quern.v1.SortKey
+	59,  // 80: quern.v1.Window.calls:type_name -> quern.v1.Window.Call
+	25,  // 81: quern.v1.Sort.keys:type_name -> quern.v1.SortKey
+	25,  // 82: quern.v1.TopN.keys:type_name -> quern.v1.SortKey
+	23,  // 83: quern.v1.Union.out:type_name -> quern.v1.Column
+	27,  // 84: quern.v1.Union.from:type_name -> quern.v1.Branch
+	23,  // 85: quern.v1.Recursive.out:type_name -> quern.v1.Column
+	27,  // 86: quern.v1.Recursive.from:type_name -> quern.v1.Branch
+	14,  // 87: quern.v1.Write.options:type_name -> quern.v1.Option
+	23,  // 88: quern.v1.Write.out:type_name -> quern.v1.Column
+	17,  // 89: quern.v1.Modify.table:type_name -> quern.v1.Table
+	55,  // 90: quern.v1.Modify.replaces:type_name -> quern.v1.NativeTable.Parts
+	23,  // 91: quern.v1.Modify.out:type_name -> quern.v1.Column
+	7,   // 92: quern.v1.Send.routing:type_name -> quern.v1.Send.Routing
+	22,  // 93: quern.v1.Send.keys:type_name -> quern.v1.Expr
+	43,  // 94: quern.v1.Send.skew:type_name -> quern.v1.Skew
+	21,  // 95: quern.v1.NativeTable.Field.absent:type_name -> quern.v1.Value
+	22,  // 96: quern.v1.Join.Key.left:type_name -> quern.v1.Expr
+	22,  // 97: quern.v1.Join.Key.right:type_name -> quern.v1.Expr
+	22,  // 98: quern.v1.Aggregate.Call.args:type_name -> quern.v1.Expr
+	22,  // 99: quern.v1.Aggregate.Call.filter:type_name -> quern.v1.Expr
+	25,  // 100: quern.v1.Aggregate.Call.order_by:type_name -> quern.v1.SortKey
+	23,  // 101: quern.v1.Aggregate.Call.out:type_name -> quern.v1.Column
+	23,  // 102: quern.v1.Aggregate.Call.state:type_name -> quern.v1.Column
+	6,   // 103: quern.v1.Window.Bound.kind:type_name -> quern.v1.Window.Bound.Kind
+	22,  // 104: quern.v1.Window.Bound.offset:type_name -> quern.v1.Expr
+	22,  // 105: quern.v1.Window.Call.args:type_name -> quern.v1.Expr
+	22,  // 106: quern.v1.Window.Call.filter:type_name -> quern.v1.Expr
+	4,   // 107: quern.v1.Window.Call.unit:type_name -> quern.v1.Window.Unit
+	58,  // 108: quern.v1.Window.Call.start:type_name -> quern.v1.Window.Bound
+	58,  // 109: quern.v1.Window.Call.end:type_name -> quern.v1.Window.Bound
+	5,   // 110: quern.v1.Window.Call.exclude:type_name -> quern.v1.Window.Exclusion
+	23,  // 111: quern.v1.Window.Call.out:type_name -> quern.v1.Column
+	112, // [112:112] is the sub-list for method output_type
+	112, // [112:112] is the sub-list for method input_type
+	112, // [112:112] is the sub-list for extension type_name
+	112, // [112:112] is the sub-list for extension extendee
+	0,   // [0:112] is the sub-list for field type_name
 }
 
 func init() { file_idl_plan_proto_init() }
@@ -4550,7 +4976,8 @@ func file_idl_plan_proto_init() {
 	if File_idl_plan_proto != nil {
 		return
 	}
-	file_idl_plan_proto_msgTypes[21].OneofWrappers = []any{
+	file_idl_plan_proto_msgTypes[8].OneofWrappers = []any{}
+	file_idl_plan_proto_msgTypes[22].OneofWrappers = []any{
 		(*Node_Scan)(nil),
 		(*Node_Values)(nil),
 		(*Node_Series)(nil),
@@ -4570,6 +4997,7 @@ func file_idl_plan_proto_init() {
 		(*Node_Recursive)(nil),
 		(*Node_Write)(nil),
 		(*Node_Send)(nil),
+		(*Node_Modify)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -4577,7 +5005,7 @@ func file_idl_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_idl_plan_proto_rawDesc), len(file_idl_plan_proto_rawDesc)),
 			NumEnums:      8,
-			NumMessages:   48,
+			NumMessages:   52,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -97,6 +97,10 @@ func CopyOp(op Op) Op {
 			c.Calls[i].Args = slices.Clone(c.Calls[i].Args)
 		}
 		return c
+	case *Modify:
+		c := *op
+		c.Out = slices.Clone(op.Out)
+		return &c
 	}
 	panic(fmt.Sprintf("plan: %T is not part of a logical plan", op))
 }

@@ -133,3 +133,14 @@ type Modify struct {
 }
 
 func (m *Modify) columns([]*Node) []Column { return m.Out }
+
+var modifyOutputs = [...]string{"table", "region", "inserted", "deleted", "bytes"}
+
+// ModifyColumns returns new columns for Modify.Out.
+func (n *Namer) ModifyColumns() []Column {
+	out := make([]Column, len(modifyOutputs))
+	for i, name := range modifyOutputs {
+		out[i] = n.Column(name, types.Int64)
+	}
+	return out
+}

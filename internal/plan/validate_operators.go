@@ -50,6 +50,8 @@ func (v *validator) operator(op Op, inputs [][]Column, visible scope) error {
 	case *Write:
 		outside := func(i int) bool { return i < 0 || i >= len(op.Names) }
 		return require(len(op.Names) == len(inputs[0]) && !slices.ContainsFunc(op.PartitionBy, outside), "the names do not match the input")
+	case *Modify:
+		return checkModify(op, inputs[0])
 	case *Send:
 		return require(op.Routing <= RoundRobin && (op.Routing == Shuffle) == (len(op.Keys) > 0) && (op.Skew == nil || op.Routing == Shuffle),
 			"the routing does not match the keys")
@@ -107,6 +109,11 @@ func checkBranches(from [][]expr.ColumnID, out []Column, inputs [][]Column) erro
 func checkScan(s *Scan, read scope) error {
 	if s.Table == nil || len(s.Fields) != len(s.Read) || s.FilterOnly < 0 || s.FilterOnly > len(s.Read) {
 		return errors.New("the table, fields and columns do not match")
+	}
+	if s.Table.Native != nil {
+		if err := checkNative(s.Table); err != nil {
+			return err
+		}
 	}
 	for i, field := range s.Fields {
 		if field < 0 || field >= len(s.Table.Fields) || !s.Table.Fields[field].Type.Equal(s.Read[i].Type) {

@@ -50,6 +50,8 @@ func (v Visitor) Visit(op Op) {
 		v.window(op)
 	case *Write:
 		v.columns(op.Out)
+	case *Modify:
+		v.columns(op.Out)
 	case *Send:
 		v.exprs(op.Keys)
 	case *Receive:

@@ -22,6 +22,9 @@ func (d *distributor) isSmall(rows float64) bool {
 func (d *distributor) plan(n *plan.Node) stream {
 	switch op := n.Op.(type) {
 	case *plan.Scan:
+		if op.Table.Native != nil {
+			return stream{node: n} // Each region is read where a replica of it is.
+		}
 		var bytes int64
 		for _, file := range op.Table.Files {
 			bytes += file.Size
@@ -56,6 +59,11 @@ func (d *distributor) plan(n *plan.Node) stream {
 		if op.OneFile {
 			in = d.gather(in)
 		}
+	case *plan.Modify:
+		if op.Replaces != nil {
+			in = d.gather(in)
+		}
+		in.partitioning = nil
 	}
 	return in.then(n)
 }

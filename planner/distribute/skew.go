@@ -40,7 +40,7 @@ func (d *distributor) watchForSkew() {
 			if op.Phase == plan.Partial {
 				free(n.Inputs[0])
 			}
-		case *plan.Send, *plan.Filter, *plan.Project, *plan.Expand, *plan.Unnest, *plan.Union, *plan.Sort, *plan.TopN, *plan.Limit, *plan.Write:
+		case *plan.Send, *plan.Filter, *plan.Project, *plan.Expand, *plan.Unnest, *plan.Union, *plan.Sort, *plan.TopN, *plan.Limit, *plan.Write, *plan.Modify:
 			for _, input := range n.Inputs {
 				free(input)
 			}

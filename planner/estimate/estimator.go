@@ -153,6 +153,8 @@ func (e *Estimator) derive(n *plan.Node) *Relation {
 		return opaque(op.Out, in.Rows*guessedRounds)
 	case *plan.Write:
 		return opaque(op.Out, 1)
+	case *plan.Modify:
+		return opaque(op.Out, float64(len(op.Table.Native.Regions)))
 	}
 	return in
 }

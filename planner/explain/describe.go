@@ -43,6 +43,8 @@ func (p *printer) describe(n *plan.Node) (string, []string) {
 		return titled(fmt.Sprintf("Recursive spool %d", op.Spool), p.columns(op.Out)), nil
 	case *plan.Write:
 		return fmt.Sprintf("Write %s", op.Format), []string{labelled("columns", strings.Join(op.Names, ", "))}
+	case *plan.Modify:
+		return modify(op), nil
 	case *plan.Join:
 		return p.join(op)
 	case *plan.Aggregate:
@@ -68,10 +70,43 @@ func (p *printer) scan(s *plan.Scan) (string, []string) {
 		return text
 	}
 	return "Scan " + s.Table.Name, []string{
+		labelled("reads", version(s.Table.Native)),
 		labelled("columns", p.columns(s.Read[:len(s.Read)-s.FilterOnly])),
 		labelled("filters", list(s.Filters, p.expr)),
 		labelled("runtime filters", list(s.RuntimeFilters, target)),
 	}
+}
+
+// version says which rows of a native table are read, unless they are simply its latest.
+func version(n *plan.Native) string {
+	if n == nil {
+		return ""
+	}
+	at := "the latest commit"
+	if n.At != plan.Latest {
+		at = fmt.Sprintf("commit %d", n.At)
+	}
+	switch {
+	case n.Only != nil:
+		return fmt.Sprintf("part of region %d as of %s", n.Only.Region, at)
+	case n.Changes:
+		return fmt.Sprintf("changes after commit %d, up to %s", n.Since, at)
+	case n.At != plan.Latest:
+		return "as of " + at
+	}
+	return ""
+}
+
+func modify(m *plan.Modify) string {
+	switch {
+	case m.Replaces != nil:
+		return fmt.Sprintf("Rewrite %s in region %d", m.Table.Name, m.Replaces.Region)
+	case m.Insert && m.Delete:
+		return "Update " + m.Table.Name
+	case m.Delete:
+		return "Delete from " + m.Table.Name
+	}
+	return "Insert into " + m.Table.Name
 }
 
 func limit(l *plan.Limit) string {

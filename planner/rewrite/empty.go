@@ -8,6 +8,9 @@ import (
 // dropEmptyRelations removes the work that an input without rows makes pointless.
 func (o *optimizer) dropEmptyRelations() {
 	o.bottomUp(func(n *plan.Node) *plan.Node {
+		if len(o.modified) > 0 && modifies(n) {
+			return n
+		}
 		switch op := n.Op.(type) {
 		case *plan.Join:
 			return dropEmptyJoin(n, op)

@@ -109,6 +109,9 @@ func (f fuser) mergeScans(out *fusion, a, b *plan.Scan) bool {
 }
 
 func sameTable(a, b *plan.Table) bool {
+	if x, y := a.Native, b.Native; x != nil && y != nil {
+		return x.ID == y.ID && x.At == y.At && x.Changes == y.Changes && x.Since == y.Since && x.Only == y.Only && slices.Equal(x.Fields, y.Fields)
+	}
 	sameFile := func(a, b plan.File) bool {
 		return a.Path == b.Path && a.Version == b.Version && maps.Equal(a.Options, b.Options) && slices.Equal(a.PathValues, b.PathValues)
 	}

@@ -33,6 +33,9 @@ func dropSorts(n *plan.Node, observed bool) *plan.Node {
 		for i := range op.Calls {
 			below = below || collects(&op.Calls[i]) && len(op.Calls[i].OrderBy) == 0
 		}
+	case *plan.Modify:
+		// Rows are stored as they come, unless the table has an order of its own.
+		below = op.Insert && len(op.Table.Native.SortKey) == 0
 	case *plan.Window:
 		below = len(op.PartitionBy)+len(op.OrderBy) == 0
 	}

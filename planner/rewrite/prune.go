@@ -104,11 +104,11 @@ func (p *pruner) trim(n *plan.Node) *plan.Node {
 			return n.Inputs[0]
 		}
 	case *plan.Aggregate:
-		if p.trimAggregate(op); len(op.Keys)+len(op.Calls) == 0 && op.Sets == nil {
+		if p.trimAggregate(op); len(op.Keys)+len(op.Calls) == 0 && op.Sets == nil && !modifies(n) {
 			return oneRow()
 		}
 	case *plan.Join:
-		if p.isIdle(n, op) {
+		if p.isIdle(n, op) && !modifies(n.Inputs[1]) {
 			return n.Inputs[0]
 		}
 	}

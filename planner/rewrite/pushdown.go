@@ -18,7 +18,7 @@ func (o *optimizer) pushFilters() {
 
 // push returns a plan for the rows of n of which all terms are true.
 func (o *optimizer) push(n *plan.Node, terms []*expr.Expr) *plan.Node {
-	if slices.ContainsFunc(terms, isFalse) {
+	if slices.ContainsFunc(terms, isFalse) && !modifies(n) {
 		return emptied(n)
 	}
 	switch op := n.Op.(type) {

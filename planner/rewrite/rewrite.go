@@ -8,6 +8,7 @@ package rewrite
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
@@ -66,8 +67,10 @@ var allRules = []rule{
 type optimizer struct {
 	*plan.Query
 	env expr.Env
-	// result computes the query's columns from Root's.
+	// result computes the query's columns from Root's, and then the input of each Modify.
 	result []plan.Assignment
+	// modified has the part of result that is each Modify's input, by its first output.
+	modified map[expr.ColumnID][]plan.Assignment
 	// lastFilter is the last runtime filter id that was handed out.
 	lastFilter plan.FilterID
 }
@@ -86,6 +89,8 @@ func Optimize(q *plan.Query, options Options) error {
 		env:    options.Env,
 		result: plan.Pass((*top).Columns()...),
 	}
+	width := len(o.result)
+	o.holdModifiedRows()
 	rules := allRules
 	if options.Minimal {
 		rules = minimalRules
@@ -95,26 +100,27 @@ func Optimize(q *plan.Query, options Options) error {
 		if options.Trace == nil {
 			continue
 		}
-		if err := options.Trace(r.name, o.Query); err != nil {
+		if err := options.Trace(r.name, o.traced()); err != nil {
 			return fmt.Errorf("after %s: %w", r.name, err)
 		}
 	}
-	*top, q.Spools = o.finish(), o.Spools
+	*top, q.Spools = o.arrange(o.restoreModifiedRows(o.Root), o.result[:width]), o.Spools
 	estimate.New(q).Annotate()
 	return nil
 }
 
-// finish returns the plan with exactly the result's columns, each with its own id.
-func (o *optimizer) finish() *plan.Node {
+// arrange returns n with exactly the given columns of the result, each with its own id.
+func (o *optimizer) arrange(n *plan.Node, result []plan.Assignment) *plan.Node {
 	seen := plan.ColumnSet{}
-	for i := range o.result {
-		a := &o.result[i]
+	result = slices.Clone(result)
+	for i := range result {
+		a := &result[i]
 		if a.Column.ID = a.Expr.Column; seen[a.Column.ID] {
 			a.Column = o.Namer.Column(a.Column.Name, a.Column.Type)
 		}
 		seen[a.Column.ID] = true
 	}
-	return project(o.Root, o.result)
+	return project(n, result)
 }
 
 // eachTree replaces the root of every spool, and then of the query, by f's answer.

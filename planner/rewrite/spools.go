@@ -92,7 +92,7 @@ func (o *optimizer) betterInlined(root *plan.Node, readers int) bool {
 		switch op := n.Op.(type) {
 		case *plan.Scan:
 			// Parsing text twice costs more than storing it.
-			scanned, reduces = scanned+op.Table.Rows, reduces || op.Table.Format != plan.Parquet
+			scanned, reduces = scanned+op.Table.Rows, reduces || op.Table.Format != plan.Parquet && op.Table.Native == nil
 		case *plan.SpoolScan, *plan.Series:
 			scanned += estimates.Rows(n)
 		case *plan.Join:

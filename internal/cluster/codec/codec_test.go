@@ -25,6 +25,7 @@ var allOps = []plan.Op{
 	new(plan.Scan), new(plan.Values), new(plan.Series), new(plan.SpoolScan), new(plan.Receive), new(plan.Filter),
 	new(plan.Project), new(plan.Expand), new(plan.Unnest), new(plan.Join), new(plan.Aggregate), new(plan.Window),
 	new(plan.Sort), new(plan.TopN), new(plan.Limit), new(plan.Union), new(plan.Recursive), new(plan.Write), new(plan.Send),
+	new(plan.Modify),
 }
 
 // plannerOnly are the fields that never reach a worker.
@@ -32,9 +33,9 @@ var plannerOnly = []string{"Table.Files", "Table.Rows", "Table.Stats", "Join.Lat
 
 // A filler sets every exported field, however deep, to something other than its zero.
 type filler struct {
-	count int64
-	depth map[reflect.Type]int
-	ops   []plan.Op // for the nodes yet to be filled
+	count, splits int64
+	depth         map[reflect.Type]int
+	ops           []plan.Op // for the nodes yet to be filled
 }
 
 func (f *filler) fill(v reflect.Value) {
@@ -51,6 +52,13 @@ func (f *filler) fill(v reflect.Value) {
 		f.ops = append(f.ops[1:], f.ops[0])
 		f.fill(op.Elem())
 		v.Set(op)
+	case *plan.Split: // of a file or of a region, in turn
+		f.fillByKind(v)
+		if f.splits++; f.splits%2 == 0 {
+			p.Region, p.Await = 0, 0
+		} else {
+			p.File, p.Begin, p.End = nil, 0, 0
+		}
 	case *cluster.QueryID:
 		*p = "query"
 	case *expr.Op:

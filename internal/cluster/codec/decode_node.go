@@ -52,6 +52,8 @@ func (d *decoder) op(m *pb.Node) plan.Op {
 		return d.recursive(op.Recursive)
 	case *pb.Node_Write:
 		return d.write(op.Write)
+	case *pb.Node_Modify:
+		return d.modify(op.Modify)
 	case *pb.Node_Send:
 		return &plan.Send{Exchange: plan.ExchangeID(op.Send.Exchange), Routing: enum(d, op.Send.Routing, plan.RoundRobin), Keys: each(op.Send.Keys, d.expr), Skew: decodeSkew(op.Send.Skew)}
 	}

@@ -48,6 +48,8 @@ func (e *encoder) node(n *plan.Node) *pb.Node {
 		m.Op = &pb.Node_Recursive{Recursive: encodeRecursive(op)}
 	case *plan.Write:
 		m.Op = &pb.Node_Write{Write: encodeWrite(op)}
+	case *plan.Modify:
+		m.Op = &pb.Node_Modify{Modify: encodeModify(op)}
 	case *plan.Send:
 		m.Op = &pb.Node_Send{Send: &pb.Send{Exchange: int32(op.Exchange), Routing: pb.Send_Routing(op.Routing), Keys: each(op.Keys, encodeExpr), Skew: encodeSkew(op.Skew)}}
 	default:

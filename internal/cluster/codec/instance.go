@@ -22,7 +22,7 @@ func (e *encoder) instance(in *cluster.Instance) *pb.Instance {
 		},
 		Settings: &pb.Settings{
 			TimeZone: s.TimeZone, Now: s.Now, BatchRows: int32(min(s.BatchRows, vector.MaxRows)), BlockBytes: int64(s.BlockBytes),
-			ForceSpill: s.ForceSpill, ZeroHashes: s.ZeroHashes,
+			ForceSpill: s.ForceSpill, ZeroHashes: s.ZeroHashes, Statement: string(s.Statement), Background: s.Background,
 		},
 		Outputs: encodeEdges(in.Outputs), Inputs: encodeEdges(in.Inputs),
 	}
@@ -45,7 +45,7 @@ func (d *decoder) instance(m *pb.Instance) *cluster.Instance {
 		},
 		Settings: plan.Settings{
 			TimeZone: s.GetTimeZone(), Now: s.GetNow(), BatchRows: int(s.GetBatchRows()), BlockBytes: int(s.GetBlockBytes()),
-			ForceSpill: s.GetForceSpill(), ZeroHashes: s.GetZeroHashes(),
+			ForceSpill: s.GetForceSpill(), ZeroHashes: s.GetZeroHashes(), Statement: plan.StatementID(s.GetStatement()), Background: s.GetBackground(),
 		},
 		Splits:  d.splits(each(m.Files, d.file), m.Splits),
 		Outputs: d.edges(id.Query, m.Outputs), Inputs: d.edges(id.Query, m.Inputs),
@@ -84,6 +84,9 @@ func (d *decoder) edges(query cluster.QueryID, list []*pb.Edge) map[plan.Exchang
 func encodeSplits(splits map[plan.NodeID][]plan.Split) (files []*pb.File, scans []*pb.ScanSplits) {
 	indexes := map[*plan.File]uint32{}
 	encode := func(s plan.Split) *pb.Split {
+		if s.File == nil {
+			return &pb.Split{Region: new(int32(s.Region)), Await: int64(s.Await), Bytes: s.Bytes}
+		}
 		index, listed := indexes[s.File]
 		if !listed {
 			index = uint32(len(files))
@@ -101,6 +104,9 @@ func (d *decoder) splits(files []*plan.File, scans []*pb.ScanSplits) map[plan.No
 	splits := make(map[plan.NodeID][]plan.Split, len(scans))
 	for _, scan := range scans {
 		splits[plan.NodeID(scan.Node)] = each(scan.Splits, func(s *pb.Split) plan.Split {
+			if s.Region != nil && s.Bytes >= 0 {
+				return plan.Split{Region: plan.RegionID(*s.Region), Await: plan.Commit(s.Await), Bytes: s.Bytes}
+			}
 			if int(s.File) >= len(files) || s.Begin < 0 || s.End < s.Begin || s.Bytes < 0 {
 				d.require(false, "a split has no file, or no range")
 				return plan.Split{}
@@ -126,7 +132,10 @@ func checkSplits(in *cluster.Instance) error {
 			return fmt.Errorf("node %d has splits, and is not a scan", node)
 		}
 		for _, split := range splits {
-			if len(split.File.PathValues) != table.PathFields {
+			if (split.File == nil) != (table.Native != nil) {
+				return fmt.Errorf("node %d has a split of another kind of table", node)
+			}
+			if split.File != nil && len(split.File.PathValues) != table.PathFields {
 				return fmt.Errorf("file %s lacks a value for each path field", split.File.Path)
 			}
 		}
@@ -152,15 +161,16 @@ func (d *decoder) file(m *pb.File) *plan.File {
 func encodeTable(t *plan.Table) *pb.Table {
 	return &pb.Table{
 		Name: []byte(t.Name), Format: string(t.Format), Fields: each(t.Fields, encodeField),
-		PathFields: int32(t.PathFields), Options: encodeOptions(t.Options),
+		PathFields: int32(t.PathFields), Options: encodeOptions(t.Options), Native: encodeNative(t.Native),
 	}
 }
 
 func (d *decoder) table(m *pb.Table) *plan.Table {
 	d.require(0 <= m.GetPathFields() && int(m.GetPathFields()) <= len(m.GetFields()), "a table has more path fields than fields")
+	fields := each(m.GetFields(), d.field)
 	return &plan.Table{
-		Name: string(m.GetName()), Format: plan.Format(m.GetFormat()), Fields: each(m.GetFields(), d.field),
-		PathFields: int(m.GetPathFields()), Options: decodeOptions(m.GetOptions()),
+		Name: string(m.GetName()), Format: plan.Format(m.GetFormat()), Fields: fields,
+		PathFields: int(m.GetPathFields()), Options: decodeOptions(m.GetOptions()), Native: d.native(m.GetNative(), fields),
 	}
 }
 
