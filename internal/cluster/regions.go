@@ -136,7 +136,7 @@ type ReplicaState struct {
 	Leader NodeID
 	// Voters and Learners are the members. A learner is still catching up.
 	Voters, Learners []NodeID
-	// Applied is the last commit applied, and LogIndex the last entry of the log.
+	// Applied is the last commit applied, and LogIndex the last entry of the log that was.
 	Applied  plan.Commit
 	LogIndex uint64
 	// Missing counts the containers that it should have, and lacks or knows to be damaged.
@@ -145,6 +145,9 @@ type ReplicaState struct {
 	MemoryBytes, DiskBytes int64
 	// Problem says why it cannot take writes, as when its disk is full; it is "" if it can.
 	Problem string
+	// Broken says that its log or snapshot cannot be read, as Problem explains. It serves
+	// nothing and stays so: remove it from the region, delete it, and add a new one.
+	Broken bool
 }
 
 // TableState is the live part of one table in one region.
