@@ -52,6 +52,9 @@ func (j *Job) Memory() *memory.Account { return j.memory }
 // Store returns the worker's tables.
 func (j *Job) Store() *storage.Store { return j.worker.store }
 
+// Coordinator runs SQL over the catalog of the pool that the worker is in.
+func (j *Job) Coordinator() cluster.Executor { return j.worker }
+
 // MayWrite reports whether the worker's mode lets the job write files.
 func (j *Job) MayWrite() bool {
 	j.worker.mu.Lock()

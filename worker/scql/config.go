@@ -14,6 +14,7 @@ import (
 
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/planner"
 	"github.com/querndb/quern/storage"
 	"github.com/querndb/quern/storage/files"
 	"github.com/querndb/quern/worker/scql/graph"
@@ -49,8 +50,12 @@ type TrustedParty struct {
 type OfferedTable struct {
 	// Name is DB.TABLE, as plans spell it.
 	Name string `json:"name"`
-	// Path is a file, folder or glob. If it is "", the table is the one named TABLE in the
-	// worker's folder of tables.
+	// Relation is the NAME or SCHEMA.NAME of a table or view in the coordinator's catalog,
+	// and User the role that reads it; "" is the first superuser.
+	Relation string `json:"relation,omitempty"`
+	User     string `json:"user,omitempty"`
+	// Path is a file, folder or glob. With neither it nor Relation, the table is the one
+	// named TABLE in the worker's folder of tables.
 	Path    string            `json:"path,omitempty"`
 	Format  plan.Format       `json:"format,omitempty"`
 	Options map[string]string `json:"options,omitempty"`
@@ -137,8 +142,19 @@ func (t OfferedTable) addTo(offer *graph.Offer, dir string) error {
 		return errors.New("must be named as DB.TABLE")
 	case twice:
 		return errors.New("is listed twice")
+	case t.Relation != "" && (t.Path != "" || t.Format != "" || t.Options != nil || t.Writable):
+		return errors.New(`has a "relation", and so takes only "user" besides`)
+	case t.Relation != "":
+		relation := planner.Name{Name: t.Relation}
+		if schema, rest, ok := strings.Cut(t.Relation, "."); ok {
+			relation = planner.Name{Schema: schema, Name: rest}
+		}
+		offer.Tables[name] = graph.Table{Spec: storage.Spec{Name: name}, Relation: relation, User: t.User}
+		return nil
+	case t.User != "":
+		return errors.New(`has a "user" but no "relation"`)
 	case t.Path == "" && (offer.TablesDir == "" || t.Writable):
-		return errors.New(`needs a "path"`)
+		return errors.New(`needs a "path" or a "relation"`)
 	}
 	table := graph.Table{Spec: storage.Spec{Name: name, Format: t.Format, Options: t.Options}, Writable: t.Writable}
 	if t.Path != "" {

@@ -16,6 +16,7 @@ import (
 
 	pb "github.com/querndb/quern/idl/scql"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/planner"
 	"github.com/querndb/quern/storage"
 )
 
@@ -36,10 +37,13 @@ type Offer struct {
 	DumpDir string
 }
 
-// A Table is some files that a party offers.
+// A Table is some files that a party offers, or else a relation.
 type Table struct {
 	storage.Spec
 	Writable bool
+	// Relation, if it has a Name, is in the coordinator's catalog, and is read as User.
+	Relation planner.Name
+	User     string
 }
 
 // A Setting is what a graph is compiled for.

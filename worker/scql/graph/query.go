@@ -30,7 +30,7 @@ func (s *step) query(sql string, catalog planner.Catalog, want []pb.PrimitiveDat
 	if err != nil {
 		return nil, err
 	}
-	if err := rewrite.Optimize(logical, rewrite.Options{Env: env, Minimal: edges.input != nil}); err != nil {
+	if err := rewrite.Optimize(logical, rewrite.Options{Env: env, Minimal: len(edges.inlets) > 0}); err != nil {
 		return nil, err
 	}
 	fragments, err := distribute.Fragments(logical, distribute.Options{Workers: 1})
@@ -163,12 +163,12 @@ func (s *step) compute(sql string, want []pb.PrimitiveDataType, in ...*value) ([
 		table.Fields, columns = append(table.Fields, types.Field{Name: ref(i), Type: v.column.Type()}), append(columns, v.column)
 	}
 	table.Fields, columns = append(table.Fields, types.Field{Name: "n", Type: types.Int64}), append(columns, nil)
-	e := &edges{input: &feed{rows: in[0].rows()}}
-	return s.query(sql, oneTable{table: table}, want, e, func(n *plan.Node) {
+	input := &feed{rows: in[0].rows()}
+	return s.query(sql, oneTable{table: table}, want, &edges{inlets: []cluster.Inlet{input}}, func(n *plan.Node) {
 		scan := n.Op.(*plan.Scan)
 		for i, field := range scan.Fields {
-			e.input.columns = append(e.input.columns, columns[field])
-			e.input.batch.Columns = append(e.input.batch.Columns, vector.New(scan.Read[i].Type))
+			input.columns = append(input.columns, columns[field])
+			input.batch.Columns = append(input.batch.Columns, vector.New(scan.Read[i].Type))
 		}
 		n.Op, n.Rows = &plan.Receive{Out: scan.Read}, 0 // so few rows get one driver, which keeps their order
 	})
@@ -209,21 +209,21 @@ func (noFiles) Names(context.Context, string) []string { return nil }
 
 // edges are the exchange of a query that reads from and writes to memory.
 type edges struct {
-	input *feed // nil if it reads only tables
+	inlets []cluster.Inlet // by exchange id, from 0; none if it reads only files
 
 	mu     sync.Mutex
 	result vector.Batch
 	held   memory.Reservation
 }
 
-func (e *edges) Outlet(plan.ExchangeID) cluster.Outlet { return e }
-func (e *edges) Inlet(plan.ExchangeID) cluster.Inlet   { return e.input }
-func (e *edges) NewWriter() cluster.BlockWriter        { return e }
-func (*edges) Abandoned() bool                         { return false }
-func (*edges) Finish()                                 {}
-func (*edges) BytesSent() int64                        { return 0 }
-func (*edges) Ready() error                            { return nil }
-func (*edges) Flush() error                            { return nil }
+func (e *edges) Outlet(plan.ExchangeID) cluster.Outlet  { return e }
+func (e *edges) Inlet(id plan.ExchangeID) cluster.Inlet { return e.inlets[id] }
+func (e *edges) NewWriter() cluster.BlockWriter         { return e }
+func (*edges) Abandoned() bool                          { return false }
+func (*edges) Finish()                                  {}
+func (*edges) BytesSent() int64                         { return 0 }
+func (*edges) Ready() error                             { return nil }
+func (*edges) Flush() error                             { return nil }
 
 func (e *edges) Write(b *vector.Batch, _ []*vector.Vector) error {
 	e.mu.Lock()

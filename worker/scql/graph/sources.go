@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/querndb/quern/internal/vector"
 	"github.com/querndb/quern/planner"
 	"github.com/querndb/quern/storage"
+	"github.com/querndb/quern/worker"
 	"github.com/querndb/quern/worker/scql/dialect"
 )
 
@@ -30,10 +32,18 @@ func compileRunSQL(n *node) action {
 		want = append(want, t.ElemType)
 	}
 	return func(s *step) error {
-		catalog := &offered{offer: &n.Offer, store: s.Job.Store(), shown: map[string]*plan.Table{}, real: map[*plan.Table]*plan.Table{}}
-		values, err := s.query(sql, catalog, want, &edges{}, func(n *plan.Node) {
-			if scan := n.Op.(*plan.Scan); catalog.real[scan.Table] != nil {
-				scan.Table = catalog.real[scan.Table]
+		ctx, cancel := context.WithCancel(s.Job.Context())
+		defer cancel()
+		catalog := &offered{
+			offer: &n.Offer, job: s.Job,
+			shown: map[string]*plan.Table{}, real: map[*plan.Table]*plan.Table{}, relations: map[*plan.Table]relation{},
+		}
+		inputs := &edges{}
+		values, err := s.query(sql, catalog, want, inputs, func(n *plan.Node) {
+			scan := n.Op.(*plan.Scan)
+			scan.Table = cmp.Or(catalog.real[scan.Table], scan.Table)
+			if relation, ok := catalog.relations[scan.Table]; ok {
+				relation.replace(ctx, n, inputs)
 			}
 		})
 		if err != nil {
@@ -56,9 +66,11 @@ func (o *Offer) table(name string) (Table, error) {
 type offered struct {
 	noFiles
 	offer *Offer
-	store *storage.Store
+	job   *worker.Job
 	shown map[string]*plan.Table
 	real  map[*plan.Table]*plan.Table
+	// relations are the real tables that the coordinator has.
+	relations map[*plan.Table]relation
 }
 
 func (c *offered) Relation(ctx context.Context, name planner.Name) (*planner.Relation, error) {
@@ -82,8 +94,14 @@ func (c *offered) open(ctx context.Context, name planner.Name) (*plan.Table, err
 	if err != nil {
 		return nil, err
 	}
+	if table.Relation.Name != "" {
+		r := relation{table, c.job.Coordinator()}
+		described, err := r.describe(ctx)
+		c.relations[described] = r
+		return described, err
+	}
 	if len(table.Paths) == 0 {
-		found, err := c.store.Discover(ctx, c.offer.TablesDir)
+		found, err := c.job.Store().Discover(ctx, c.offer.TablesDir)
 		if err != nil {
 			return nil, err
 		}
@@ -93,7 +111,7 @@ func (c *offered) open(ctx context.Context, name planner.Name) (*plan.Table, err
 		}
 		table.Paths = found[i].Paths
 	}
-	return c.store.Table(ctx, table.Spec)
+	return c.job.Store().Table(ctx, table.Spec)
 }
 
 func compileConstant(n *node) action {
