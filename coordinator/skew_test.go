@@ -60,6 +60,36 @@ func TestHotKeysAreSpreadAndChangeNoAnswer(t *testing.T) {
 	}
 }
 
+// With rewrites off, a join builds on the input that is written second.
+func TestKeysHotInEitherInputOfAnyJoinChangeNoAnswer(t *testing.T) {
+	const keys = "(SELECT n % 30000 k, 'row number ' || n s FROM generate_series(1, 40000) g(n)) d"
+	const sums = "SELECT count(*), sum(f.n), count(d.s), sum(length(d.s) * (f.n % 7)), count(*) FILTER (WHERE f.n IS NULL) FROM "
+	hot := skewed(600_000, "CASE WHEN n < 400000 THEN 1 ELSE 2 END")
+	one := newPool(t, 0, coordinator.Config{}).session()
+	three := newPool(t, 3, coordinator.Config{}).session(useShuffle, "SET debug.block_bytes = 65536", "SET debug.rewrites = off")
+	for name, c := range map[string]struct{ from, counter string }{
+		"probe, right":         {hot + " RIGHT JOIN " + keys + " ON f.k = d.k", "hot rows spread"},
+		"probe, full":          {hot + " FULL JOIN " + keys + " ON f.k = d.k", "hot rows spread"},
+		"probe, late match":    {hot + " FULL JOIN " + keys + " ON f.k = d.k AND f.n > length(d.s) * 22000", ""},
+		"probe, no match":      {skewed(600_000, "-1") + " FULL JOIN " + keys + " ON f.k = d.k", "hot rows spread"},
+		"build, inner":         {keys + " JOIN " + hot + " ON f.k = d.k", "hot rows scattered"},
+		"build, right":         {keys + " RIGHT JOIN " + hot + " ON f.k = d.k AND f.n % 3 < length(d.s) % 4", "hot rows copied"},
+		"build, nulls":         {keys + " RIGHT JOIN " + skewed(600_000, "NULL") + " ON f.k = d.k", "hot rows scattered"},
+		"build, empty probe":   {"(SELECT * FROM " + keys + " WHERE k < 0) d RIGHT JOIN " + hot + " ON f.k = d.k", "hot rows scattered"},
+		"build, not scattered": {keys + " LEFT JOIN " + hot + " ON f.k = d.k", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			expect(t, three, sums+c.from, outcome(query(t.Context(), one, sums+c.from)))
+			if c.counter != "" {
+				eventually(t, c.counter, func() bool { return figure(analyze(t, three, sums+c.from), c.counter) > 0 })
+			}
+		})
+	}
+	const shared = "WITH t AS MATERIALIZED (SELECT * FROM %s) SELECT count(*), sum(b.n) FROM t a JOIN t b ON a.n = b.k"
+	expect(t, three, fmt.Sprintf(shared, hot), outcome(query(t.Context(), one, fmt.Sprintf(shared, hot))))
+	expect(t, three, "SELECT count(*) FROM (SELECT f.n FROM generate_series(1, 900000000000) d(k) JOIN "+hot+" ON f.k = d.k % 5 LIMIT 700000) t", "700000")
+}
+
 func TestEvenKeysAreNotSpread(t *testing.T) {
 	session := newPool(t, 3, coordinator.Config{}).session(useShuffle)
 	for _, key := range []string{"n % 5000", "n / 9000"} {

@@ -122,7 +122,7 @@ type shape struct {
 	side bool
 }
 
-// edgesOfRows returns the shapes of f's edges, but for those that carry noteColumns.
+// edgesOfRows returns the shapes of f's edges, but for the side ones that carry noteColumns.
 func edgesOfRows(f *plan.Fragment) map[plan.ExchangeID]shape {
 	edges := map[plan.ExchangeID]shape{}
 	f.Walk(func(n *plan.Node) {
@@ -132,9 +132,21 @@ func edgesOfRows(f *plan.Fragment) map[plan.ExchangeID]shape {
 			if op.Skew != nil {
 				edges[op.Skew.Hot] = shape{routing: plan.RoundRobin, columns: plan.Types(n.Columns())}
 			}
+			if s := op.Scatters; s != nil {
+				edges[s.Scattered] = shape{routing: plan.RoundRobin, columns: plan.Types(n.Columns())}
+				edges[s.Notice] = shape{routing: plan.Broadcast, columns: noteColumns}
+			}
+			if s := op.Copies; s != nil {
+				edges[s.Copied] = shape{routing: plan.Broadcast, columns: plan.Types(n.Columns())}
+				edges[s.Notice] = shape{routing: plan.Broadcast, columns: noteColumns}
+			}
 		case *plan.Receive:
 			edges[op.Exchange] = shape{columns: plan.Types(op.Out)}
 		case *plan.Join:
+			if s := op.Scatter; s != nil {
+				edges[s.Copied] = shape{columns: plan.Types(n.Inputs[0].Columns())}
+				edges[s.Scattered] = shape{columns: plan.Types(n.Inputs[1].Columns())}
+			}
 			if op.Skew != nil {
 				edges[op.Skew.Hot] = shape{columns: plan.Types(n.Inputs[0].Columns())}
 				edges[op.Skew.Lent] = shape{routing: plan.Broadcast, columns: plan.Types(n.Inputs[1].Columns()), side: true}

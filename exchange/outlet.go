@@ -58,6 +58,8 @@ func (o *outlet) connect(receivers []cluster.Peer, budget int64, blockBytes int)
 	o.openChannels.Store(int32(len(receivers)))
 }
 
+func (o *outlet) Receivers() int { return len(o.channels) }
+
 func (o *outlet) NewWriter() cluster.BlockWriter { return newWriter(o) }
 
 func (o *outlet) Abandoned() bool { return o.openChannels.Load() == 0 }

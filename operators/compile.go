@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"cmp"
 	"maps"
 
 	"github.com/querndb/quern/internal/expr"
@@ -101,16 +102,17 @@ func (c *compiler) stream(node *plan.Node) (*pipeline.Stream, error) {
 }
 
 func (c *compiler) join(node *plan.Node, op *plan.Join) (*pipeline.Stream, error) {
-	right, err := c.stream(node.Inputs[1])
+	scatter := cmp.Or(op.Scatter, &plan.Scatter{})
+	right, err := c.alongside(node.Inputs[1], scatter.Scattered)
 	if err != nil {
 		return nil, err
 	}
-	left := func() (*pipeline.Stream, error) { return c.stream(node.Inputs[0]) }
+	left := func() (*pipeline.Stream, error) { return c.alongside(node.Inputs[0], scatter.Copied) }
 	peers := join.Peers{Instances: c.instance.Count, Publish: c.publishFilter}
 	if op.Skew == nil {
 		return join.Build(c.g, node, right, left, peers)
 	}
-	peers.Lend = c.newLender(node, op.Skew).lend
+	peers.Lend = c.newLender(node, op).lend
 	cold, err := join.Build(c.g, node, right, left, peers)
 	if err != nil {
 		return nil, err

@@ -20,30 +20,51 @@ func (c *compiler) send(node *plan.Node) error {
 		return err
 	}
 	part, outlet := c.g.Part(node, "send"), c.instance.Exchange.Outlet(op.Exchange)
-	var spread *spreader
-	if op.Skew != nil {
-		spread = c.newSpreader(part, op.Skew)
-	}
+	detours := c.detours(part, op)
 	open := func() (pipeline.Sink, error) {
 		keys, err := expr.NewEvaluator(op.Keys, input.IDs(), c.g.Env)
 		if err != nil {
 			return nil, err
 		}
 		writer := outlet.NewWriter()
-		if spread != nil {
-			writer = spread.wrap(writer)
+		for _, d := range detours {
+			writer = d.wrap(writer)
 		}
 		return &sender{outlet: outlet, writer: writer, keys: keys}, nil
 	}
 	input.Into(part, open, func() error {
 		part.Count(plan.BytesSent, outlet.BytesSent())
 		outlet.Finish()
-		if spread != nil {
-			spread.finish()
+		for _, d := range detours {
+			if err := d.finish(); err != nil {
+				return err
+			}
 		}
 		return nil
 	})
 	return nil
+}
+
+// A detour takes the rows of hot keys out of a shuffle, and sends them by another edge.
+type detour interface {
+	// wrap returns one driver's writer, which passes the other rows to cold.
+	wrap(cold cluster.BlockWriter) cluster.BlockWriter
+	// finish is called after every writer's Flush.
+	finish() error
+}
+
+// detours returns those of a Send. The last sees the rows first.
+func (c *compiler) detours(part *pipeline.Part, op *plan.Send) (detours []detour) {
+	if op.Skew != nil {
+		detours = append(detours, c.newSpreader(part, op.Skew))
+	}
+	if op.Scatters != nil {
+		detours = append(detours, c.newScatterer(part, op.Scatters))
+	}
+	if op.Copies != nil { // last, since no one owner could lend the rows of a scattered key
+		detours = append(detours, c.newCopier(part, op.Copies))
+	}
+	return detours
 }
 
 type sender struct {

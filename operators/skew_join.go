@@ -1,27 +1,38 @@
 package operators
 
 import (
-	"encoding/binary"
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/querndb/quern/exchange"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
-	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/vector"
 	"github.com/querndb/quern/internal/wait"
 	"github.com/querndb/quern/operators/join"
 	"github.com/querndb/quern/operators/pipeline"
 )
 
-// maxLentBytes bounds the right rows that one owner lends, which are sent without credit.
-const maxLentBytes = 8 << 20
+const (
+	// maxLentBytes bounds the right rows that one owner lends, which are sent without credit.
+	maxLentBytes = 8 << 20
+	// An owner looks so many times, this far apart, for the rows of a key to be matched.
+	matchLooks, matchPause = 50, 2 * time.Millisecond
+)
 
 // hotJoin returns the second join of a plan.Skew: of the Hot edge with the Lent one.
 // Its figures add to those of node.
 func (c *compiler) hotJoin(node *plan.Node, op *plan.Join) (*pipeline.Stream, error) {
 	second := *op
-	second.RuntimeFilters, second.Skew = nil, nil
+	second.RuntimeFilters, second.Skew, second.Scatter = nil, nil, nil
+	switch op.Kind { // Lent rows have a match already, so none is owed.
+	case plan.RightJoin:
+		second.Kind = plan.InnerJoin
+	case plan.FullJoin:
+		second.Kind = plan.LeftJoin
+	default:
+	}
 	hot := *node.Inputs[0]
 	hot.Op = &plan.Receive{Exchange: op.Skew.Hot, Out: hot.Columns()}
 	lent := plan.New(&plan.Receive{Exchange: op.Skew.Lent, Out: node.Inputs[1].Columns()})
@@ -33,6 +44,8 @@ type lender struct {
 	skew         *plan.Skew
 	index, count int
 	columns      int // of the right input
+	// moot says that further matches change nothing, so that keys are granted with no rows.
+	moot         bool
 	asks         cluster.Inlet
 	reader       cluster.BlockReader
 	grants, lent cluster.Outlet
@@ -42,13 +55,16 @@ type lender struct {
 	scanned int
 	hasher  exchange.Hasher
 	keys    *vector.Batch
+	looks   int
+	pause   wait.Signal
 }
 
-func (c *compiler) newLender(node *plan.Node, skew *plan.Skew) *lender {
-	edges := c.instance.Exchange
+func (c *compiler) newLender(node *plan.Node, op *plan.Join) *lender {
+	skew, edges := op.Skew, c.instance.Exchange
 	asks := edges.Inlet(skew.Asks)
 	return &lender{
 		skew: skew, index: c.instance.Index, count: c.instance.Count, columns: len(node.Inputs[1].Columns()),
+		moot: op.Kind == plan.RightSemiJoin || op.Kind == plan.RightAntiJoin,
 		asks: asks, reader: asks.NewReader(cluster.AnySender), grants: edges.Outlet(skew.Grants), lent: edges.Outlet(skew.Lent),
 	}
 }
@@ -73,8 +89,29 @@ func (l *lender) lend(table join.Built) error {
 		l.scan(table)
 		return wait.ErrYield
 	}
+	if err := l.awaitMatches(table); err != nil {
+		return err
+	}
 	defer l.lent.Finish()
 	return l.answer(table)
+}
+
+// awaitMatches gives up, if the join emits right rows for having or lacking a match, the
+// keys whose rows have not all found one. It allows for the left rows that are on their way.
+func (l *lender) awaitMatches(table join.Built) error {
+	unmatched := func(_ uint64, rows []uint32) bool {
+		return table.Matched != nil && slices.ContainsFunc(rows, func(row uint32) bool { return !table.Matched(row) })
+	}
+	for hash, rows := range l.rows {
+		if l.looks < matchLooks && unmatched(hash, rows) {
+			l.looks++
+			blocked := l.pause.Wait(wait.Peers)
+			time.AfterFunc(matchPause, l.pause.Notify)
+			return blocked
+		}
+	}
+	maps.DeleteFunc(l.rows, unmatched)
+	return nil
 }
 
 // scan looks at the table's next rows, and gives up the keys that have too many.
@@ -103,18 +140,17 @@ func (l *lender) scan(table join.Built) {
 }
 
 func (l *lender) answer(table join.Built) error {
-	if len(l.rows) == 0 {
-		l.grants.Finish()
-		return nil
+	granted := slices.Collect(maps.Keys(l.rows))
+	table.Part.Count("hot_keys", int64(len(granted)))
+	if len(granted) == 0 || l.moot {
+		return sendHashes(l.grants, granted)
 	}
 	right := &vector.Batch{Columns: table.Rows.Columns[:l.columns], Rows: table.Rows.Rows}
 	view, picked, writer := vector.NewBatch(right.Types()), vector.NewBatch(right.Types()), l.lent.NewWriter()
 	defer view.Release()
 	defer picked.Release()
 	view.Slice(right, 0, right.Rows)
-	var granted []uint64
-	for hash, rows := range l.rows {
-		granted = append(granted, hash)
+	for _, rows := range l.rows {
 		table.Part.Count("rows_lent", int64(len(rows)))
 		for some := range slices.Chunk(rows, vector.MaxRows) {
 			picked.Select(view, some)
@@ -126,32 +162,5 @@ func (l *lender) answer(table join.Built) error {
 	if err := writer.Flush(); err != nil {
 		return err
 	}
-	table.Part.Count("hot_keys", int64(len(granted)))
 	return sendHashes(l.grants, granted)
-}
-
-// sendHashes sends a list as an edge's only row.
-func sendHashes(outlet cluster.Outlet, hashes []uint64) error {
-	var data []byte
-	for _, hash := range hashes {
-		data = binary.LittleEndian.AppendUint64(data, hash)
-	}
-	return sendOnly(outlet, data)
-}
-
-// receiveHashes returns some sender's list, or nil after the last.
-func receiveHashes(reader cluster.BlockReader) ([]uint64, error) {
-	b, err := reader.Next()
-	if b == nil {
-		return nil, err
-	}
-	data := []byte(b.Columns[0].Peek(0).Str())
-	if b.Rows != 1 || len(data) == 0 || len(data)%8 != 0 || len(data) > 8*windowSamples {
-		return nil, sqlerr.New(sqlerr.ProtocolViolation, "malformed list of hot keys, of %d bytes", len(data))
-	}
-	var hashes []uint64
-	for word := range slices.Chunk(data, 8) {
-		hashes = append(hashes, binary.LittleEndian.Uint64(word))
-	}
-	return hashes, nil
 }

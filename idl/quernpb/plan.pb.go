@@ -313,7 +313,7 @@ func (x Aggregate_Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Aggregate_Phase.Descriptor instead.
 func (Aggregate_Phase) EnumDescriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{36, 0}
+	return file_idl_plan_proto_rawDescGZIP(), []int{37, 0}
 }
 
 type Window_Unit int32
@@ -362,7 +362,7 @@ func (x Window_Unit) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Window_Unit.Descriptor instead.
 func (Window_Unit) EnumDescriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{37, 0}
+	return file_idl_plan_proto_rawDescGZIP(), []int{38, 0}
 }
 
 type Window_Exclusion int32
@@ -414,7 +414,7 @@ func (x Window_Exclusion) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Window_Exclusion.Descriptor instead.
 func (Window_Exclusion) EnumDescriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{37, 1}
+	return file_idl_plan_proto_rawDescGZIP(), []int{38, 1}
 }
 
 type Window_Bound_Kind int32
@@ -469,7 +469,7 @@ func (x Window_Bound_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Window_Bound_Kind.Descriptor instead.
 func (Window_Bound_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{37, 0, 0}
+	return file_idl_plan_proto_rawDescGZIP(), []int{38, 0, 0}
 }
 
 type Send_Routing int32
@@ -522,7 +522,7 @@ func (x Send_Routing) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Send_Routing.Descriptor instead.
 func (Send_Routing) EnumDescriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{45, 0}
+	return file_idl_plan_proto_rawDescGZIP(), []int{46, 0}
 }
 
 // One worker's share of a fragment.
@@ -3153,6 +3153,7 @@ type Join struct {
 	Test           *Expr                  `protobuf:"bytes,5,opt,name=test,proto3" json:"test,omitempty"`
 	RuntimeFilters []*FilterSource        `protobuf:"bytes,6,rep,name=runtime_filters,json=runtimeFilters,proto3" json:"runtime_filters,omitempty"`
 	Skew           *Skew                  `protobuf:"bytes,7,opt,name=skew,proto3" json:"skew,omitempty"`
+	Scatter        *Scatter               `protobuf:"bytes,8,opt,name=scatter,proto3" json:"scatter,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -3232,6 +3233,13 @@ func (x *Join) GetRuntimeFilters() []*FilterSource {
 func (x *Join) GetSkew() *Skew {
 	if x != nil {
 		return x.Skew
+	}
+	return nil
+}
+
+func (x *Join) GetScatter() *Scatter {
+	if x != nil {
+		return x.Scatter
 	}
 	return nil
 }
@@ -3319,6 +3327,71 @@ func (x *Skew) GetHot() int32 {
 	return 0
 }
 
+// Lets a shuffle join spread the keys that are hot in its second input. The Join and the
+// Sends of both inputs carry the same; docs/reliability.md describes the three exchanges.
+type Scatter struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From the second input's Send to the Join.
+	Scattered int32 `protobuf:"varint,1,opt,name=scattered,proto3" json:"scattered,omitempty"`
+	// From the first input's Send to the Join.
+	Copied int32 `protobuf:"varint,2,opt,name=copied,proto3" json:"copied,omitempty"`
+	// From the second input's Send to the first's.
+	Notice        int32 `protobuf:"varint,3,opt,name=notice,proto3" json:"notice,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Scatter) Reset() {
+	*x = Scatter{}
+	mi := &file_idl_plan_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Scatter) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Scatter) ProtoMessage() {}
+
+func (x *Scatter) ProtoReflect() protoreflect.Message {
+	mi := &file_idl_plan_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Scatter.ProtoReflect.Descriptor instead.
+func (*Scatter) Descriptor() ([]byte, []int) {
+	return file_idl_plan_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *Scatter) GetScattered() int32 {
+	if x != nil {
+		return x.Scattered
+	}
+	return 0
+}
+
+func (x *Scatter) GetCopied() int32 {
+	if x != nil {
+		return x.Copied
+	}
+	return 0
+}
+
+func (x *Scatter) GetNotice() int32 {
+	if x != nil {
+		return x.Notice
+	}
+	return 0
+}
+
 // Emits its keys, then each call's out or, if partial, its state.
 type Aggregate struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -3331,7 +3404,7 @@ type Aggregate struct {
 
 func (x *Aggregate) Reset() {
 	*x = Aggregate{}
-	mi := &file_idl_plan_proto_msgTypes[36]
+	mi := &file_idl_plan_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3343,7 +3416,7 @@ func (x *Aggregate) String() string {
 func (*Aggregate) ProtoMessage() {}
 
 func (x *Aggregate) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[36]
+	mi := &file_idl_plan_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3356,7 +3429,7 @@ func (x *Aggregate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Aggregate.ProtoReflect.Descriptor instead.
 func (*Aggregate) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{36}
+	return file_idl_plan_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Aggregate) GetPhase() Aggregate_Phase {
@@ -3392,7 +3465,7 @@ type Window struct {
 
 func (x *Window) Reset() {
 	*x = Window{}
-	mi := &file_idl_plan_proto_msgTypes[37]
+	mi := &file_idl_plan_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3404,7 +3477,7 @@ func (x *Window) String() string {
 func (*Window) ProtoMessage() {}
 
 func (x *Window) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[37]
+	mi := &file_idl_plan_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3417,7 +3490,7 @@ func (x *Window) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window.ProtoReflect.Descriptor instead.
 func (*Window) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{37}
+	return file_idl_plan_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Window) GetPartitionBy() []*Expr {
@@ -3450,7 +3523,7 @@ type Sort struct {
 
 func (x *Sort) Reset() {
 	*x = Sort{}
-	mi := &file_idl_plan_proto_msgTypes[38]
+	mi := &file_idl_plan_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3462,7 +3535,7 @@ func (x *Sort) String() string {
 func (*Sort) ProtoMessage() {}
 
 func (x *Sort) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[38]
+	mi := &file_idl_plan_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3475,7 +3548,7 @@ func (x *Sort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sort.ProtoReflect.Descriptor instead.
 func (*Sort) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{38}
+	return file_idl_plan_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Sort) GetKeys() []*SortKey {
@@ -3497,7 +3570,7 @@ type TopN struct {
 
 func (x *TopN) Reset() {
 	*x = TopN{}
-	mi := &file_idl_plan_proto_msgTypes[39]
+	mi := &file_idl_plan_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3509,7 +3582,7 @@ func (x *TopN) String() string {
 func (*TopN) ProtoMessage() {}
 
 func (x *TopN) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[39]
+	mi := &file_idl_plan_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3522,7 +3595,7 @@ func (x *TopN) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopN.ProtoReflect.Descriptor instead.
 func (*TopN) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{39}
+	return file_idl_plan_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *TopN) GetKeys() []*SortKey {
@@ -3557,7 +3630,7 @@ type Limit struct {
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_idl_plan_proto_msgTypes[40]
+	mi := &file_idl_plan_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3569,7 +3642,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[40]
+	mi := &file_idl_plan_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3582,7 +3655,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{40}
+	return file_idl_plan_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Limit) GetOffset() int64 {
@@ -3610,7 +3683,7 @@ type Union struct {
 
 func (x *Union) Reset() {
 	*x = Union{}
-	mi := &file_idl_plan_proto_msgTypes[41]
+	mi := &file_idl_plan_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3622,7 +3695,7 @@ func (x *Union) String() string {
 func (*Union) ProtoMessage() {}
 
 func (x *Union) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[41]
+	mi := &file_idl_plan_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3635,7 +3708,7 @@ func (x *Union) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Union.ProtoReflect.Descriptor instead.
 func (*Union) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{41}
+	return file_idl_plan_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Union) GetOut() []*Column {
@@ -3665,7 +3738,7 @@ type Recursive struct {
 
 func (x *Recursive) Reset() {
 	*x = Recursive{}
-	mi := &file_idl_plan_proto_msgTypes[42]
+	mi := &file_idl_plan_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3677,7 +3750,7 @@ func (x *Recursive) String() string {
 func (*Recursive) ProtoMessage() {}
 
 func (x *Recursive) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[42]
+	mi := &file_idl_plan_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3690,7 +3763,7 @@ func (x *Recursive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recursive.ProtoReflect.Descriptor instead.
 func (*Recursive) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{42}
+	return file_idl_plan_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Recursive) GetSpool() int32 {
@@ -3739,7 +3812,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_idl_plan_proto_msgTypes[43]
+	mi := &file_idl_plan_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3751,7 +3824,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[43]
+	mi := &file_idl_plan_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3764,7 +3837,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{43}
+	return file_idl_plan_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Write) GetFormat() string {
@@ -3841,7 +3914,7 @@ type Modify struct {
 
 func (x *Modify) Reset() {
 	*x = Modify{}
-	mi := &file_idl_plan_proto_msgTypes[44]
+	mi := &file_idl_plan_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3853,7 +3926,7 @@ func (x *Modify) String() string {
 func (*Modify) ProtoMessage() {}
 
 func (x *Modify) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[44]
+	mi := &file_idl_plan_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3866,7 +3939,7 @@ func (x *Modify) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Modify.ProtoReflect.Descriptor instead.
 func (*Modify) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{44}
+	return file_idl_plan_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Modify) GetTable() *Table {
@@ -3906,18 +3979,21 @@ func (x *Modify) GetOut() []*Column {
 
 // Passes its input to an exchange.
 type Send struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Exchange      int32                  `protobuf:"varint,1,opt,name=exchange,proto3" json:"exchange,omitempty"`
-	Routing       Send_Routing           `protobuf:"varint,2,opt,name=routing,proto3,enum=quern.v1.Send_Routing" json:"routing,omitempty"`
-	Keys          []*Expr                `protobuf:"bytes,3,rep,name=keys,proto3" json:"keys,omitempty"`
-	Skew          *Skew                  `protobuf:"bytes,4,opt,name=skew,proto3" json:"skew,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Exchange int32                  `protobuf:"varint,1,opt,name=exchange,proto3" json:"exchange,omitempty"`
+	Routing  Send_Routing           `protobuf:"varint,2,opt,name=routing,proto3,enum=quern.v1.Send_Routing" json:"routing,omitempty"`
+	Keys     []*Expr                `protobuf:"bytes,3,rep,name=keys,proto3" json:"keys,omitempty"`
+	Skew     *Skew                  `protobuf:"bytes,4,opt,name=skew,proto3" json:"skew,omitempty"`
+	// On the Send of a join's second input, and of its first.
+	Scatters      *Scatter `protobuf:"bytes,5,opt,name=scatters,proto3" json:"scatters,omitempty"`
+	Copies        *Scatter `protobuf:"bytes,6,opt,name=copies,proto3" json:"copies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Send) Reset() {
 	*x = Send{}
-	mi := &file_idl_plan_proto_msgTypes[45]
+	mi := &file_idl_plan_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3929,7 +4005,7 @@ func (x *Send) String() string {
 func (*Send) ProtoMessage() {}
 
 func (x *Send) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[45]
+	mi := &file_idl_plan_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3942,7 +4018,7 @@ func (x *Send) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Send.ProtoReflect.Descriptor instead.
 func (*Send) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{45}
+	return file_idl_plan_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Send) GetExchange() int32 {
@@ -3973,6 +4049,20 @@ func (x *Send) GetSkew() *Skew {
 	return nil
 }
 
+func (x *Send) GetScatters() *Scatter {
+	if x != nil {
+		return x.Scatters
+	}
+	return nil
+}
+
+func (x *Send) GetCopies() *Scatter {
+	if x != nil {
+		return x.Copies
+	}
+	return nil
+}
+
 type NativeTable_Field struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// From 1; or, not stored, -1 for the row's id, -2 for its weight, -3 for its commit.
@@ -3986,7 +4076,7 @@ type NativeTable_Field struct {
 
 func (x *NativeTable_Field) Reset() {
 	*x = NativeTable_Field{}
-	mi := &file_idl_plan_proto_msgTypes[46]
+	mi := &file_idl_plan_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3998,7 +4088,7 @@ func (x *NativeTable_Field) String() string {
 func (*NativeTable_Field) ProtoMessage() {}
 
 func (x *NativeTable_Field) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[46]
+	mi := &file_idl_plan_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4049,7 +4139,7 @@ type NativeTable_Parts struct {
 
 func (x *NativeTable_Parts) Reset() {
 	*x = NativeTable_Parts{}
-	mi := &file_idl_plan_proto_msgTypes[47]
+	mi := &file_idl_plan_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4061,7 +4151,7 @@ func (x *NativeTable_Parts) String() string {
 func (*NativeTable_Parts) ProtoMessage() {}
 
 func (x *NativeTable_Parts) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[47]
+	mi := &file_idl_plan_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4109,7 +4199,7 @@ type Join_Key struct {
 
 func (x *Join_Key) Reset() {
 	*x = Join_Key{}
-	mi := &file_idl_plan_proto_msgTypes[48]
+	mi := &file_idl_plan_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4121,7 +4211,7 @@ func (x *Join_Key) String() string {
 func (*Join_Key) ProtoMessage() {}
 
 func (x *Join_Key) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[48]
+	mi := &file_idl_plan_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4173,7 +4263,7 @@ type Aggregate_Call struct {
 
 func (x *Aggregate_Call) Reset() {
 	*x = Aggregate_Call{}
-	mi := &file_idl_plan_proto_msgTypes[49]
+	mi := &file_idl_plan_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4185,7 +4275,7 @@ func (x *Aggregate_Call) String() string {
 func (*Aggregate_Call) ProtoMessage() {}
 
 func (x *Aggregate_Call) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[49]
+	mi := &file_idl_plan_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4198,7 +4288,7 @@ func (x *Aggregate_Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Aggregate_Call.ProtoReflect.Descriptor instead.
 func (*Aggregate_Call) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{36, 0}
+	return file_idl_plan_proto_rawDescGZIP(), []int{37, 0}
 }
 
 func (x *Aggregate_Call) GetName() string {
@@ -4261,7 +4351,7 @@ type Window_Bound struct {
 
 func (x *Window_Bound) Reset() {
 	*x = Window_Bound{}
-	mi := &file_idl_plan_proto_msgTypes[50]
+	mi := &file_idl_plan_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4273,7 +4363,7 @@ func (x *Window_Bound) String() string {
 func (*Window_Bound) ProtoMessage() {}
 
 func (x *Window_Bound) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[50]
+	mi := &file_idl_plan_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4286,7 +4376,7 @@ func (x *Window_Bound) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window_Bound.ProtoReflect.Descriptor instead.
 func (*Window_Bound) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{37, 0}
+	return file_idl_plan_proto_rawDescGZIP(), []int{38, 0}
 }
 
 func (x *Window_Bound) GetKind() Window_Bound_Kind {
@@ -4319,7 +4409,7 @@ type Window_Call struct {
 
 func (x *Window_Call) Reset() {
 	*x = Window_Call{}
-	mi := &file_idl_plan_proto_msgTypes[51]
+	mi := &file_idl_plan_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4331,7 +4421,7 @@ func (x *Window_Call) String() string {
 func (*Window_Call) ProtoMessage() {}
 
 func (x *Window_Call) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_plan_proto_msgTypes[51]
+	mi := &file_idl_plan_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4344,7 +4434,7 @@ func (x *Window_Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window_Call.ProtoReflect.Descriptor instead.
 func (*Window_Call) Descriptor() ([]byte, []int) {
-	return file_idl_plan_proto_rawDescGZIP(), []int{37, 1}
+	return file_idl_plan_proto_rawDescGZIP(), []int{38, 1}
 }
 
 func (x *Window_Call) GetName() string {
@@ -4649,7 +4739,7 @@ const file_idl_plan_proto_rawDesc = "" +
 	"\x05lists\x18\x01 \x03(\v2\x14.quern.v1.AssignmentR\x05lists\x120\n" +
 	"\n" +
 	"ordinality\x18\x02 \x01(\v2\x10.quern.v1.ColumnR\n" +
-	"ordinality\"\xa2\x04\n" +
+	"ordinality\"\xcf\x04\n" +
 	"\x04Join\x12'\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x13.quern.v1.Join.KindR\x04kind\x12&\n" +
 	"\x04keys\x18\x02 \x03(\v2\x12.quern.v1.Join.KeyR\x04keys\x12,\n" +
@@ -4657,7 +4747,8 @@ const file_idl_plan_proto_rawDesc = "" +
 	"\x04mark\x18\x04 \x01(\v2\x10.quern.v1.ColumnR\x04mark\x12\"\n" +
 	"\x04test\x18\x05 \x01(\v2\x0e.quern.v1.ExprR\x04test\x12?\n" +
 	"\x0fruntime_filters\x18\x06 \x03(\v2\x16.quern.v1.FilterSourceR\x0eruntimeFilters\x12\"\n" +
-	"\x04skew\x18\a \x01(\v2\x0e.quern.v1.SkewR\x04skew\x1ap\n" +
+	"\x04skew\x18\a \x01(\v2\x0e.quern.v1.SkewR\x04skew\x12+\n" +
+	"\ascatter\x18\b \x01(\v2\x11.quern.v1.ScatterR\ascatter\x1ap\n" +
 	"\x03Key\x12\"\n" +
 	"\x04left\x18\x01 \x01(\v2\x0e.quern.v1.ExprR\x04left\x12$\n" +
 	"\x05right\x18\x02 \x01(\v2\x0e.quern.v1.ExprR\x05right\x12\x1f\n" +
@@ -4682,7 +4773,11 @@ const file_idl_plan_proto_rawDesc = "" +
 	"\x04asks\x18\x02 \x01(\x05R\x04asks\x12\x16\n" +
 	"\x06grants\x18\x03 \x01(\x05R\x06grants\x12\x12\n" +
 	"\x04lent\x18\x04 \x01(\x05R\x04lent\x12\x10\n" +
-	"\x03hot\x18\x05 \x01(\x05R\x03hot\"\xc4\x03\n" +
+	"\x03hot\x18\x05 \x01(\x05R\x03hot\"W\n" +
+	"\aScatter\x12\x1c\n" +
+	"\tscattered\x18\x01 \x01(\x05R\tscattered\x12\x16\n" +
+	"\x06copied\x18\x02 \x01(\x05R\x06copied\x12\x16\n" +
+	"\x06notice\x18\x03 \x01(\x05R\x06notice\"\xc4\x03\n" +
 	"\tAggregate\x12/\n" +
 	"\x05phase\x18\x01 \x01(\x0e2\x19.quern.v1.Aggregate.PhaseR\x05phase\x12(\n" +
 	"\x04keys\x18\x02 \x03(\v2\x14.quern.v1.AssignmentR\x04keys\x12.\n" +
@@ -4762,12 +4857,14 @@ const file_idl_plan_proto_rawDesc = "" +
 	"\x06insert\x18\x02 \x01(\bR\x06insert\x12\x16\n" +
 	"\x06delete\x18\x03 \x01(\bR\x06delete\x127\n" +
 	"\breplaces\x18\x04 \x01(\v2\x1b.quern.v1.NativeTable.PartsR\breplaces\x12\"\n" +
-	"\x03out\x18\x05 \x03(\v2\x10.quern.v1.ColumnR\x03out\"\xe0\x01\n" +
+	"\x03out\x18\x05 \x03(\v2\x10.quern.v1.ColumnR\x03out\"\xba\x02\n" +
 	"\x04Send\x12\x1a\n" +
 	"\bexchange\x18\x01 \x01(\x05R\bexchange\x120\n" +
 	"\arouting\x18\x02 \x01(\x0e2\x16.quern.v1.Send.RoutingR\arouting\x12\"\n" +
 	"\x04keys\x18\x03 \x03(\v2\x0e.quern.v1.ExprR\x04keys\x12\"\n" +
-	"\x04skew\x18\x04 \x01(\v2\x0e.quern.v1.SkewR\x04skew\"B\n" +
+	"\x04skew\x18\x04 \x01(\v2\x0e.quern.v1.SkewR\x04skew\x12-\n" +
+	"\bscatters\x18\x05 \x01(\v2\x11.quern.v1.ScatterR\bscatters\x12)\n" +
+	"\x06copies\x18\x06 \x01(\v2\x11.quern.v1.ScatterR\x06copies\"B\n" +
 	"\aRouting\x12\n" +
 	"\n" +
 	"\x06GATHER\x10\x00\x12\r\n" +
@@ -4788,7 +4885,7 @@ func file_idl_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_idl_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
-var file_idl_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
+var file_idl_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 53)
 var file_idl_plan_proto_goTypes = []any{
 	(Type_Kind)(0),            // 0: quern.v1.Type.Kind
 	(Expr_Op)(0),              // 1: quern.v1.Expr.Op
@@ -4834,22 +4931,23 @@ var file_idl_plan_proto_goTypes = []any{
 	(*Unnest)(nil),            // 41: quern.v1.Unnest
 	(*Join)(nil),              // 42: quern.v1.Join
 	(*Skew)(nil),              // 43: quern.v1.Skew
-	(*Aggregate)(nil),         // 44: quern.v1.Aggregate
-	(*Window)(nil),            // 45: quern.v1.Window
-	(*Sort)(nil),              // 46: quern.v1.Sort
-	(*TopN)(nil),              // 47: quern.v1.TopN
-	(*Limit)(nil),             // 48: quern.v1.Limit
-	(*Union)(nil),             // 49: quern.v1.Union
-	(*Recursive)(nil),         // 50: quern.v1.Recursive
-	(*Write)(nil),             // 51: quern.v1.Write
-	(*Modify)(nil),            // 52: quern.v1.Modify
-	(*Send)(nil),              // 53: quern.v1.Send
-	(*NativeTable_Field)(nil), // 54: quern.v1.NativeTable.Field
-	(*NativeTable_Parts)(nil), // 55: quern.v1.NativeTable.Parts
-	(*Join_Key)(nil),          // 56: quern.v1.Join.Key
-	(*Aggregate_Call)(nil),    // 57: quern.v1.Aggregate.Call
-	(*Window_Bound)(nil),      // 58: quern.v1.Window.Bound
-	(*Window_Call)(nil),       // 59: quern.v1.Window.Call
+	(*Scatter)(nil),           // 44: quern.v1.Scatter
+	(*Aggregate)(nil),         // 45: quern.v1.Aggregate
+	(*Window)(nil),            // 46: quern.v1.Window
+	(*Sort)(nil),              // 47: quern.v1.Sort
+	(*TopN)(nil),              // 48: quern.v1.TopN
+	(*Limit)(nil),             // 49: quern.v1.Limit
+	(*Union)(nil),             // 50: quern.v1.Union
+	(*Recursive)(nil),         // 51: quern.v1.Recursive
+	(*Write)(nil),             // 52: quern.v1.Write
+	(*Modify)(nil),            // 53: quern.v1.Modify
+	(*Send)(nil),              // 54: quern.v1.Send
+	(*NativeTable_Field)(nil), // 55: quern.v1.NativeTable.Field
+	(*NativeTable_Parts)(nil), // 56: quern.v1.NativeTable.Parts
+	(*Join_Key)(nil),          // 57: quern.v1.Join.Key
+	(*Aggregate_Call)(nil),    // 58: quern.v1.Aggregate.Call
+	(*Window_Bound)(nil),      // 59: quern.v1.Window.Bound
+	(*Window_Call)(nil),       // 60: quern.v1.Window.Call
 }
 var file_idl_plan_proto_depIdxs = []int32{
 	9,   // 0: quern.v1.Instance.id:type_name -> quern.v1.InstanceId
@@ -4866,8 +4964,8 @@ var file_idl_plan_proto_depIdxs = []int32{
 	20,  // 11: quern.v1.Table.fields:type_name -> quern.v1.Field
 	14,  // 12: quern.v1.Table.options:type_name -> quern.v1.Option
 	18,  // 13: quern.v1.Table.native:type_name -> quern.v1.NativeTable
-	54,  // 14: quern.v1.NativeTable.fields:type_name -> quern.v1.NativeTable.Field
-	55,  // 15: quern.v1.NativeTable.only:type_name -> quern.v1.NativeTable.Parts
+	55,  // 14: quern.v1.NativeTable.fields:type_name -> quern.v1.NativeTable.Field
+	56,  // 15: quern.v1.NativeTable.only:type_name -> quern.v1.NativeTable.Parts
 	0,   // 16: quern.v1.Type.kind:type_name -> quern.v1.Type.Kind
 	20,  // 17: quern.v1.Type.fields:type_name -> quern.v1.Field
 	19,  // 18: quern.v1.Field.type:type_name -> quern.v1.Type
@@ -4894,16 +4992,16 @@ var file_idl_plan_proto_depIdxs = []int32{
 	40,  // 39: quern.v1.Node.expand:type_name -> quern.v1.Expand
 	41,  // 40: quern.v1.Node.unnest:type_name -> quern.v1.Unnest
 	42,  // 41: quern.v1.Node.join:type_name -> quern.v1.Join
-	44,  // 42: quern.v1.Node.aggregate:type_name -> quern.v1.Aggregate
-	45,  // 43: quern.v1.Node.window:type_name -> quern.v1.Window
-	46,  // 44: quern.v1.Node.sort:type_name -> quern.v1.Sort
-	47,  // 45: quern.v1.Node.top_n:type_name -> quern.v1.TopN
-	48,  // 46: quern.v1.Node.limit:type_name -> quern.v1.Limit
-	49,  // 47: quern.v1.Node.union:type_name -> quern.v1.Union
-	50,  // 48: quern.v1.Node.recursive:type_name -> quern.v1.Recursive
-	51,  // 49: quern.v1.Node.write:type_name -> quern.v1.Write
-	53,  // 50: quern.v1.Node.send:type_name -> quern.v1.Send
-	52,  // 51: quern.v1.Node.modify:type_name -> quern.v1.Modify
+	45,  // 42: quern.v1.Node.aggregate:type_name -> quern.v1.Aggregate
+	46,  // 43: quern.v1.Node.window:type_name -> quern.v1.Window
+	47,  // 44: quern.v1.Node.sort:type_name -> quern.v1.Sort
+	48,  // 45: quern.v1.Node.top_n:type_name -> quern.v1.TopN
+	49,  // 46: quern.v1.Node.limit:type_name -> quern.v1.Limit
+	50,  // 47: quern.v1.Node.union:type_name -> quern.v1.Union
+	51,  // 48: quern.v1.Node.recursive:type_name -> quern.v1.Recursive
+	52,  // 49: quern.v1.Node.write:type_name -> quern.v1.Write
+	54,  // 50: quern.v1.Node.send:type_name -> quern.v1.Send
+	53,  // 51: quern.v1.Node.modify:type_name -> quern.v1.Modify
 	17,  // 52: quern.v1.Scan.table:type_name -> quern.v1.Table
 	23,  // 53: quern.v1.Scan.read:type_name -> quern.v1.Column
 	22,  // 54: quern.v1.Scan.filters:type_name -> quern.v1.Expr
@@ -4921,54 +5019,57 @@ var file_idl_plan_proto_depIdxs = []int32{
 	24,  // 66: quern.v1.Unnest.lists:type_name -> quern.v1.Assignment
 	23,  // 67: quern.v1.Unnest.ordinality:type_name -> quern.v1.Column
 	2,   // 68: quern.v1.Join.kind:type_name -> quern.v1.Join.Kind
-	56,  // 69: quern.v1.Join.keys:type_name -> quern.v1.Join.Key
+	57,  // 69: quern.v1.Join.keys:type_name -> quern.v1.Join.Key
 	22,  // 70: quern.v1.Join.condition:type_name -> quern.v1.Expr
 	23,  // 71: quern.v1.Join.mark:type_name -> quern.v1.Column
 	22,  // 72: quern.v1.Join.test:type_name -> quern.v1.Expr
 	33,  // 73: quern.v1.Join.runtime_filters:type_name -> quern.v1.FilterSource
 	43,  // 74: quern.v1.Join.skew:type_name -> quern.v1.Skew
-	3,   // 75: quern.v1.Aggregate.phase:type_name -> quern.v1.Aggregate.Phase
-	24,  // 76: quern.v1.Aggregate.keys:type_name -> quern.v1.Assignment
-	57,  // 77: quern.v1.Aggregate.calls:type_name -> quern.v1.Aggregate.Call
-	22,  // 78: quern.v1.Window.partition_by:type_name -> quern.v1.Expr
-	25,  // 79: quern.v1.Window.order_by:type_name -> quern.v1.SortKey
-	59,  // 80: quern.v1.Window.calls:type_name -> quern.v1.Window.Call
-	25,  // 81: quern.v1.Sort.keys:type_name -> quern.v1.SortKey
-	25,  // 82: quern.v1.TopN.keys:type_name -> quern.v1.SortKey
-	23,  // 83: quern.v1.Union.out:type_name -> quern.v1.Column
-	27,  // 84: quern.v1.Union.from:type_name -> quern.v1.Branch
-	23,  // 85: quern.v1.Recursive.out:type_name -> quern.v1.Column
-	27,  // 86: quern.v1.Recursive.from:type_name -> quern.v1.Branch
-	14,  // 87: quern.v1.Write.options:type_name -> quern.v1.Option
-	23,  // 88: quern.v1.Write.out:type_name -> quern.v1.Column
-	17,  // 89: quern.v1.Modify.table:type_name -> quern.v1.Table
-	55,  // 90: quern.v1.Modify.replaces:type_name -> quern.v1.NativeTable.Parts
-	23,  // 91: quern.v1.Modify.out:type_name -> quern.v1.Column
-	7,   // 92: quern.v1.Send.routing:type_name -> quern.v1.Send.Routing
-	22,  // 93: quern.v1.Send.keys:type_name -> quern.v1.Expr
-	43,  // 94: quern.v1.Send.skew:type_name -> quern.v1.Skew
-	21,  // 95: quern.v1.NativeTable.Field.absent:type_name -> quern.v1.Value
-	22,  // 96: quern.v1.Join.Key.left:type_name -> quern.v1.Expr
-	22,  // 97: quern.v1.Join.Key.right:type_name -> quern.v1.Expr
-	22,  // 98: quern.v1.Aggregate.Call.args:type_name -> quern.v1.Expr
-	22,  // 99: quern.v1.Aggregate.Call.filter:type_name -> quern.v1.Expr
-	25,  // 100: quern.v1.Aggregate.Call.order_by:type_name -> quern.v1.SortKey
-	23,  // 101: quern.v1.Aggregate.Call.out:type_name -> quern.v1.Column
-	23,  // 102: quern.v1.Aggregate.Call.state:type_name -> quern.v1.Column
-	6,   // 103: quern.v1.Window.Bound.kind:type_name -> quern.v1.Window.Bound.Kind
-	22,  // 104: quern.v1.Window.Bound.offset:type_name -> quern.v1.Expr
-	22,  // 105: quern.v1.Window.Call.args:type_name -> quern.v1.Expr
-	22,  // 106: quern.v1.Window.Call.filter:type_name -> quern.v1.Expr
-	4,   // 107: quern.v1.Window.Call.unit:type_name -> quern.v1.Window.Unit
-	58,  // 108: quern.v1.Window.Call.start:type_name -> quern.v1.Window.Bound
-	58,  // 109: quern.v1.Window.Call.end:type_name -> quern.v1.Window.Bound
-	5,   // 110: quern.v1.Window.Call.exclude:type_name -> quern.v1.Window.Exclusion
-	23,  // 111: quern.v1.Window.Call.out:type_name -> quern.v1.Column
-	112, // [112:112] is the sub-list for method output_type
-	112, // [112:112] is the sub-list for method input_type
-	112, // [112:112] is the sub-list for extension type_name
-	112, // [112:112] is the sub-list for extension extendee
-	0,   // [0:112] is the sub-list for field type_name
+	44,  // 75: quern.v1.Join.scatter:type_name -> quern.v1.Scatter
+	3,   // 76: quern.v1.Aggregate.phase:type_name -> quern.v1.Aggregate.Phase
+	24,  // 77: quern.v1.Aggregate.keys:type_name -> quern.v1.Assignment
+	58,  // 78: quern.v1.Aggregate.calls:type_name -> quern.v1.Aggregate.Call
+	22,  // 79: quern.v1.Window.partition_by:type_name -> quern.v1.Expr
+	25,  // 80: quern.v1.Window.order_by:type_name -> quern.v1.SortKey
+	60,  // 81: quern.v1.Window.calls:type_name -> quern.v1.Window.Call
+	25,  // 82: quern.v1.Sort.keys:type_name -> quern.v1.SortKey
+	25,  // 83: quern.v1.TopN.keys:type_name -> quern.v1.SortKey
+	23,  // 84: quern.v1.Union.out:type_name -> quern.v1.Column
+	27,  // 85: quern.v1.Union.from:type_name -> quern.v1.Branch
+	23,  // 86: quern.v1.Recursive.out:type_name -> quern.v1.Column
+	27,  // 87: quern.v1.Recursive.from:type_name -> quern.v1.Branch
+	14,  // 88: quern.v1.Write.options:type_name -> quern.v1.Option
+	23,  // 89: quern.v1.Write.out:type_name -> quern.v1.Column
+	17,  // 90: quern.v1.Modify.table:type_name -> quern.v1.Table
+	56,  // 91: quern.v1.Modify.replaces:type_name -> quern.v1.NativeTable.Parts
+	23,  // 92: quern.v1.Modify.out:type_name -> quern.v1.Column
+	7,   // 93: quern.v1.Send.routing:type_name -> quern.v1.Send.Routing
+	22,  // 94: quern.v1.Send.keys:type_name -> quern.v1.Expr
+	43,  // 95: quern.v1.Send.skew:type_name -> quern.v1.Skew
+	44,  // 96: quern.v1.Send.scatters:type_name -> quern.v1.Scatter
+	44,  // 97: quern.v1.Send.copies:type_name -> quern.v1.Scatter
+	21,  // 98: quern.v1.NativeTable.Field.absent:type_name -> quern.v1.Value
+	22,  // 99: quern.v1.Join.Key.left:type_name -> quern.v1.Expr
+	22,  // 100: quern.v1.Join.Key.right:type_name -> quern.v1.Expr
+	22,  // 101: quern.v1.Aggregate.Call.args:type_name -> quern.v1.Expr
+	22,  // 102: quern.v1.Aggregate.Call.filter:type_name -> quern.v1.Expr
+	25,  // 103: quern.v1.Aggregate.Call.order_by:type_name -> quern.v1.SortKey
+	23,  // 104: quern.v1.Aggregate.Call.out:type_name -> quern.v1.Column
+	23,  // 105: quern.v1.Aggregate.Call.state:type_name -> quern.v1.Column
+	6,   // 106: quern.v1.Window.Bound.kind:type_name -> quern.v1.Window.Bound.Kind
+	22,  // 107: quern.v1.Window.Bound.offset:type_name -> quern.v1.Expr
+	22,  // 108: quern.v1.Window.Call.args:type_name -> quern.v1.Expr
+	22,  // 109: quern.v1.Window.Call.filter:type_name -> quern.v1.Expr
+	4,   // 110: quern.v1.Window.Call.unit:type_name -> quern.v1.Window.Unit
+	59,  // 111: quern.v1.Window.Call.start:type_name -> quern.v1.Window.Bound
+	59,  // 112: quern.v1.Window.Call.end:type_name -> quern.v1.Window.Bound
+	5,   // 113: quern.v1.Window.Call.exclude:type_name -> quern.v1.Window.Exclusion
+	23,  // 114: quern.v1.Window.Call.out:type_name -> quern.v1.Column
+	115, // [115:115] is the sub-list for method output_type
+	115, // [115:115] is the sub-list for method input_type
+	115, // [115:115] is the sub-list for extension type_name
+	115, // [115:115] is the sub-list for extension extendee
+	0,   // [0:115] is the sub-list for field type_name
 }
 
 func init() { file_idl_plan_proto_init() }
@@ -5005,7 +5106,7 @@ func file_idl_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_idl_plan_proto_rawDesc), len(file_idl_plan_proto_rawDesc)),
 			NumEnums:      8,
-			NumMessages:   52,
+			NumMessages:   53,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

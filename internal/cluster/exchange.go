@@ -15,6 +15,8 @@ type Exchange interface {
 
 // An Outlet is the sending end of an edge. It is safe for concurrent use.
 type Outlet interface {
+	// Receivers returns the number of instances that the outlet feeds.
+	Receivers() int
 	// NewWriter returns a writer for one driver.
 	NewWriter() BlockWriter
 	// Abandoned reports whether every consumer has closed its channel.

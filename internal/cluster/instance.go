@@ -68,6 +68,12 @@ func Edges(f *plan.Fragment) (out, in []plan.ExchangeID) {
 			if s := op.Skew; s != nil {
 				out, in = append(out, s.Asks, s.Hot), append(in, s.Grants)
 			}
+			if s := op.Scatters; s != nil {
+				out = append(out, s.Scattered, s.Notice)
+			}
+			if s := op.Copies; s != nil {
+				out, in = append(out, s.Copied), append(in, s.Notice)
+			}
 		case *plan.Receive:
 			in = append(in, op.Exchange)
 		case *plan.Join:
@@ -76,6 +82,9 @@ func Edges(f *plan.Fragment) (out, in []plan.ExchangeID) {
 			}
 			if s := op.Skew; s != nil {
 				out, in = append(out, s.Grants, s.Lent), append(in, s.Asks, s.Lent, s.Hot)
+			}
+			if s := op.Scatter; s != nil {
+				in = append(in, s.Scattered, s.Copied)
 			}
 		case *plan.Scan:
 			for _, target := range op.RuntimeFilters {

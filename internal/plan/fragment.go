@@ -26,7 +26,7 @@ func (f *Fragment) Walk(visit func(*Node)) {
 
 // ExchangeID names, from 1, an edge from every instance of one fragment to every
 // instance of another. It joins a Send to a Receive, or a FilterSource to a
-// FilterTarget; the latter broadcasts rows of one bytea column. A Skew has four more.
+// FilterTarget; the latter broadcasts rows of one bytea column. A Skew and a Scatter have more.
 type ExchangeID int32
 
 // ResultExchange is the edge from fragment 0 to the coordinator. If that fragment
@@ -52,6 +52,9 @@ type Send struct {
 	Keys     []*expr.Expr
 	// Skew, if set, lets a Shuffle spread the hot keys of the join that it feeds.
 	Skew *Skew
+	// Scatters is set on the Shuffle of the right input of a join with a Scatter, and Copies
+	// on that of the left.
+	Scatters, Copies *Scatter
 }
 
 // Receive emits what the Sends of an exchange route to this instance.

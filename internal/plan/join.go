@@ -58,6 +58,8 @@ type Join struct {
 	RuntimeFilters []FilterSource
 	// Skew, if set, is that of the Send of the left input.
 	Skew *Skew
+	// Scatter, if set, is that of the Sends of both inputs.
+	Scatter *Scatter
 }
 
 func (j *Join) columns(inputs []*Node) []Column {

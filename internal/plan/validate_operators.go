@@ -41,7 +41,8 @@ func (v *validator) operator(op Op, inputs [][]Column, visible scope) error {
 	case *Unnest:
 		return checkUnnest(op)
 	case *Join:
-		if s := op.Skew; s != nil && (!op.Kind.CanCopyRight() || slices.ContainsFunc(s.Keys, func(i int) bool { return i < 0 || i >= len(op.Keys) })) {
+		if s := op.Skew; s != nil && slices.ContainsFunc(s.Keys, func(i int) bool { return i < 0 || i >= len(op.Keys) }) ||
+			op.Scatter != nil && !op.Kind.CanCopyLeft() {
 			return errors.New("it cannot spread these keys")
 		}
 		return checkJoin(op, scopeOf(inputs[0]), scopeOf(inputs[1]))
@@ -53,7 +54,8 @@ func (v *validator) operator(op Op, inputs [][]Column, visible scope) error {
 	case *Modify:
 		return checkModify(op, inputs[0])
 	case *Send:
-		return require(op.Routing <= RoundRobin && (op.Routing == Shuffle) == (len(op.Keys) > 0) && (op.Skew == nil || op.Routing == Shuffle),
+		plain := op.Skew == nil && op.Scatters == nil && op.Copies == nil
+		return require(op.Routing <= RoundRobin && (op.Routing == Shuffle) == (len(op.Keys) > 0) && (plain || op.Routing == Shuffle),
 			"the routing does not match the keys")
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,8 +18,9 @@ import (
 const (
 	// MaxConnections is the most that a Client holds to one address.
 	MaxConnections = 4
-	// idleTimeout is how long the connections to an address outlive its last call.
-	idleTimeout = 15 * time.Second
+	// idleTimeout is how long a connection outlives its last call. It is longer than the
+	// time between heartbeats, and short enough that a query leaves nothing for a second.
+	idleTimeout = 700 * time.Millisecond
 )
 
 // retryPauses precede the second and later attempts at a call. The first is short
@@ -44,11 +46,15 @@ type Client struct {
 
 // A peer is the pool for one address. The Client's lock guards all but slots.
 type peer struct {
-	slots    chan struct{}
-	idle     []*conn
-	callers  int
-	lastUsed time.Time
-	expiry   *time.Timer
+	slots   chan struct{}
+	idle    []idleConn // the one used last comes last, and is used next
+	callers int
+	expiry  *time.Timer
+}
+
+type idleConn struct {
+	*conn
+	since time.Time
 }
 
 // NewClient returns a client, which must be closed. config may be nil.
@@ -110,7 +116,7 @@ func (c *Client) attempt(ctx context.Context, p *peer, address, method string, a
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if reusable && c.life.Err() == nil {
-		p.idle = append(p.idle, link)
+		p.idle = append(p.idle, idleConn{link, time.Now()})
 	} else {
 		c.discard(link)
 	}
@@ -124,7 +130,7 @@ func (c *Client) take(ctx context.Context, p *peer, address string) (link *conn,
 	}
 	c.mu.Lock()
 	if last := len(p.idle) - 1; last >= 0 {
-		link, p.idle = p.idle[last], p.idle[:last]
+		link, p.idle = p.idle[last].conn, p.idle[:last]
 	}
 	c.mu.Unlock()
 	if link == nil {
@@ -215,27 +221,30 @@ func (c *Client) leave(p *peer) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p.callers--
-	p.lastUsed = time.Now()
 }
 
-// expire forgets a peer that has not been called for idleTimeout.
+// expire closes the connections that have been idle for idleTimeout, and forgets a peer
+// that has no others.
 func (c *Client) expire(address string, p *peer) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch left := idleTimeout - time.Since(p.lastUsed); {
+	for len(p.idle) > 0 && time.Since(p.idle[0].since) >= idleTimeout {
+		c.discard(p.idle[0].conn)
+		p.idle = slices.Delete(p.idle, 0, 1)
+	}
+	switch {
+	case len(p.idle) > 0:
+		p.expiry.Reset(idleTimeout - time.Since(p.idle[0].since))
 	case p.callers > 0:
 		p.expiry.Reset(idleTimeout)
-	case left > 0:
-		p.expiry.Reset(left)
 	default:
-		c.closeIdle(p)
 		delete(c.peers, address)
 	}
 }
 
 func (c *Client) closeIdle(p *peer) {
 	for _, link := range p.idle {
-		c.discard(link)
+		c.discard(link.conn)
 	}
 	p.idle = nil
 }

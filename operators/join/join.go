@@ -37,7 +37,9 @@ type Built struct {
 	// Rows start with the right input's columns. They are nil if the join has spilled.
 	Rows *vector.Batch
 	Keys []*vector.Vector
-	Part *pipeline.Part
+	// Matched is set if the join keeps track of which rows have found a match so far.
+	Matched func(row uint32) bool
+	Part    *pipeline.Part
 }
 
 // A join is what the drivers of one Join node share.
@@ -164,7 +166,11 @@ func (j *join) lend(int) error {
 	if j.spilled.Load() {
 		return j.peers.Lend(Built{Part: j.build})
 	}
-	return j.peers.Lend(Built{Rows: j.table.rows, Keys: j.table.keys, Part: j.build})
+	built := Built{Rows: j.table.rows, Keys: j.table.keys, Part: j.build}
+	if j.tracksBuild {
+		built.Matched = func(row uint32) bool { return j.table.matched[row/32].Load()>>(row%32)&1 != 0 }
+	}
+	return j.peers.Lend(built)
 }
 
 func (j *join) lastDrivers() int {

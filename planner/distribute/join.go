@@ -75,13 +75,12 @@ func (d *distributor) meetings(kind plan.JoinKind, left, right stream) []meeting
 		}
 	}
 	meetings := []meeting{gathering}
-	copiesLeft := slices.Contains([]plan.JoinKind{plan.RightJoin, plan.RightSemiJoin, plan.RightAntiJoin}, kind)
 	if !left.single && kind.CanCopyRight() {
 		meetings = append(meetings, meeting{Broadcast, exchangeCost + 2*size(right)*workers, func() (stream, stream) {
 			return left, d.send(right, plan.Broadcast, nil)
 		}})
 	}
-	if !right.single && (copiesLeft || kind == plan.InnerJoin) {
+	if !right.single && kind.CanCopyLeft() {
 		meetings = append(meetings, meeting{Broadcast, exchangeCost + 2*size(left)*workers + size(right), func() (stream, stream) {
 			return d.send(left, plan.Broadcast, nil), right
 		}})
@@ -104,11 +103,7 @@ func (d *distributor) shuffles(left, right stream, leftKeys, rightKeys []*expr.E
 		leftCost, moveLeft := d.partition(left, pick(leftKeys, indexes))
 		rightCost, moveRight := d.partition(right, pick(rightKeys, indexes))
 		meetings = append(meetings, meeting{Shuffle, leftCost + rightCost + size(right), func() (stream, stream) {
-			moved := moveLeft()
-			if moved.node != left.node {
-				d.shuffled[moved.node] = shuffled{d.fragments[len(d.fragments)-1].Roots[0].Op.(*plan.Send), indexes}
-			}
-			return moved, moveRight()
+			return d.noteShuffle(left, moveLeft(), indexes), d.noteShuffle(right, moveRight(), indexes)
 		}})
 	}
 	return meetings

@@ -2,14 +2,22 @@ package distribute
 
 import "github.com/querndb/quern/internal/plan"
 
-// minSkewRows is the least that a join must expect of its left input to watch for hot
-// keys. Below it the four more edges cost about what they could save.
+// minSkewRows is the least that a join must expect of an input to watch for hot keys
+// in it. Below that the further edges cost about what they could save.
 const minSkewRows = 500_000
 
-// A shuffled input is the left one of a join, sent to it for that join alone.
+// A shuffled input is one that is sent to a join, for that join alone.
 type shuffled struct {
 	send *plan.Send
 	keys []int // of the join
+}
+
+// noteShuffle returns moved, and remembers its Send if that has just been made of input.
+func (d *distributor) noteShuffle(input, moved stream, keys []int) stream {
+	if moved.node != input.node {
+		d.shuffled[moved.node] = shuffled{d.fragments[len(d.fragments)-1].Roots[0].Op.(*plan.Send), keys}
+	}
+	return moved
 }
 
 // watchForSkew lets the shuffle joins spread their hot keys, except those whose rows
@@ -35,7 +43,7 @@ func (d *distributor) watchForSkew() {
 			} else if isBroadcast(n.Inputs[0]) {
 				free(n.Inputs[1])
 			}
-			d.addSkew(op, n.Inputs[0])
+			d.addSkew(op, n.Inputs[0], n.Inputs[1])
 		case *plan.Aggregate:
 			if op.Phase == plan.Partial {
 				free(n.Inputs[0])
@@ -53,11 +61,18 @@ func (d *distributor) watchForSkew() {
 	}
 }
 
-func (d *distributor) addSkew(j *plan.Join, left *plan.Node) {
-	input, ok := d.shuffled[left]
-	if !ok || !j.Kind.CanCopyRight() || d.JoinDistribution == Auto && left.Rows < minSkewRows {
+func (d *distributor) addSkew(j *plan.Join, left, right *plan.Node) {
+	large := func(n *plan.Node) bool { return d.JoinDistribution != Auto || n.Rows >= minSkewRows }
+	probe, ok := d.shuffled[left]
+	if !ok {
 		return
 	}
-	j.Skew = &plan.Skew{Keys: input.keys, Asks: d.newExchange(), Grants: d.newExchange(), Lent: d.newExchange(), Hot: d.newExchange()}
-	input.send.Skew = j.Skew
+	if large(left) {
+		j.Skew = &plan.Skew{Keys: probe.keys, Asks: d.newExchange(), Grants: d.newExchange(), Lent: d.newExchange(), Hot: d.newExchange()}
+		probe.send.Skew = j.Skew
+	}
+	if build, ok := d.shuffled[right]; ok && large(right) && j.Kind.CanCopyLeft() {
+		j.Scatter = &plan.Scatter{Scattered: d.newExchange(), Copied: d.newExchange(), Notice: d.newExchange()}
+		build.send.Scatters, probe.send.Copies = j.Scatter, j.Scatter
+	}
 }

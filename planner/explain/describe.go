@@ -188,7 +188,7 @@ func (p *printer) send(s *plan.Send) string {
 	if len(s.Keys) > 0 {
 		title += " by " + list(s.Keys, p.expr)
 	}
-	if s.Skew != nil {
+	if s.Skew != nil || s.Scatters != nil {
 		title += ", spreading hot keys"
 	}
 	return title

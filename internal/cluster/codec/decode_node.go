@@ -55,7 +55,10 @@ func (d *decoder) op(m *pb.Node) plan.Op {
 	case *pb.Node_Modify:
 		return d.modify(op.Modify)
 	case *pb.Node_Send:
-		return &plan.Send{Exchange: plan.ExchangeID(op.Send.Exchange), Routing: enum(d, op.Send.Routing, plan.RoundRobin), Keys: each(op.Send.Keys, d.expr), Skew: decodeSkew(op.Send.Skew)}
+		return &plan.Send{
+			Exchange: plan.ExchangeID(op.Send.Exchange), Routing: enum(d, op.Send.Routing, plan.RoundRobin), Keys: each(op.Send.Keys, d.expr),
+			Skew: decodeSkew(op.Send.Skew), Scatters: decodeScatter(op.Send.Scatters), Copies: decodeScatter(op.Send.Copies),
+		}
 	}
 	return nil
 }
@@ -74,7 +77,8 @@ func (d *decoder) scan(m *pb.Scan) *plan.Scan {
 
 func (d *decoder) join(m *pb.Join) *plan.Join {
 	return &plan.Join{
-		Kind: enum(d, m.Kind, plan.SingleJoin), Condition: d.expr(m.Condition), Mark: d.column(m.Mark), Test: d.expr(m.Test), Skew: decodeSkew(m.Skew),
+		Kind: enum(d, m.Kind, plan.SingleJoin), Condition: d.expr(m.Condition), Mark: d.column(m.Mark), Test: d.expr(m.Test),
+		Skew: decodeSkew(m.Skew), Scatter: decodeScatter(m.Scatter),
 		Keys: each(m.Keys, func(k *pb.Join_Key) plan.JoinKey {
 			return plan.JoinKey{Left: d.expr(k.Left), Right: d.expr(k.Right), NullsEqual: k.NullsEqual}
 		}),
@@ -92,6 +96,13 @@ func decodeSkew(m *pb.Skew) *plan.Skew {
 		Keys: numbers[int](m.Keys),
 		Asks: plan.ExchangeID(m.Asks), Grants: plan.ExchangeID(m.Grants), Lent: plan.ExchangeID(m.Lent), Hot: plan.ExchangeID(m.Hot),
 	}
+}
+
+func decodeScatter(m *pb.Scatter) *plan.Scatter {
+	if m == nil {
+		return nil
+	}
+	return &plan.Scatter{Scattered: plan.ExchangeID(m.Scattered), Copied: plan.ExchangeID(m.Copied), Notice: plan.ExchangeID(m.Notice)}
 }
 
 func (d *decoder) aggregate(m *pb.Aggregate) *plan.Aggregate {

@@ -51,7 +51,10 @@ func (e *encoder) node(n *plan.Node) *pb.Node {
 	case *plan.Modify:
 		m.Op = &pb.Node_Modify{Modify: encodeModify(op)}
 	case *plan.Send:
-		m.Op = &pb.Node_Send{Send: &pb.Send{Exchange: int32(op.Exchange), Routing: pb.Send_Routing(op.Routing), Keys: each(op.Keys, encodeExpr), Skew: encodeSkew(op.Skew)}}
+		m.Op = &pb.Node_Send{Send: &pb.Send{
+			Exchange: int32(op.Exchange), Routing: pb.Send_Routing(op.Routing), Keys: each(op.Keys, encodeExpr),
+			Skew: encodeSkew(op.Skew), Scatters: encodeScatter(op.Scatters), Copies: encodeScatter(op.Copies),
+		}}
 	default:
 		e.refuse(true, "an operator with no wire form")
 	}
@@ -78,7 +81,8 @@ func encodeScan(s *plan.Scan) *pb.Scan {
 
 func encodeJoin(j *plan.Join) *pb.Join {
 	return &pb.Join{
-		Kind: pb.Join_Kind(j.Kind), Condition: encodeExpr(j.Condition), Mark: encodeColumn(j.Mark), Test: encodeExpr(j.Test), Skew: encodeSkew(j.Skew),
+		Kind: pb.Join_Kind(j.Kind), Condition: encodeExpr(j.Condition), Mark: encodeColumn(j.Mark), Test: encodeExpr(j.Test),
+		Skew: encodeSkew(j.Skew), Scatter: encodeScatter(j.Scatter),
 		Keys: each(j.Keys, func(k plan.JoinKey) *pb.Join_Key {
 			return &pb.Join_Key{Left: encodeExpr(k.Left), Right: encodeExpr(k.Right), NullsEqual: k.NullsEqual}
 		}),
@@ -93,6 +97,13 @@ func encodeSkew(s *plan.Skew) *pb.Skew {
 		return nil
 	}
 	return &pb.Skew{Keys: numbers[int32](s.Keys), Asks: int32(s.Asks), Grants: int32(s.Grants), Lent: int32(s.Lent), Hot: int32(s.Hot)}
+}
+
+func encodeScatter(s *plan.Scatter) *pb.Scatter {
+	if s == nil {
+		return nil
+	}
+	return &pb.Scatter{Scattered: int32(s.Scattered), Copied: int32(s.Copied), Notice: int32(s.Notice)}
 }
 
 func encodeAggregate(a *plan.Aggregate) *pb.Aggregate {

@@ -219,6 +219,7 @@ type edges struct {
 func (e *edges) Outlet(plan.ExchangeID) cluster.Outlet  { return e }
 func (e *edges) Inlet(id plan.ExchangeID) cluster.Inlet { return e.inlets[id] }
 func (e *edges) NewWriter() cluster.BlockWriter         { return e }
+func (*edges) Receivers() int                           { return 1 }
 func (*edges) Abandoned() bool                          { return false }
 func (*edges) Finish()                                  {}
 func (*edges) BytesSent() int64                         { return 0 }
