@@ -52,15 +52,7 @@ func (s *valuesSource) evaluate(e *expr.Expr) (types.Value, error) {
 	if e.Op == expr.OpConstant {
 		return e.Value, nil
 	}
-	evaluator, err := expr.NewEvaluator([]*expr.Expr{e}, nil, s.graph.Env)
-	if err != nil {
-		return types.Null, err
-	}
-	results, err := evaluator.Eval(&vector.Batch{Rows: 1})
-	if err != nil {
-		return types.Null, err
-	}
-	return results[0].Value(0), nil
+	return expr.Evaluate(e, s.graph.Env)
 }
 
 func (s *valuesSource) Close() { s.out.Release() }

@@ -20,7 +20,7 @@ type Query struct {
 	Reads []Name
 }
 
-// Explain shows the plan of a *Query or a *Copy.
+// Explain shows the plan of a *Query, a *Modify or a *CreateTableAs.
 type Explain struct {
 	Command Command
 	// Analyze runs it too.

@@ -15,8 +15,6 @@ import (
 
 func (b statementBinder) copyTo(n *pg.CopyStmt) (Command, error) {
 	switch {
-	case n.IsFrom:
-		return nil, b.refuse("COPY FROM").WithHint("Query a file with read_parquet, read_csv or read_json.")
 	case n.IsProgram:
 		return nil, b.refuse("COPY TO PROGRAM")
 	case n.Filename == "":

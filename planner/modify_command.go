@@ -16,6 +16,18 @@ type Modify struct {
 	Verb Verb
 	// Parameters are as in Query.
 	Parameters []types.Type
+	// Input is set for COPY FROM STDIN.
+	Input *Input
+}
+
+// An Input describes the rows that a client is to send.
+type Input struct {
+	// Table is what the plan scans for them. The caller may set its Rows.
+	Table  *plan.Table
+	Fields []plan.LoadedField
+	// Format, which may be "", and Options are as the statement gave them.
+	Format  string
+	Options map[string]string
 }
 
 // A Verb says which statement a Modify is, as its command tag begins.

@@ -27,6 +27,9 @@ func (b statementBinder) bind(tree *pg.Node) (Command, error) {
 	case *pg.Node_ExplainStmt:
 		return b.explain(n.ExplainStmt)
 	case *pg.Node_CopyStmt:
+		if n.CopyStmt.IsFrom {
+			return b.copyFrom(n.CopyStmt)
+		}
 		return b.copyTo(n.CopyStmt)
 	case *pg.Node_VariableSetStmt:
 		return b.set(n.VariableSetStmt)
@@ -48,11 +51,11 @@ func (b statementBinder) bind(tree *pg.Node) (Command, error) {
 			return nil, b.refuse("CREATE TABLE AS").WithHint("Use CREATE VIEW, or write files with COPY (query) TO 'path'.")
 		}
 	case *pg.Node_InsertStmt:
-		return nil, b.refuse("INSERT")
+		return b.modify(Insert, tree)
 	case *pg.Node_UpdateStmt:
-		return nil, b.refuse("UPDATE")
+		return b.modify(Update, tree)
 	case *pg.Node_DeleteStmt:
-		return nil, b.refuse("DELETE")
+		return b.modify(Delete, tree)
 	case *pg.Node_MergeStmt:
 		return nil, b.refuse("MERGE")
 	}
@@ -91,11 +94,12 @@ func (b statementBinder) explain(n *pg.ExplainStmt) (Command, error) {
 			return nil, err
 		}
 	}
-	query := n.Query.GetSelectStmt()
-	if query == nil {
-		return nil, b.refuse("EXPLAIN of anything but a query")
+	switch n.Query.Node.(type) {
+	case *pg.Node_SelectStmt, *pg.Node_InsertStmt, *pg.Node_UpdateStmt, *pg.Node_DeleteStmt, *pg.Node_MergeStmt, *pg.Node_CreateTableAsStmt:
+	default:
+		return nil, b.refuse("EXPLAIN of this statement")
 	}
 	var err error
-	explain.Command, err = b.query(query)
+	explain.Command, err = b.bind(n.Query)
 	return explain, err
 }

@@ -17,7 +17,8 @@ import (
 // of the format, and replaces it when a file has another layout.
 type reader struct {
 	store   *Store
-	codec   codec
+	codec   scanner
+	checker *rowChecker // nil unless COPY FROM reads Parquet
 	request format.Request
 
 	layout   string
@@ -40,6 +41,13 @@ func (r *reader) Open(ctx context.Context, split plan.Split) error {
 	if r.adapter != nil {
 		r.adapter.file = split.File
 	}
+	if r.checker != nil {
+		row, err := r.store.parquet.RowsBefore(ctx, split)
+		if err != nil {
+			return err
+		}
+		r.checker.file, r.checker.row = split.File, row
+	}
 	return r.inner.Open(ctx, split)
 }
 
@@ -49,7 +57,7 @@ func (r *reader) prepare(ctx context.Context, file *plan.File) error {
 		return err
 	}
 	if !fit.direct {
-		if r.adapter, err = newAdapter(r.request, fit); err != nil {
+		if r.adapter, err = newAdapter(r.request, fit, r.checker != nil); err != nil {
 			return err
 		}
 	}
@@ -62,10 +70,14 @@ func (r *reader) prepare(ctx context.Context, file *plan.File) error {
 
 func (r *reader) Next() (*vector.Batch, error) {
 	batch, err := r.inner.Next()
-	if r.adapter == nil || batch == nil || err != nil {
-		return batch, err
+	switch {
+	case batch == nil || err != nil:
+	case r.checker != nil:
+		return r.checker.check(batch, r.adapter)
+	case r.adapter != nil:
+		return r.adapter.adapt(batch)
 	}
-	return r.adapter.adapt(batch)
+	return batch, err
 }
 
 func (r *reader) Close(counters map[string]int64) {
@@ -105,7 +117,8 @@ type adapter struct {
 	kept  *vector.Batch // the rows of out that pass
 }
 
-func newAdapter(request format.Request, fit fit) (*adapter, error) {
+// newAdapter matches the members of records by name, unless castsNested is set.
+func newAdapter(request format.Request, fit fit, castsNested bool) (*adapter, error) {
 	scan := request.Scan
 	all, outputs := plan.Types(scan.Read), len(scan.Read)-scan.FilterOnly
 	a := &adapter{
@@ -115,7 +128,7 @@ func newAdapter(request format.Request, fit fit) (*adapter, error) {
 	a.whole.Columns = make([]*vector.Vector, len(all))
 	a.out.Columns = a.whole.Columns[:outputs]
 	for i, at := range fit.source {
-		if at < 0 || all[i].IsNested() || fit.scan.Read[at].Type.Equal(all[i]) {
+		if at < 0 || all[i].IsNested() && !castsNested || fit.scan.Read[at].Type.Equal(all[i]) {
 			continue
 		}
 		cast, err := expr.Cast(fit.scan.Read[at].Ref(), all[i])

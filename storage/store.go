@@ -18,6 +18,7 @@ import (
 	"github.com/querndb/quern/storage/format"
 	"github.com/querndb/quern/storage/json"
 	"github.com/querndb/quern/storage/parquet"
+	"github.com/querndb/quern/storage/pgcopy"
 )
 
 // Config sets up a Store.
@@ -34,15 +35,21 @@ type Store struct {
 	mounted *mount.Table // nil unless files is the Store's own
 	parquet *parquet.Format
 	codecs  map[plan.Format]codec
+	loaders map[plan.Format]loader
 }
 
-// A codec is a format as the Store uses it. The scans that it is given read only
-// what the file has, and have filters only if the format is Parquet.
-type codec interface {
-	// Describe fills in a table that has only its Files, and refuses unknown options.
-	Describe(ctx context.Context, table *plan.Table, options *format.Options) error
+// A scanner reads a format. The scans that it is given read only what the file has, and
+// have filters only if the format is Parquet.
+type scanner interface {
 	Splits(ctx context.Context, file *plan.File, scan *plan.Scan) ([]plan.Split, error)
 	NewReader(request format.Request) (format.Reader, error)
+}
+
+// A codec is a format that says what its columns are, and can be written.
+type codec interface {
+	scanner
+	// Describe fills in a table that has only its Files, and refuses unknown options.
+	Describe(ctx context.Context, table *plan.Table, options *format.Options) error
 	NewWriter(w io.Writer, fields []types.Field, options *format.Options, env expr.Env) (format.Writer, error)
 	ClearCache()
 }
@@ -55,11 +62,9 @@ func New(config Config) *Store {
 		config.Files = mounted
 	}
 	s := &Store{files: config.Files, mounted: mounted, parquet: parquet.New(config.Files, config.CacheBytes)}
-	s.codecs = map[plan.Format]codec{
-		plan.Parquet: parquetCodec{s.parquet},
-		plan.CSV:     csv.New(config.Files),
-		plan.JSON:    json.New(config.Files),
-	}
+	columns, records, lines := parquetCodec{s.parquet}, json.New(config.Files), pgcopy.New(config.Files)
+	s.codecs = map[plan.Format]codec{plan.Parquet: columns, plan.JSON: records, plan.CSV: csv.New(config.Files)}
+	s.loaders = map[plan.Format]loader{plan.Parquet: columns, plan.JSON: records, plan.CopyText: lines, plan.CopyCSV: lines}
 	return s
 }
 
@@ -87,9 +92,16 @@ func (s *Store) codec(name plan.Format) (codec, error) {
 	return nil, sqlerr.Unsupported("the file format %q", name).WithHint("The formats are parquet, csv and json.")
 }
 
+func (s *Store) scanner(name plan.Format) (scanner, error) {
+	if l := s.loaders[name]; l != nil {
+		return l, nil
+	}
+	return s.codec(name)
+}
+
 // Splits cuts a scan's files into splits, leaving out those its filters rule out.
 func (s *Store) Splits(ctx context.Context, scan *plan.Scan, env expr.Env) ([]plan.Split, error) {
-	codec, err := s.codec(scan.Table.Format)
+	codec, err := s.scanner(scan.Table.Format)
 	if err != nil {
 		return nil, err
 	}
@@ -121,11 +133,15 @@ func (s *Store) Splits(ctx context.Context, scan *plan.Scan, env expr.Env) ([]pl
 
 // NewReader returns a reader of the splits of request.Scan.
 func (s *Store) NewReader(request format.Request) (format.Reader, error) {
-	codec, err := s.codec(request.Scan.Table.Format)
+	codec, err := s.scanner(request.Scan.Table.Format)
 	if err != nil {
 		return nil, err
 	}
-	return &reader{store: s, codec: codec, request: request, counters: make(map[string]int64)}, nil
+	checker, err := newRowChecker(request.Scan)
+	if err != nil {
+		return nil, err
+	}
+	return &reader{store: s, codec: codec, request: request, checker: checker, counters: make(map[string]int64)}, nil
 }
 
 // NewWriter returns a writer of one file to w. The options are those of plan.Write.

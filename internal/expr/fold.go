@@ -62,15 +62,24 @@ func foldNode(e *Expr, env Env) *Expr {
 func (e *Expr) isNullConstant() bool { return e.Op == OpConstant && e.Value.IsNull() }
 
 func evaluateConstant(e *Expr, env Env) *Expr {
+	value, err := Evaluate(e, env)
+	if err != nil || len(value.Str()) > maxFoldedSize {
+		return e
+	}
+	return Constant(e.Type, value)
+}
+
+// Evaluate computes an expression that reads no column.
+func Evaluate(e *Expr, env Env) (types.Value, error) {
 	root, err := newCompiler(nil, env).branch(e)
 	if err != nil {
-		return e
+		return types.Null, err
 	}
 	result, err := root.eval(&vector.Batch{Rows: 1})
-	if err != nil || len(result.Peek(0).Str()) > maxFoldedSize {
-		return e
+	if err != nil {
+		return types.Null, err
 	}
-	return Constant(e.Type, result.Value(0))
+	return result.Value(0), nil
 }
 
 // negate returns NOT e, with the negation pushed as far in as it goes.

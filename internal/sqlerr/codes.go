@@ -32,6 +32,7 @@ const (
 	ArraySubscriptError       Code = "2202E"
 	InvalidTextRepresentation Code = "22P02"
 	BadFileFormat             Code = "22P04"
+	NotNullViolation          Code = "23502"
 	InvalidCursorName         Code = "34000"
 	InvalidSchemaName         Code = "3F000"
 	DependentObjectsExist     Code = "2BP01"

@@ -45,14 +45,18 @@ type Result struct {
 func Query(ctx context.Context, query *pg.SelectStmt, catalog Catalog, session Session) (_ *Result, err error) {
 	defer catch(&err)
 	b := newBinder(ctx, catalog, session)
-	r := b.query(showObjects(query), nil)
+	return b.result(b.query(showObjects(query), nil)), nil
+}
+
+// result finishes the statement whose rows are those of r.
+func (b *binder) result(r *relation) *Result {
 	result := &Result{Plan: &plan.Query{Namer: b.namer}, Parameters: b.parameterTypes(), Reads: b.reads}
 	for _, c := range r.columns {
 		result.Columns = append(result.Columns, types.Field{Name: c.Name, Type: c.Type})
 	}
 	result.Plan.Root = plan.New(&plan.Project{Out: plan.Pass(r.columns...)}, r.node)
 	result.Plan.Spools = b.settleSpools(result.Plan.Root)
-	return result, nil
+	return result
 }
 
 // A binder holds the state of one statement.
@@ -78,6 +82,8 @@ type binder struct {
 	// untyped maps each use of a parameter with no type to its index in parameters.
 	untyped    map[*expr.Expr]int
 	parameters []types.Type
+	// parameterTable is set if $n is a column rather than a constant.
+	parameterTable *parameterTable
 }
 
 func newBinder(ctx context.Context, catalog Catalog, session Session) *binder {
@@ -85,9 +91,7 @@ func newBinder(ctx context.Context, catalog Catalog, session Session) *binder {
 		ctx: within(ctx, nil), catalog: catalog, session: session, namer: &plan.Namer{},
 		subqueries: map[expr.ColumnID]*subquery{}, untyped: map[*expr.Expr]int{},
 	}
-	for _, p := range session.Parameters {
-		b.parameters = append(b.parameters, p.Type)
-	}
+	b.setParameters(session.Parameters)
 	return b
 }
 

@@ -25,6 +25,9 @@ type WritableCatalog interface {
 	// Target is Relation for a statement that changes the table. It checks privilege,
 	// which is INSERT, UPDATE or DELETE, instead of SELECT.
 	Target(ctx context.Context, name Name, privilege string) (*Relation, error)
+	// Loaded returns the files that COPY FROM reads, as a table of the given fields. The
+	// format is "" if the files' names are to decide it.
+	Loaded(ctx context.Context, path string, format plan.Format, options map[string]string, fields []plan.LoadedField) (*plan.Table, error)
 }
 
 // A Name is the name of a relation.
@@ -91,6 +94,9 @@ type Session struct {
 	Assign func(name, value string, local bool) (string, error)
 	// Parameters are $1, $2 and so on.
 	Parameters []Parameter
+	// ParameterRows, in the place of Parameters, make an INSERT, an UPDATE or a DELETE do
+	// for each row what it would do for one. All rows are of one length.
+	ParameterRows [][]Parameter
 	// Describe allows parameters beyond those given. They are bound as NULL, so the
 	// result tells its types and theirs, and is not for running.
 	Describe bool

@@ -8,6 +8,15 @@ import (
 	"github.com/querndb/quern/internal/types"
 )
 
+// setParameters gives values to the parameters, and forgets what was inferred of them.
+func (b *binder) setParameters(values []Parameter) {
+	b.session.Parameters, b.parameters = values, b.parameters[:0]
+	clear(b.untyped)
+	for _, p := range values {
+		b.parameters = append(b.parameters, p.Type)
+	}
+}
+
 // parameter binds $n as a constant. One with no type takes the type of its first use.
 func (b *binder) parameter(n *pg.ParamRef) *expr.Expr {
 	i := int(n.Number) - 1
@@ -16,6 +25,8 @@ func (b *binder) parameter(n *pg.ParamRef) *expr.Expr {
 	}
 	given := Parameter{Value: types.Null}
 	switch {
+	case b.parameterTable != nil && i >= 0 && len(b.views) == 0:
+		return b.parameterTable.values[i].Ref()
 	case i < 0, i >= MaxParameters, len(b.views) > 0, i >= len(b.session.Parameters) && !b.session.Describe:
 		fail(n.Location, sqlerr.UndefinedParameter, "there is no parameter $%d", n.Number)
 	case i < len(b.session.Parameters):

@@ -29,6 +29,15 @@ func (r *relation) value(i int) *expr.Expr {
 	return r.columns[i].Ref()
 }
 
+// values returns the value of each column.
+func (r *relation) values() []*expr.Expr {
+	values := make([]*expr.Expr, len(r.columns))
+	for i := range values {
+		values[i] = r.value(i)
+	}
+	return values
+}
+
 // renamed returns r as node, which emits r's columns under other ids.
 func (r *relation) renamed(node *plan.Node, with map[expr.ColumnID]*expr.Expr) *relation {
 	result := &relation{node: node, columns: slices.Clone(r.columns), order: slices.Clone(r.order)}

@@ -65,7 +65,7 @@ func (b *binder) query(q *pg.SelectStmt, outer *scope) *relation {
 	b.checkBudget()
 	switch {
 	case q.IntoClause != nil:
-		refuse(q.IntoClause.GetRel().GetLocation(), "SELECT INTO")
+		fail(q.IntoClause.GetRel().GetLocation(), sqlerr.SyntaxError, "SELECT ... INTO is not allowed here")
 	case len(q.LockingClause) > 0:
 		refuse(nowhere, "locking rows with FOR UPDATE or FOR SHARE")
 	}

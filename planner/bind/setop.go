@@ -141,30 +141,15 @@ func (b *binder) values(lists []*pg.Node, outer *scope) *relation {
 	if len(values.Rows[0]) > MaxColumns {
 		fail(nowhere, sqlerr.TooManyColumns, "VALUES lists can have at most %d entries", MaxColumns)
 	}
-	column, waits := make([]*expr.Expr, len(lists)), false
+	column := make([]*expr.Expr, len(lists))
 	for j, first := range lists[0].GetList().Items {
 		for i, row := range values.Rows {
-			column[i], waits = row[j], waits || b.waits(row[j])
+			column[i] = row[j]
 		}
 		for i, e := range b.unify(locate(first), column...) {
 			values.Rows[i][j] = e
 		}
 		values.Out = append(values.Out, b.namer.Column("column"+strconv.Itoa(j+1), values.Rows[0][j].Type))
 	}
-	if !waits {
-		return &relation{node: plan.New(values), columns: slices.Clone(values.Out)}
-	}
-	// A subquery needs an operator to be joined to, so each row becomes a SELECT.
-	selects := make([]*relation, len(lists))
-	for i, row := range values.Rows {
-		o := &output{}
-		for j, e := range row {
-			o.targets = append(o.targets, variable{values.Out[j].Name, e})
-		}
-		selects[i] = b.project(oneRow(), o)
-	}
-	if len(selects) == 1 {
-		return selects[0]
-	}
-	return b.unionAll(false, selects...)
+	return b.valuesRelation(values)
 }

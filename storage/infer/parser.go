@@ -27,6 +27,8 @@ type Parser struct {
 	Spelling Spelling
 	// Zone places a declared timestamptz that names none.
 	Zone *time.Location
+	// Strict takes only what a literal of the type may be, whatever Spelling says.
+	Strict bool
 
 	plain []byte
 }
@@ -116,6 +118,9 @@ func rescale(unscaled int64, written, precision, scale int) (int64, bool) {
 func (p *Parser) Value(text []byte) (value types.Value, err error) {
 	if p.Type.Kind == types.KindText {
 		return types.StringValue(memory.AsString(text)), nil
+	}
+	if p.Strict {
+		return types.Parse(p.Type, memory.AsString(text), p.Zone)
 	}
 	if text = trim(text); len(text) == 0 {
 		return types.Null, nil

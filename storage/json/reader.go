@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
 	"github.com/querndb/quern/storage/files"
@@ -30,7 +31,11 @@ func (f *Format) NewReader(request format.Request) (format.Reader, error) {
 	}
 	r.readsAll = len(r.spans) > 0 && !slices.ContainsFunc(r.spans, func(spans []infer.Span) bool { return spans == nil })
 	r.scanner.buffer.Memory.Account = request.Memory
-	return r, nil
+	var err error
+	if r.rules, err = format.RulesOf(scan.Table); r.rules != nil {
+		r.starts = make([]int, r.batchRows)
+	}
+	return r, err
 }
 
 type reader struct {
@@ -40,6 +45,9 @@ type reader struct {
 	// readsAll says that the query may be asking for every column, so that it would
 	// be wrong to pass over a key that the table lacks.
 	readsAll bool
+	// rules, and the start of each record of the batch, are nil except in COPY FROM.
+	rules  []format.Rule
+	starts []int
 
 	scanner    recordScanner
 	whole      bool // as in reading
@@ -93,6 +101,12 @@ func (r *reader) Next() (*vector.Batch, error) {
 		if row, err := r.converters[i].column(r.batch.Columns[i], spans); err != nil {
 			return nil, buffer.ErrorAt(int(spans[row].Start), scan.Table.Fields[field].Name, err)
 		}
+		if r.rules == nil {
+			continue
+		}
+		if row, err := r.rules[field].Check(r.batch.Columns[i]); err != nil {
+			return nil, buffer.ErrorAt(r.starts[row], scan.Table.Fields[field].Name, err)
+		}
 	}
 	return r.batch, nil
 }
@@ -100,6 +114,9 @@ func (r *reader) Next() (*vector.Batch, error) {
 // step notes where the values of the record at at are, and returns its end.
 func (r *reader) step(row, at int) int {
 	l := &r.scanner.lexer
+	if r.starts != nil {
+		r.starts[row] = at
+	}
 	for _, field := range r.request.Scan.Fields {
 		r.spans[field][row] = infer.NullSpan
 	}
@@ -121,7 +138,9 @@ func (r *reader) step(row, at int) int {
 			return failed
 		}
 		if field = r.keys.find(key, field); field == unknownKey {
-			if r.readsAll && l.text[at] != 'n' {
+			if r.rules != nil {
+				refusal = sqlerr.New(sqlerr.BadFileFormat, "the key %s is not a column that is being copied", infer.Excerpt(key))
+			} else if r.readsAll && l.text[at] != 'n' {
 				refusal = unknownKeyError(key)
 			}
 		} else if spans := r.spans[field]; spans != nil {

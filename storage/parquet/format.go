@@ -75,3 +75,12 @@ func (f *Format) Splits(ctx context.Context, file *plan.File, scan *plan.Scan) (
 	}
 	return splits, nil
 }
+
+// RowsBefore returns the number of rows in a split's file before it.
+func (f *Format) RowsBefore(ctx context.Context, split plan.Split) (rows int64, err error) {
+	footer, err := f.footer(ctx, split.File)
+	for i := 0; err == nil && i < min(int(split.Begin), len(footer.groups)); i++ {
+		rows += footer.groups[i].Rows
+	}
+	return rows, err
+}

@@ -3,9 +3,12 @@ package textfile
 import (
 	"bytes"
 	"context"
+	"fmt"
+	"io"
 	"unicode/utf8"
 
 	"github.com/querndb/quern/internal/memory"
+	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
@@ -35,6 +38,7 @@ type Buffer struct {
 	offset int64 // of Text in the stream
 	room   []byte
 	read   int64
+	place  func(at int) string // nil for a file
 }
 
 // Open starts on the bytes of source from begin to end, with the first of them in Text.
@@ -49,6 +53,21 @@ func (b *Buffer) Open(ctx context.Context, source Source, begin, end int64) (err
 		size = int(min(end-begin+1, bufferBytes))
 	}
 	if err := b.grow(size); err != nil {
+		return err
+	}
+	return b.Fill()
+}
+
+// OpenReader is Open for text that is no file, and so cannot be read again. place names
+// where a byte of Text is, for errors.
+func (b *Buffer) OpenReader(ctx context.Context, text io.Reader, coding Coding, place func(at int) string) error {
+	b.closeStream()
+	b.ctx, b.Text, b.At, b.Final, b.offset, b.place = ctx, nil, 0, false, 0, place
+	b.stream = &Stream{source: Source{File: &plan.File{Path: "STDIN"}, Coding: coding}}
+	if err := b.stream.decode(text); err != nil {
+		return b.stream.explain(err)
+	}
+	if err := b.grow(bufferBytes); err != nil {
 		return err
 	}
 	return b.Fill()
@@ -137,6 +156,12 @@ func (b *Buffer) Check(from, to int) error {
 
 // ErrorAt places cause at Text[at], and in a column unless that is "".
 func (b *Buffer) ErrorAt(at int, column string, cause error) error {
+	if column != "" {
+		column = fmt.Sprintf(", column %q", column)
+	}
+	if b.place != nil {
+		return fmt.Errorf("%s%s: %w", b.place(at), column, cause)
+	}
 	return b.stream.errorAt(b.ctx, b.offset+int64(at), column, cause)
 }
 

@@ -27,17 +27,23 @@ type ReadOptions struct {
 // TakeReadOptions takes the options that every text format has.
 func TakeReadOptions(options *format.Options) ReadOptions {
 	o := ReadOptions{
-		Coding: Coding{Compression: takeCompression(options)},
+		Coding: TakeCoding(options),
 		Order:  infer.DateOrder(options.Choice([]string{string(infer.DayFirst), string(infer.MonthFirst)}, "date_order")),
 		Types:  options.Fields("types"),
 	}
 	o.wholeSample = options.Choice([]string{"-1"}, "sample_size") != ""
+	return o
+}
+
+// TakeCoding takes the options compression and encoding.
+func TakeCoding(options *format.Options) Coding {
+	c := Coding{Compression: takeCompression(options)}
 	if name, found := options.Text("encoding"); found {
-		if o.Encoding = encodingNamed(name); o.Encoding == "" {
+		if c.Encoding = encodingNamed(name); c.Encoding == "" {
 			options.Refuse("encoding", "must name an encoding such as 'utf-8', 'utf-16le' or 'windows-1252', not %q", name)
 		}
 	}
-	return o
+	return c
 }
 
 func takeCompression(options *format.Options) string {

@@ -73,19 +73,19 @@ func (s Source) Open(ctx context.Context, begin, end int64) (*Stream, error) {
 		return nil, err
 	}
 	stream := &Stream{source: s, begin: begin, file: file, raw: io.NewSectionReader(file, begin, end-begin)}
-	if err := stream.decode(); err != nil {
+	if err := stream.decode(stream.raw); err != nil {
 		stream.Close()
 		return nil, stream.explain(err)
 	}
 	return stream, nil
 }
 
-func (s *Stream) decode() (err error) {
-	switch s.text = s.raw; s.source.Compression {
+func (s *Stream) decode(raw io.Reader) (err error) {
+	switch s.text = raw; s.source.Compression {
 	case Gzip:
-		s.text, err = gzip.NewReader(bufio.NewReaderSize(s.raw, compressedRead))
+		s.text, err = gzip.NewReader(bufio.NewReaderSize(raw, compressedRead))
 	case Zstd:
-		s.zstd, err = zstd.NewReader(bufio.NewReaderSize(s.raw, compressedRead), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		s.zstd, err = zstd.NewReader(bufio.NewReaderSize(raw, compressedRead), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		s.text = s.zstd
 	}
 	if err != nil || s.source.Encoding == UTF8 {
@@ -121,6 +121,9 @@ func (s *Stream) explain(err error) error {
 
 // BytesRead returns how many of the file's own bytes have been read.
 func (s *Stream) BytesRead() int64 {
+	if s.raw == nil {
+		return 0
+	}
 	read, _ := s.raw.Seek(0, io.SeekCurrent) // cannot fail
 	return read
 }
@@ -130,10 +133,12 @@ func (s *Stream) Close() {
 	if s.zstd != nil {
 		s.zstd.Close()
 	}
-	_ = s.file.Close() // it was only read
+	if s.file != nil {
+		_ = s.file.Close() // it was only read
+	}
 }
 
-// errorAt places cause at an offset in the stream, and in a column unless that is "".
+// errorAt places cause at an offset in the stream, and in what column says of it.
 // Lines are counted only now, by reading the file again: a split does not know its first.
 func (s *Stream) errorAt(ctx context.Context, offset int64, column string, cause error) error {
 	var lines lineCounter
@@ -149,9 +154,6 @@ func (s *Stream) errorAt(ctx context.Context, offset int64, column string, cause
 	defer again.Close()
 	if _, err := io.CopyBuffer(&lines, contextReader{ctx, io.LimitReader(again.text, offset)}, buffer); err != nil {
 		return again.explain(err)
-	}
-	if column != "" {
-		column = fmt.Sprintf(", column %q", column)
 	}
 	return fmt.Errorf("file %q, line %d%s: %w", s.source.File.Path, lines.line(), column, cause)
 }

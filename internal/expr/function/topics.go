@@ -8,7 +8,7 @@ func topics() []topic {
 		{"Comparison", comparisons()},
 		{"Arithmetic", slices.Concat(arithmetic(), bitwise())},
 		{"Mathematics", slices.Concat(rounding(), mathematics())},
-		{"Text", slices.Concat(textBasics(), textEditing(), quoting())},
+		{"Text", slices.Concat(textBasics(), textEditing(), quoting(), checks())},
 		{"Patterns", slices.Concat(likePatterns(), regularExpressions())},
 		{"Bytes, hashes and identifiers", binaryStrings()},
 		{"Dates and times", slices.Concat(datetimeArithmetic(), extraction(), calendar(), constructors())},
