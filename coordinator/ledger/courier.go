@@ -1,0 +1,248 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/querndb/quern/internal/cluster"
+	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sqlerr"
+)
+
+const (
+	// linger is how long verdicts gather while no reader waits for them. Each delivery
+	// costs the region a sync, which a lone writer's next statement would queue behind.
+	linger = 10 * time.Millisecond
+	// idleInterval is the time between looks at a floor or a horizon that is held back.
+	idleInterval = 500 * time.Millisecond
+	// A delivery that fails is tried again after a pause, which doubles.
+	firstPause, longestPause = 10 * time.Millisecond, time.Second
+	// maxBatch bounds the commits of one delivery, and the rollbacks that are kept for
+	// one. The floor sweeps what further ones staged.
+	maxBatch = 2048
+)
+
+// ErrNoRegion tells the ledger that a region has been deleted.
+var ErrNoRegion = errors.New("the region no longer exists")
+
+// A courier brings one region its verdicts. It lives while the region is owed anything.
+type courier struct {
+	region        plan.RegionID
+	news, urgency chan struct{} // each holds one token
+
+	// Guarded by Ledger.mu.
+	rollbacks []plan.StatementID
+	// ended is the highest statement that may have staged here. A piece of it may come
+	// after its verdict, so the floor has to pass it.
+	ended plan.StatementID
+	// told are the last verdicts taken.
+	told     cluster.Verdicts
+	failure  error
+	progress signal
+}
+
+func offer(token chan<- struct{}) {
+	select {
+	case token <- struct{}{}:
+	default:
+	}
+}
+
+func (c *courier) hurry() { offer(c.urgency) }
+
+func (c *courier) expect(statement plan.StatementID) {
+	c.ended = max(c.ended, statement)
+	offer(c.news)
+}
+
+func (c *courier) rollBack(statement plan.StatementID) {
+	if len(c.rollbacks) < maxBatch {
+		c.rollbacks = append(c.rollbacks, statement)
+	}
+	c.expect(statement)
+}
+
+// courier returns the region's, which it starts if need be. l.mu is held.
+func (l *Ledger) courier(region plan.RegionID) *courier {
+	c := l.couriers[region]
+	if c == nil {
+		c = &courier{region: region, news: make(chan struct{}, 1), urgency: make(chan struct{}, 1)}
+		if !l.closing {
+			l.couriers[region] = c
+			l.running.Go(func() { l.serve(c) })
+		}
+	}
+	return c
+}
+
+// Resume has regions hear the commits that an earlier run left undelivered, and then
+// drop what else it staged.
+func (l *Ledger) Resume(regions ...plan.RegionID) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, region := range regions {
+		l.courier(region).expect("")
+	}
+}
+
+// Await returns the commit that a replica of region must have applied before it is read
+// as of at, and has that delivered without delay.
+func (l *Ledger) Await(region plan.RegionID, at plan.Commit) plan.Commit {
+	if owed := l.config.Log.Undelivered(region); len(owed) > 0 {
+		l.mu.Lock()
+		l.courier(region).hurry()
+		l.mu.Unlock()
+	}
+	return min(l.config.Log.LastCommitIn(region), at)
+}
+
+func (l *Ledger) serve(c *courier) {
+	timer := time.NewTimer(idleInterval)
+	defer timer.Stop()
+	rest := func(d time.Duration, news <-chan struct{}) (woken bool) {
+		timer.Reset(d)
+		select {
+		case <-news:
+			return true
+		case <-c.urgency:
+		case <-timer.C:
+		case <-l.alive.Done():
+		}
+		return false
+	}
+	var pause time.Duration
+	for l.alive.Err() == nil {
+		if pause > 0 {
+			rest(pause, nil)
+		} else if rest(idleInterval, c.news) {
+			rest(linger, nil)
+		}
+		err := l.deliver(c)
+		if l.retire(c, err) {
+			return
+		}
+		if pause = min(max(2*pause, firstPause), longestPause); err == nil {
+			pause = 0
+		}
+	}
+}
+
+// deliver tells the region all that it is owed now.
+func (l *Ledger) deliver(c *courier) error {
+	for {
+		// Without a start there is no floor, and on a full disk none can be counted. The
+		// commits must go all the same, as readers wait for them.
+		failure := l.ensureStart()
+		verdicts, more := l.compose(c)
+		if verdicts == nil {
+			return failure
+		}
+		if err := l.config.Decide(l.alive, verdicts); err != nil {
+			return err
+		}
+		if n := len(verdicts.Commits); n > 0 {
+			l.config.Log.Delivered(c.region, verdicts.Commits[n-1].Commit)
+		}
+		l.mu.Lock()
+		c.rollbacks = slices.Delete(c.rollbacks, 0, len(verdicts.Rollbacks))
+		c.told = cluster.Verdicts{Floor: verdicts.Floor, Horizon: verdicts.Horizon, Held: verdicts.Held}
+		c.progress.send()
+		l.mu.Unlock()
+		if !more {
+			return failure
+		}
+	}
+}
+
+// compose returns the region's next verdicts, or nil if they would tell it nothing, and
+// whether some commits did not fit.
+func (l *Ledger) compose(c *courier) (verdicts *cluster.Verdicts, more bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	// A write ends, under l.mu, only after the Log has its commit. So every statement below
+	// this floor that committed is among those read next, or was delivered before.
+	verdicts = &cluster.Verdicts{Region: c.region, Rollbacks: slices.Clone(c.rollbacks)}
+	if l.start != 0 {
+		verdicts.Floor = l.floor()
+	}
+	limit := l.config.Log.LastCommitIn(c.region)
+	verdicts.Commits = l.config.Log.Undelivered(c.region)
+	if more = len(verdicts.Commits) > maxBatch; more {
+		for _, later := range verdicts.Commits[maxBatch:] {
+			if later.Statement != "" {
+				verdicts.Floor = min(verdicts.Floor, later.Statement)
+			}
+		}
+		verdicts.Commits = verdicts.Commits[:maxBatch]
+		limit = min(limit, verdicts.Commits[maxBatch-1].Commit)
+	}
+	verdicts.Horizon, verdicts.Held = l.horizon(limit)
+
+	sweeps := c.told.Floor <= c.ended && verdicts.Floor > c.told.Floor
+	frees := verdicts.Horizon != c.told.Horizon || !maps.Equal(verdicts.Held, c.told.Held)
+	if len(verdicts.Commits)+len(verdicts.Rollbacks) == 0 && !sweeps && !frees {
+		return nil, false
+	}
+	return verdicts, more
+}
+
+// retire notes how a delivery went, and ends the courier if it has no more to do.
+func (l *Ledger) retire(c *courier, err error) (retired bool) {
+	gone := errors.Is(err, ErrNoRegion)
+	if gone {
+		l.config.Log.Delivered(c.region, l.config.Log.LastCommit())
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case gone || l.closing:
+	case err != nil && c.failure == nil:
+		l.config.Logger.Warn("a region takes no verdicts", "region", c.region, "cause", err)
+	case err == nil && c.failure != nil:
+		l.config.Logger.Info("a region takes verdicts again", "region", c.region)
+	}
+	c.failure = err
+	owed := len(c.rollbacks)+len(l.config.Log.Undelivered(c.region)) > 0
+	settled := !owed && c.told.Floor > c.ended && len(c.told.Held) == 0 && c.told.Horizon == l.config.Log.LastCommitIn(c.region)
+	if retired = gone || settled || l.closing && (err != nil || !owed); retired {
+		delete(l.couriers, c.region)
+		c.progress.send()
+	} else if l.closing {
+		c.hurry()
+	}
+	return retired
+}
+
+// awaitRoom waits, for a time, until region is not too far behind.
+func (l *Ledger) awaitRoom(ctx context.Context, region plan.RegionID) error {
+	behind := func() bool { return len(l.config.Log.Undelivered(region)) >= l.config.MaxUndelivered }
+	if !behind() {
+		return nil
+	}
+	timer := time.NewTimer(l.config.Patience)
+	defer timer.Stop()
+	for {
+		l.mu.Lock()
+		c := l.courier(region)
+		c.expect("")
+		progress, failure := c.progress.next(), c.failure
+		l.mu.Unlock()
+		if !behind() {
+			return nil
+		}
+		select {
+		case <-progress:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-timer.C:
+			refusal := sqlerr.New(sqlerr.InsufficientResources, "region %d takes no more writes until it has applied the %d that it is behind", region, l.config.MaxUndelivered)
+			if failure != nil {
+				return refusal.WithHint("It last answered: %v.", failure)
+			}
+			return refusal
+		}
+	}
+}
