@@ -1,0 +1,169 @@
+package container
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/querndb/quern/internal/plan"
+)
+
+const (
+	defaultScrubEvery = 24 * time.Hour
+	defaultScrubRate  = 32 << 20
+	// Damage that could not be repaired is tried again after a pause that grows.
+	firstRepairPause = time.Second
+	maxRepairPause   = 5 * time.Minute
+	repairTimeout    = 2 * time.Minute
+)
+
+// ScrubConfig sets up a Scrubber. The zero value finds damage, and repairs none.
+type ScrubConfig struct {
+	// Replicas returns the container addresses of a region's other replicas.
+	Replicas func(plan.RegionID) []string
+	Peers    Peers
+	// Every is how long a container may go unverified; 0 means a day.
+	Every time.Duration
+	// Rate bounds the bytes that are read each second unasked; 0 means 32 MiB.
+	Rate int64
+	Log  *slog.Logger
+}
+
+// A Scrubber verifies a store's containers in the background, and repairs those of tables
+// as soon as it or any read finds damage. A store has at most one.
+type Scrubber struct {
+	store  *Store
+	config ScrubConfig
+	stop   context.CancelFunc
+	done   chan struct{}
+}
+
+// NewScrubber starts a scrubber, which must be closed. It reads nothing at first.
+func NewScrubber(store *Store, config ScrubConfig) *Scrubber {
+	config.Every, config.Rate = cmp.Or(config.Every, defaultScrubEvery), cmp.Or(config.Rate, defaultScrubRate)
+	if config.Log == nil {
+		config.Log = slog.New(slog.DiscardHandler)
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	s := &Scrubber{store: store, config: config, stop: stop, done: make(chan struct{}, 2)}
+	go s.patrol(ctx)
+	go s.attend(ctx)
+	return s
+}
+
+// Close stops the scrubber, and waits for it.
+func (s *Scrubber) Close() {
+	s.stop()
+	<-s.done
+	<-s.done
+}
+
+// A Report counts what one scrub did.
+type Report struct {
+	Containers, Bytes int64
+	// Repaired counts those of the Damaged containers that are whole again.
+	Damaged, Repaired int64
+}
+
+// Scrub verifies every container now, at full speed, and repairs what it can.
+func (s *Scrubber) Scrub(ctx context.Context) (Report, error) {
+	var report Report
+	for _, entry := range s.store.List() {
+		_, err := s.store.scan(ctx, entry.ID, func(bytes int64) { report.Bytes += bytes })
+		if errors.Is(err, ErrNotFound) {
+			continue
+		} else if err != nil && !errors.Is(err, ErrLost) {
+			return report, err
+		}
+		report.Containers++
+		if err != nil || s.isDamaged(entry.ID) {
+			report.Damaged++
+			if s.repair(ctx, entry) {
+				report.Repaired++
+			} else {
+				s.store.wakeScrubber()
+			}
+		}
+	}
+	return report, nil
+}
+
+func (s *Scrubber) isDamaged(id int64) bool { return !s.store.Healthy(id) && s.store.Has(id) }
+
+// patrol verifies each container when its turn is due.
+func (s *Scrubber) patrol(ctx context.Context) {
+	defer func() { s.done <- struct{}{} }()
+	pace := func(bytes int64) { sleep(ctx, time.Duration(bytes)*time.Second/time.Duration(s.config.Rate)) }
+	for sleep(ctx, s.config.Every/100) {
+		for _, entry := range s.store.List() {
+			info, err := s.store.Describe(entry.ID)
+			if err == nil && min(time.Since(info.Created), time.Since(info.Scrubbed)) >= s.config.Every {
+				_, err = s.store.scan(ctx, entry.ID, pace)
+			}
+			switch {
+			case ctx.Err() != nil:
+				return
+			case err != nil && !errors.Is(err, ErrNotFound) && !errors.Is(err, ErrLost):
+				s.config.Log.Warn("could not verify a container", "container", entry.ID, "error", err)
+			case info.State != StateUnhealthy && s.isDamaged(entry.ID):
+				s.store.wakeScrubber()
+			}
+		}
+	}
+}
+
+// attend repairs damage when it is noticed, and keeps at what it could not repair.
+func (s *Scrubber) attend(ctx context.Context) {
+	defer func() { s.done <- struct{}{} }()
+	var retry <-chan time.Time
+	pause := firstRepairPause
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.store.noticed:
+			pause = firstRepairPause
+		case <-retry:
+			pause = min(2*pause, maxRepairPause)
+		}
+		retry = nil
+		for _, entry := range s.store.List() {
+			if ctx.Err() == nil && s.isDamaged(entry.ID) && !s.repair(ctx, entry) && IsTable(entry.ID) {
+				retry = time.After(pause)
+			}
+		}
+	}
+}
+
+// repair tries each replica in turn, and reports whether the container is whole.
+func (s *Scrubber) repair(ctx context.Context, entry Entry) bool {
+	var addresses []string
+	if IsTable(entry.ID) && s.config.Peers != nil && s.config.Replicas != nil {
+		addresses = s.config.Replicas(entry.Owner)
+	}
+	log := s.config.Log.With("container", entry.ID, "region", entry.Owner)
+	err := errors.New("it has no other replica")
+	for _, address := range addresses {
+		attempt, cancel := context.WithTimeout(ctx, repairTimeout)
+		err = s.config.Peers.Repair(attempt, address, entry.ID)
+		cancel()
+		if err == nil {
+			log.Warn("repaired a damaged container", "from", address)
+			return true
+		}
+	}
+	log.Error("could not repair a damaged container", "error", err)
+	return false
+}
+
+// sleep reports whether ctx outlasted the pause.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pause):
+		return true
+	}
+}
