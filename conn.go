@@ -83,7 +83,7 @@ func (s *stmt) bind(ctx context.Context, parsed planner.Statement, arguments []d
 	for i, argument := range arguments {
 		parameters[i] = argument.Value.(planner.Parameter)
 	}
-	return s.session.PrepareLoosely(ctx, parsed, parameters)
+	return s.session.PrepareLoosely(ctx, parsed, coordinator.Binding{Parameters: parameters})
 }
 
 // ExecContext counts the rows in the last statement's tag.

@@ -67,10 +67,15 @@ func (h *heldRows) add(ctx context.Context, b *vector.Batch) error {
 // release sends all that is held.
 func (h *heldRows) release(ctx context.Context) error {
 	h.released = true
+	defer h.discard()
+	return h.replay(ctx, h.send)
+}
+
+// replay lends emit all that is held, and keeps it.
+func (h *heldRows) replay(ctx context.Context, emit Emit) error {
 	if h.rows == nil {
 		return nil
 	}
-	defer h.discard()
 	var reader spill.Reader
 	defer reader.Close()
 	for i := range h.rows.Pages() {
@@ -78,7 +83,7 @@ func (h *heldRows) release(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := h.send(ctx, page); err != nil {
+		if err := emit(ctx, page); err != nil {
 			return err
 		}
 	}

@@ -105,7 +105,7 @@ func TestSimpleQueries(t *testing.T) {
 			"\"x;\";y;z;n\n \"a\"\"b\";;\"\";\"1\"\n [COPY 1] I"},
 		{"COPY (SELECT 7::int2) TO STDOUT BINARY", "PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x01\x00\x00\x00\x02\x00\x07 \xff\xff [COPY 1] I"},
 		{"COPY (SELECT 1) TO STDOUT (delimiter 'ab')", "22023@0 I"},
-		{"COPY t FROM STDIN", "0A000@1 I"},
+		{"COPY t FROM PROGRAM 'cat'", "0A000@1 I"},
 	} {
 		if got := transcript(conn, &pgproto3.Query{String: step[0]}); got != step[1] {
 			t.Errorf("%s\ngot  %q\nwant %q", step[0], got, step[1])

@@ -33,6 +33,8 @@ type query struct {
 	record   *record
 	// write is the plan's Write, if it has one.
 	write *plan.Write
+	// input is nil but for COPY FROM STDIN.
+	input *input
 
 	fragments []*plan.Fragment
 	splits    map[plan.NodeID][]plan.Split
@@ -57,6 +59,9 @@ func (q *query) plan(ctx context.Context, logical *plan.Query) error {
 	q.width = len(workers)
 	q.fragments, err = distribute.Fragments(logical, distribute.Options{Workers: q.width, JoinDistribution: q.settings.joinDistribution})
 	if err != nil {
+		return err
+	}
+	if err := q.connectInput(); err != nil {
 		return err
 	}
 	q.splits = make(map[plan.NodeID][]plan.Split)
@@ -184,9 +189,9 @@ func (q *query) try(ctx context.Context, workers []*member, held *heldRows) (err
 	}
 	defer result.Close()
 
-	a := q.c.launch(ctx, layout, workers)
+	a, end := q.launch(ctx, layout, workers)
 	q.latest.Store(a)
-	defer a.stop(nil) // after a panic
+	defer end()
 	for {
 		var batch *vector.Batch
 		if batch, err = result.Next(a.running); err == nil && batch == nil {
@@ -224,6 +229,9 @@ func (q *query) lay(fragments []*plan.Fragment, workers []*member) (*cluster.Lay
 	for f, fragment := range fragments {
 		if places[f] = everywhere; fragment.Single {
 			places[f] = everywhere[turn : turn+1]
+		}
+		if q.sendsInput(f) {
+			places[f] = []string{template.Address}
 		}
 	}
 	layout, err := cluster.Lay(template, fragments, places)

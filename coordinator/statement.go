@@ -55,6 +55,8 @@ func (s *Session) Prepare(ctx context.Context, sql string, parameters ...planner
 // A Binding gives a statement its parameters.
 type Binding struct {
 	Parameters []planner.Parameter
+	// Rows, in their place, run an INSERT, an UPDATE or a DELETE for each, as one statement.
+	Rows [][]planner.Parameter
 	// Describe allows parameters beyond those given, and infers their types. The
 	// statement is then not for running.
 	Describe bool
@@ -97,7 +99,7 @@ func (s *Statement) bind(ctx context.Context, parse func() (planner.Statement, e
 		return err
 	}
 	q := s.query
-	session := planner.Session{Env: q.env, User: s.session.user.Name, Parameters: binding.Parameters, Describe: binding.Describe, Assign: s.deferSet, ID: s.session.id}
+	session := planner.Session{Env: q.env, User: s.session.user.Name, Parameters: binding.Parameters, ParameterRows: binding.Rows, Describe: binding.Describe, Assign: s.deferSet, ID: s.session.id}
 	session.Setting = func(name string) (string, bool) {
 		value, err := q.settings.show(name)
 		return value, err == nil

@@ -156,7 +156,7 @@ func TestErrors(t *testing.T) {
 		{"EXPLAIN (^BUFFERS) SELECT 1", "0A000", "BUFFERS"},
 		{"^CREATE UNIQUE INDEX ON a (k)", "0A000", "CREATE INDEX"},
 		{"^CREATE TABLE t (k int)", "0A000", "location"},
-		{"^COPY a FROM 'f'", "0A000", "COPY FROM"},
+		{"^COPY a FROM PROGRAM 'f'", "0A000", "COPY FROM PROGRAM"},
 		{"^COMMIT AND CHAIN", "0A000", "AND CHAIN"},
 		{"COPY a TO 'f.csv' (partition_by (gone))", "42703", "gone"},
 		{"CREATE VIEW v AS SELECT k, k FROM a", "42701", `"k"`},

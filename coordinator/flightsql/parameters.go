@@ -19,13 +19,17 @@ const parameterOverhead = 64
 // readParameters replaces p's parameters with the rows of records.
 func (p *prepared) readParameters(records flight.MessageReader) error {
 	p.bound, p.bytes = nil, len(p.parsed.Text)
+	most := int64(MaxCursors)
+	if planner.ChangesRows(p.parsed) {
+		most = MaxPreparedBytes / parameterOverhead
+	}
 	for records.Next() {
 		record := records.Record()
 		switch {
 		case int(record.NumCols()) != p.parameters:
 			return sqlerr.New(sqlerr.ProtocolViolation, "the statement takes %d parameters, not %d", p.parameters, record.NumCols())
-		case int64(len(p.bound))+record.NumRows() > MaxCursors:
-			return sqlerr.New(sqlerr.ProgramLimitExceeded, "a statement takes at most %d rows of parameters", MaxCursors)
+		case int64(len(p.bound))+record.NumRows() > most:
+			return sqlerr.New(sqlerr.ProgramLimitExceeded, "the statement takes at most %d rows of parameters", most)
 		}
 		for row := range int(record.NumRows()) {
 			parameters := make([]planner.Parameter, p.parameters)

@@ -151,7 +151,7 @@ func (*commands) DoPutPreparedStatementUpdate(ctx context.Context, command arrow
 	if err == nil {
 		err = p.readParameters(records)
 	}
-	if err != nil {
+	if err != nil || p.parameters > 0 && len(p.bound) == 0 && records.Schema().NumFields() > 0 {
 		return 0, encodeError(err)
 	}
 	statements, err := p.bindEach(ctx, s)
@@ -163,13 +163,19 @@ func (*commands) DoPutPreparedStatementUpdate(ctx context.Context, command arrow
 	return total, encodeError(err)
 }
 
+// bindEach binds the statement for each row of parameters or, if it changes rows, once
+// for them all, so that it is atomic.
 func (p *prepared) bindEach(ctx context.Context, s *session) (statements []*coordinator.Statement, err error) {
 	runs := p.bound
+	if len(runs) > 1 && planner.ChangesRows(p.parsed) {
+		statement, err := s.PrepareLoosely(ctx, p.parsed, coordinator.Binding{Rows: runs})
+		return []*coordinator.Statement{statement}, err
+	}
 	if len(runs) == 0 {
 		runs = make([][]planner.Parameter, 1)
 	}
 	for _, parameters := range runs {
-		statement, err := s.PrepareLoosely(ctx, p.parsed, parameters)
+		statement, err := s.PrepareLoosely(ctx, p.parsed, coordinator.Binding{Parameters: parameters})
 		if err != nil {
 			return nil, err
 		}

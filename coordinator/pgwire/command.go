@@ -151,8 +151,8 @@ func (c *connection) bindExecute(ctx context.Context, p *portal, parsed planner.
 	switch {
 	case err != nil:
 		return err
-	case s.parsed.Tree.GetSelectStmt() == nil:
-		return sqlerr.Unsupported("EXECUTE of a statement that is not a query")
+	case s.parsed.Tree.GetSelectStmt() == nil && !planner.ChangesRows(s.parsed):
+		return sqlerr.Unsupported("EXECUTE of this statement")
 	case len(n.Params) != len(s.parameters):
 		return sqlerr.New(sqlerr.SyntaxError, "prepared statement %q takes %d parameters, not %d", n.Name, len(s.parameters), len(n.Params))
 	}

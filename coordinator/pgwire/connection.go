@@ -29,6 +29,7 @@ type connection struct {
 	in     *bufio.Reader
 	out    []byte
 	inbox  inbox
+	idle   *time.Timer
 
 	alive context.Context
 	end   context.CancelCauseFunc
@@ -52,7 +53,7 @@ type connection struct {
 
 func (s *Server) serve(socket net.Conn) {
 	c := &connection{
-		server: s, socket: socket, in: bufio.NewReader(socket),
+		server: s, socket: socket, in: bufio.NewReader(socket), idle: time.NewTimer(0),
 		inbox:    inbox{make(chan frame, readAhead), semaphore.NewWeighted(MaxMessageBytes)},
 		reported: map[string]string{}, statements: map[string]*prepared{}, portals: map[string]*portal{},
 	}
@@ -111,25 +112,35 @@ func (c *connection) close() {
 
 // converse handles messages until the connection is to end, and returns why.
 func (c *connection) converse() error {
-	idle := time.NewTimer(0)
-	defer idle.Stop()
 	for c.ready(); c.alive.Err() == nil; {
-		limit, code := c.idleLimit()
-		idle.Reset(limit)
-		select {
-		case f := <-c.inbox.frames:
-			c.inbox.room.Release(int64(len(f.body)))
-			message, err := f.decode()
-			if err != nil {
-				return err
-			}
-			c.handle(message)
-		case <-idle.C:
-			return sqlerr.New(code, "terminating connection because it was idle for %v", limit)
-		case <-c.alive.Done():
+		f, err := c.nextFrame(c.alive)
+		if err != nil {
+			return err
 		}
+		message, err := f.decode()
+		if err != nil {
+			return err
+		}
+		c.handle(message)
 	}
 	return context.Cause(c.alive)
+}
+
+// nextFrame waits for a message. It ends the connection if that takes too long.
+func (c *connection) nextFrame(ctx context.Context) (frame, error) {
+	limit, code := c.idleLimit()
+	c.idle.Reset(limit)
+	defer c.idle.Stop()
+	select {
+	case f := <-c.inbox.frames:
+		c.inbox.room.Release(int64(len(f.body)))
+		return f, nil
+	case <-c.idle.C:
+		c.end(sqlerr.New(code, "terminating connection because it was idle for %v", limit))
+		return frame{}, context.Cause(c.alive)
+	case <-ctx.Done():
+		return frame{}, context.Cause(ctx)
+	}
 }
 
 func (c *connection) handle(message pgproto3.FrontendMessage) {

@@ -49,7 +49,7 @@ func (c *connection) extended(ctx context.Context, message pgproto3.FrontendMess
 	case *pgproto3.Flush:
 		return c.flush()
 	}
-	return nil // the data of a COPY FROM that was refused
+	return nil // the data of a COPY FROM that has failed
 }
 
 func (c *connection) parse(ctx context.Context, m *pgproto3.Parse) (err error) {

@@ -110,6 +110,8 @@ func (c *connection) execute(ctx context.Context, p *portal, limit int64) (err e
 		err = p.fault
 	case p.command != nil:
 		tag, err = p.command(ctx, limit)
+	case p.statement.Input() != nil:
+		tag, err = c.copyIn(ctx, p.statement)
 	case p.returnsRows:
 		tag, err = c.sendRows(ctx, p, limit)
 	default:

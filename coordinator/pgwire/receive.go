@@ -103,7 +103,7 @@ func (f frame) decode() (message pgproto3.FrontendMessage, err error) {
 		message = new(pgproto3.Terminate)
 	case 'F':
 		return new(pgproto3.FunctionCall), nil
-	case 'd', 'c', 'f': // all are dropped alike
+	case 'd', 'c', 'f': // outside a COPY, all are dropped alike
 		return new(pgproto3.CopyData), nil
 	default:
 		return nil, sqlerr.New(sqlerr.ProtocolViolation, "invalid message type %q", f.kind)

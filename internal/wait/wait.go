@@ -6,6 +6,7 @@
 package wait
 
 import (
+	"context"
 	"errors"
 	"sync"
 )
@@ -98,4 +99,23 @@ func (b *Blocked) Ready() <-chan struct{} {
 func IsRetry(err error) bool {
 	_, blocked := errors.AsType[*Blocked](err)
 	return blocked || errors.Is(err, ErrYield)
+}
+
+// Until repeats call for as long as it asks for that, blocking the goroutine between tries.
+func Until(ctx context.Context, call func() error) error {
+	for {
+		err := call()
+		if !IsRetry(err) {
+			return err
+		}
+		if blocked, ok := errors.AsType[*Blocked](err); ok {
+			select {
+			case <-blocked.Ready():
+			case <-ctx.Done():
+			}
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+	}
 }
