@@ -1,3 +1,16 @@
+package coordinator
+
+import (
+	"context"
+	"slices"
+
+	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner"
+)
+
+// PrepareLoosely is PrepareParsed for clients whose only integer is a bigint. Where a
+// function or an operator takes none, as in date + $1, the bigints that fit become integers.
 func (s *Session) PrepareLoosely(ctx context.Context, parsed planner.Statement, binding Binding) (*Statement, error) {
 	statement, err := s.PrepareParsed(ctx, parsed, binding)
 	if sqlerr.CodeOf(err) != sqlerr.UndefinedFunction {
