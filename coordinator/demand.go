@@ -58,3 +58,16 @@ func (d demand) larger() (_ demand, ok bool) {
 	}
 	return demand{share: longLane}, d.share < longLane
 }
+
+// leastMemory returns what the planner may count on each worker to have; 0 for any amount.
+func (q *query) leastMemory(workers []*member) (least int64) {
+	if q.settings.worker.ForceSpill {
+		return 1
+	}
+	for _, w := range workers {
+		if memory := w.registration.Memory; least == 0 || memory > 0 && memory < least {
+			least = memory
+		}
+	}
+	return least
+}

@@ -49,11 +49,11 @@ type query struct {
 func (q *query) plan(ctx context.Context, logical *plan.Query) error {
 	env := q.env
 	env.Done = ctx.Done()
-	if err := rewrite.Optimize(logical, rewrite.Options{Env: env, Minimal: !q.settings.rewrites}); err != nil {
-		return err
-	}
 	workers, err := q.c.members.available(ctx, q.write != nil)
 	if err != nil {
+		return err
+	}
+	if err := rewrite.Optimize(logical, rewrite.Options{Env: env, Memory: q.leastMemory(workers), Minimal: !q.settings.rewrites}); err != nil {
 		return err
 	}
 	q.width = len(workers)

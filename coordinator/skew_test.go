@@ -135,3 +135,8 @@ func TestOneKeyLargerThanMemory(t *testing.T) {
 		t.Error(plan)
 	}
 }
+
+func TestOneGroupOfAPercentileLargerThanMemory(t *testing.T) {
+	session := newSizedPool(t, 1, size{threads: 2, memory: 24 << 20}, coordinator.Config{}).session()
+	expect(t, session, "SELECT k, median(n) FROM "+skewed(3_000_000, "0")+" GROUP BY k ORDER BY k LIMIT 1", "0|1500000")
+}

@@ -67,13 +67,13 @@ func (c client) number(sql string) int {
 	return must(strconv.Atoi(c.value(sql)))
 }
 
-// awaitIdle waits until the workers hold nothing for any query. Connections stay in their
-// pools for a while, and an accepted one has a goroutine.
+// awaitIdle waits until the workers hold nothing for any query. What remains are the
+// connections of the heartbeats and of this question itself.
 func (c client) awaitIdle() {
 	c.t.Helper()
-	const idleGoroutines, pools = 30, 10
+	const idleGoroutines, idleConnections = 30, 4
 	busy := fmt.Sprintf(`SELECT count(*) FROM system.workers WHERE instances + reserved_bytes + spill_files > 0
-		OR goroutines > %d + connections OR connections > %d * (SELECT count(*) FROM system.workers)`, idleGoroutines, pools*rpc.MaxConnections)
+		OR goroutines > %d + connections OR connections > %d`, idleGoroutines, idleConnections)
 	for deadline := time.Now().Add(patience); c.value(busy) != "0"; time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			c.t.Fatalf("the workers stay busy:\n%s", c.value("SELECT * FROM system.workers"))

@@ -19,6 +19,8 @@ import (
 type Options struct {
 	// Env is what constants are folded under.
 	Env expr.Env
+	// Memory is the bytes that one worker has for queries; 0 means any amount.
+	Memory int64
 	// Minimal applies only the rules without which a plan cannot run.
 	Minimal bool
 	// Trace, if set, sees the plan before the first rule and after each. An error
@@ -58,6 +60,7 @@ var allRules = []rule{
 	{"lift projections", (*optimizer).liftProjections},
 	{"order joins", (*optimizer).orderJoins},
 	{"aggregate early", (*optimizer).aggregateEarly},
+	{"rank large samples", (*optimizer).rankLargeSamples},
 	{"prune and narrow", (*optimizer).pruneAndNarrow},
 	{"choose build sides", (*optimizer).chooseBuildSides},
 	{"place runtime filters", (*optimizer).placeRuntimeFilters},
@@ -66,7 +69,8 @@ var allRules = []rule{
 // An optimizer holds a query while it is rewritten.
 type optimizer struct {
 	*plan.Query
-	env expr.Env
+	env    expr.Env
+	memory int64
 	// result computes the query's columns from Root's, and then the input of each Modify.
 	result []plan.Assignment
 	// modified has the part of result that is each Modify's input, by its first output.
@@ -87,6 +91,7 @@ func Optimize(q *plan.Query, options Options) error {
 	o := &optimizer{
 		Query:  &plan.Query{Root: *top, Spools: q.Spools, Namer: q.Namer},
 		env:    options.Env,
+		memory: options.Memory,
 		result: plan.Pass((*top).Columns()...),
 	}
 	width := len(o.result)
