@@ -840,16 +840,14 @@ func (x *SchemaCommand) GetPuts() []*SchemaCommand_Put {
 }
 
 // A frame of a replica's log file; docs/storage.md has the framing. The fields take
-// effect in order, and a frame with none marks a clean close.
+// effect in order, and a frame with none vouches for those before it.
 type LogFrame struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In the first frame only.
 	Identity *LogFrame_Identity `protobuf:"bytes,1,opt,name=identity,proto3" json:"identity,omitempty"`
 	Vote     *LogFrame_Vote     `protobuf:"bytes,2,opt,name=vote,proto3" json:"vote,omitempty"`
-	// If not 0, the entries from this index on are dropped.
-	DropFrom uint64 `protobuf:"varint,3,opt,name=drop_from,json=dropFrom,proto3" json:"drop_from,omitempty"`
-	// Consecutive. Unless they follow the last entry, they replace all before them.
-	Entries       []*LogFrame_Entry `protobuf:"bytes,4,rep,name=entries,proto3" json:"entries,omitempty"`
+	// Each replaces the entries from its index on. One that leaves a gap replaces them all.
+	Entries       []*LogFrame_Entry `protobuf:"bytes,3,rep,name=entries,proto3" json:"entries,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -896,13 +894,6 @@ func (x *LogFrame) GetVote() *LogFrame_Vote {
 		return x.Vote
 	}
 	return nil
-}
-
-func (x *LogFrame) GetDropFrom() uint64 {
-	if x != nil {
-		return x.DropFrom
-	}
-	return 0
 }
 
 func (x *LogFrame) GetEntries() []*LogFrame_Entry {
@@ -1589,12 +1580,11 @@ const file_idl_region_proto_rawDesc = "" +
 	"\x04puts\x18\x05 \x03(\v2\x1b.quern.v1.SchemaCommand.PutR\x04puts\x1a-\n" +
 	"\x03Put\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value\"\xc9\x03\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\"\xac\x03\n" +
 	"\bLogFrame\x127\n" +
 	"\bidentity\x18\x01 \x01(\v2\x1b.quern.v1.LogFrame.IdentityR\bidentity\x12+\n" +
-	"\x04vote\x18\x02 \x01(\v2\x17.quern.v1.LogFrame.VoteR\x04vote\x12\x1b\n" +
-	"\tdrop_from\x18\x03 \x01(\x04R\bdropFrom\x122\n" +
-	"\aentries\x18\x04 \x03(\v2\x18.quern.v1.LogFrame.EntryR\aentries\x1aN\n" +
+	"\x04vote\x18\x02 \x01(\v2\x17.quern.v1.LogFrame.VoteR\x04vote\x122\n" +
+	"\aentries\x18\x03 \x03(\v2\x18.quern.v1.LogFrame.EntryR\aentries\x1aN\n" +
 	"\bIdentity\x12\x16\n" +
 	"\x06region\x18\x01 \x01(\x05R\x06region\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\rR\x04kind\x12\x16\n" +

@@ -1,0 +1,128 @@
+package region
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/querndb/quern/internal/cluster"
+	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sqlerr"
+)
+
+const (
+	// A learner has caught up once it has all that the leader had a promotionPause earlier.
+	promotionPause = 100 * time.Millisecond
+	inspectTimeout = 2 * time.Second
+)
+
+// AddPeer implements cluster.Regions. Whichever node leads when it has caught up promotes it.
+func (h *Host) AddPeer(ctx context.Context, region plan.RegionID, node cluster.Node) error {
+	if node.ID <= 0 {
+		return sqlerr.New(sqlerr.InvalidParameterValue, "there can be no node %d", node.ID)
+	}
+	h.routes.learnNode(node)
+	r, err := h.leading(ctx, region, anyKind)
+	if err != nil {
+		return err
+	}
+	return r.AddLearner(ctx, node.ID)
+}
+
+// RemovePeer implements cluster.Regions. It fails with 55006 while the member may have the
+// only whole copy of the region.
+func (h *Host) RemovePeer(ctx context.Context, region plan.RegionID, node cluster.NodeID) error {
+	r, err := h.leading(ctx, region, anyKind)
+	if err != nil {
+		return err
+	}
+	if voters, _ := r.Members(); len(voters) > 1 && slices.Contains(voters, node) {
+		if err := r.checkSpare(ctx, node, voters); err != nil {
+			return err
+		}
+	}
+	return r.Remove(ctx, node)
+}
+
+// checkSpare makes sure that a voter which stays has every container, unless the one that
+// leaves is lost anyway.
+func (r *replica) checkSpare(ctx context.Context, leaving cluster.NodeID, voters []cluster.NodeID) error {
+	if err := r.Barrier(ctx); err != nil {
+		return err
+	}
+	index := r.Applied()
+	if leaving != r.host.config.Node && r.whole(ctx, r.host.config.Node, index) {
+		return nil
+	}
+	if state, ok := r.ask(ctx, leaving); !ok || state.Broken {
+		return nil
+	}
+	pause(ctx, promotionPause) // for the followers to learn of the last commit
+	if slices.ContainsFunc(voters, func(node cluster.NodeID) bool { return node != leaving && r.whole(ctx, node, index) }) {
+		return nil
+	}
+	return sqlerr.New(sqlerr.ObjectInUse, "node %d cannot leave region %d until another replica has all of its data", leaving, r.Region)
+}
+
+// MoveLead implements cluster.Regions.
+func (h *Host) MoveLead(ctx context.Context, region plan.RegionID, to cluster.Node) error {
+	h.routes.learnNode(to)
+	r, err := h.leading(ctx, region, anyKind)
+	if err != nil {
+		return err
+	}
+	return r.MoveLead(ctx, to.ID)
+}
+
+// promoteLearners runs for the replica's life, and sleeps unless it leads learners.
+func (r *replica) promoteLearners() {
+	for r.ctx.Err() == nil {
+		changed := r.Changed()
+		_, learners := r.Members()
+		if len(learners) == 0 || !r.Leads() {
+			select {
+			case <-changed:
+			case <-r.ctx.Done():
+			}
+			continue
+		}
+		index := r.Applied()
+		if !pause(r.ctx, promotionPause) {
+			return
+		}
+		for _, node := range learners {
+			if index == 0 || !r.whole(r.ctx, node, index) {
+				continue
+			}
+			if err := r.Promote(r.ctx, node); err != nil {
+				slog.Debug("a learner was not promoted", "region", r.Region, "node", node, "error", err)
+			}
+		}
+	}
+}
+
+// whole reports whether a node has applied the log up to an index, and has its containers.
+func (r *replica) whole(ctx context.Context, node cluster.NodeID, index uint64) bool {
+	state, ok := r.ask(ctx, node)
+	return ok && state.LogIndex >= index && state.Missing == 0 && !state.Broken
+}
+
+// ask returns the state of a node's replica, if it has one and can be reached.
+func (r *replica) ask(ctx context.Context, node cluster.NodeID) (state cluster.ReplicaState, ok bool) {
+	if node == r.host.config.Node {
+		return r.inspect(), true
+	}
+	peer, err := r.host.dial(r.host.routes.node(node))
+	if err != nil {
+		return state, false
+	}
+	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
+	defer cancel()
+	states, err := peer.Inspect(ctx)
+	i := slices.IndexFunc(states, func(s cluster.ReplicaState) bool { return s.Region == r.Region })
+	if err != nil || i < 0 {
+		return state, false
+	}
+	return states[i], true
+}

@@ -1,0 +1,120 @@
+package raftgroup
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+)
+
+const (
+	callTimeout = 10 * time.Second
+	// idleConnections is enough for a peer's entries and its heartbeats.
+	idleConnections = 2
+	// retryPause is the most by which a follower that comes back is late for entries.
+	retryPause = 50 * time.Millisecond
+)
+
+// A transport is Raft's own, with two additions: the node can call its own election, and
+// entries are resent at a steady pace.
+type transport struct {
+	*raft.NetworkTransport
+	lane  *lane
+	calls chan raft.RPC
+	// leads reports whether the node still leads in a term, with a peer among its members.
+	leads func(term uint64, peer raft.ServerID) bool
+}
+
+func newTransport(l *lane, logger hclog.Logger, leads func(uint64, raft.ServerID) bool) *transport {
+	inner := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: l, Logger: logger, MaxPool: idleConnections, Timeout: callTimeout,
+		MaxRPCsInFlight:         1, // no pipeline, which would bypass AppendEntries
+		MsgpackUseNewTimeFormat: true,
+	})
+	return &transport{NetworkTransport: inner, lane: l, calls: make(chan raft.RPC), leads: leads}
+}
+
+func (t *transport) Consumer() <-chan raft.RPC { return t.calls }
+
+// relay passes on the calls of other nodes until the transport closes.
+func (t *transport) relay() {
+	for {
+		select {
+		case call := <-t.NetworkTransport.Consumer():
+			t.deliver(call)
+		case <-t.lane.ctx.Done():
+			return
+		}
+	}
+}
+
+func (t *transport) deliver(call raft.RPC) {
+	select {
+	case t.calls <- call:
+	case <-t.lane.ctx.Done():
+	}
+}
+
+// campaign starts an election without waiting for a timeout, as a departing leader would.
+func (t *transport) campaign() {
+	t.deliver(raft.RPC{
+		Command:  &raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}},
+		RespChan: make(chan raft.RPCResponse, 1),
+	})
+}
+
+// AppendEntries repeats a call that the follower did not get, or could not store. Told of
+// such failures, Raft would back off for up to ten seconds, and a follower that restarted
+// would learn of no commit for as long.
+func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
+	for {
+		*response = raft.AppendEntriesResponse{}
+		err := t.redial(func() error { return t.NetworkTransport.AppendEntries(id, target, request, response) })
+		answered := err == nil && (response.Success || response.NoRetryBackoff || response.Term > request.Term)
+		if answered || heartbeat || !t.leads(request.Term, id) || !pause(t.lane.ctx, retryPause) {
+			return err
+		}
+	}
+}
+
+func (t *transport) RequestVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
+	return t.redial(func() error { return t.NetworkTransport.RequestVote(id, target, request, response) })
+}
+
+func (t *transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
+	return t.redial(func() error { return t.NetworkTransport.RequestPreVote(id, target, request, response) })
+}
+
+// redial gets past the idle connections to a peer that has restarted, each of which fails
+// one call at once.
+func (t *transport) redial(call func() error) (err error) {
+	start := time.Now()
+	for range idleConnections + 1 {
+		if err = call(); err == nil || time.Since(start) > retryPause {
+			break
+		}
+	}
+	return err
+}
+
+// pause reports whether it slept to the end.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// newLogger passes Raft's messages on at debug level: even its errors are routine, such as
+// one for each heartbeat to a node that is down. The group logs what an operator needs.
+func newLogger(log *slog.Logger) hclog.Logger {
+	if !log.Enabled(context.Background(), slog.LevelDebug) {
+		return hclog.NewNullLogger()
+	}
+	return hclog.New(&hclog.LoggerOptions{Name: "raft", Level: hclog.Info, DisableTime: true, Output: slog.NewLogLogger(log.Handler(), slog.LevelDebug).Writer()})
+}
