@@ -64,21 +64,16 @@ type Checksums struct {
 // Sum returns the checksums of data.
 func Sum(algorithm Algorithm, span int64, data []byte) Checksums {
 	c := Checksums{Algorithm: algorithm, Span: span}
-	c.add(data)
-	return c
-}
-
-// add covers more data, which starts at a multiple of the span.
-func (c *Checksums) add(data []byte) {
 	for c.Algorithm != NoChecksum && len(data) > 0 {
 		n := min(c.Span, int64(len(data)))
 		c.Sums, data = c.Algorithm.appendSum(c.Sums, data[:n]), data[n:]
 	}
+	return c
 }
 
 // match checks data, which lies at offset in the chunk and is whole spans or ends it.
 func (c *Checksums) match(data []byte, offset int64) bool {
-	if c.Algorithm == NoChecksum {
+	if c.Algorithm == NoChecksum || len(data) == 0 {
 		return true
 	}
 	var room [sha256.Size]byte

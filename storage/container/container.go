@@ -34,7 +34,7 @@ type container struct {
 }
 
 func (s *Store) newContainer(id int64, owner plan.RegionID) *container {
-	return &container{Entry: Entry{id, owner}, store: s, dir: filepath.Join(s.dir, folderName(id, owner))}
+	return &container{Entry: Entry{id, owner}, store: s, dir: filepath.Join(s.dir, Entry{id, owner}.Folder())}
 }
 
 // view calls f with a container that has its descriptor, and that nothing changes meanwhile.

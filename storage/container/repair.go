@@ -15,7 +15,7 @@ type Peers interface {
 	// Pull returns once this node has the container on its disk, and knows of no damage
 	// to it. If the other node lacks it, the SQLSTATE is 58P01.
 	Pull(ctx context.Context, address string, id int64) error
-	// Repair fetches what is damaged or missing of a container, and no more.
+	// Repair verifies a container that is here, and fetches only what is damaged.
 	Repair(ctx context.Context, address string, id int64) error
 }
 

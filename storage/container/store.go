@@ -63,7 +63,7 @@ func Open(disk durable.Disk, dir string) (*Store, error) {
 		id, _ := strconv.ParseInt(number, 10, 64) // the name is compared below
 		owner, _ := strconv.ParseInt(strings.TrimPrefix(region, "r"), 10, 32)
 		switch {
-		case name == folderName(id, plan.RegionID(owner)):
+		case name == Entry{id, plan.RegionID(owner)}.Folder():
 			s.containers[id] = s.newContainer(id, plan.RegionID(owner))
 		case name == lostName(id):
 			s.lost[id] = true
@@ -74,14 +74,6 @@ func Open(disk durable.Disk, dir string) (*Store, error) {
 		}
 	}
 	return s, nil
-}
-
-// folderName has a table's region in it, so that a listing tells who owns what.
-func folderName(id int64, owner plan.RegionID) string {
-	if IsTable(id) {
-		return fmt.Sprintf("%d.r%d", id, owner)
-	}
-	return strconv.FormatInt(id, 10)
 }
 
 func lostName(id int64) string { return strconv.FormatInt(id, 10) + lostSuffix }
@@ -113,6 +105,15 @@ type Entry struct {
 	ID int64
 	// Owner is the region of a table's container, and 0 for a client's.
 	Owner plan.RegionID
+}
+
+// Folder is the container's name in the store's. A table's has the region in it, so that a
+// listing tells who owns what.
+func (e Entry) Folder() string {
+	if IsTable(e.ID) {
+		return fmt.Sprintf("%d.r%d", e.ID, e.Owner)
+	}
+	return strconv.FormatInt(e.ID, 10)
 }
 
 // List returns the containers, by id. It touches no disk.
