@@ -72,18 +72,20 @@ var aggregates = map[string]aggregateRule{
 	"median":                {"median(number)", "The same as percentile_cont(0.5).", resolveMedian},
 	"approx_count_distinct": {"approx_count_distinct(x)", "The number of distinct values, with a standard error of 1.6%.", resolveApproxCount},
 	"approx_quantile":       {"approx_quantile(number, fraction)", "The value at the fraction, to within 1% of that value.", resolveApproxQuantile},
+
+	// Only the planner calls those without a usage.
+	"exact_sum": {resolve: resolveExactSum},
 }
 
 // IsAggregate reports whether name is an aggregate function.
 func IsAggregate(name string) bool {
-	_, ok := aggregates[name]
-	return ok || aggregateAliases[name] != ""
+	return aggregates[name].usage != "" || aggregateAliases[name] != ""
 }
 
 // Aggregates yields the usage and description of each aggregate, by name.
 func Aggregates(yield func(usage, doc string) bool) {
 	for _, name := range slices.Sorted(maps.Keys(aggregates)) {
-		if !yield(aggregates[name].usage, aggregates[name].doc) {
+		if rule := aggregates[name]; rule.usage != "" && !yield(rule.usage, rule.doc) {
 			return
 		}
 	}
@@ -180,6 +182,10 @@ func resolvePick(s *AggregateSignature) bool {
 	}
 	s.Result, s.State = s.Args[0], s.Args
 	return true
+}
+
+func resolveExactSum(s *AggregateSignature) bool {
+	return resolvePick(s) && s.Args[0].Kind == types.KindBytes
 }
 
 func resolveLogical(s *AggregateSignature) bool {

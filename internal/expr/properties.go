@@ -12,6 +12,12 @@ func (e *Expr) IsVolatile() bool {
 		slices.ContainsFunc(e.Args, (*Expr).IsVolatile))
 }
 
+// ReadsClock reports whether e itself, not counting its arguments, calls a function whose
+// result depends on when its statement started.
+func (e *Expr) ReadsClock() bool {
+	return e.Op == OpCall && function.TraitsOf(e.Name)&function.Clock != 0 || e.IsCall("age") && len(e.Args) == 1
+}
+
 // CanFail reports whether some row could make e raise an error.
 func (e *Expr) CanFail() bool {
 	if e == nil {

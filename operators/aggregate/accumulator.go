@@ -70,6 +70,8 @@ func NewAccumulator(call *plan.AggregateCall, done <-chan struct{}) (*Accumulato
 		a.fn = newBitwise(name, signature.Result)
 	case "approx_count_distinct":
 		a.fn, a.nullIfEmpty = &distinctSketch{}, false
+	case "exact_sum":
+		a.fn = &unroundedSum{}
 	case "approx_quantile":
 		a.fn = &quantileSketch{}
 	default:

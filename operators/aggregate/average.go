@@ -1,8 +1,6 @@
 package aggregate
 
 import (
-	"math"
-
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
@@ -54,7 +52,7 @@ func (a *average) result(from, n int, out *vector.Vector) error {
 	case *intervalSum:
 		means := vector.Values[types.Duration](out)
 		for i, rows := range counts {
-			means[i] = divideInterval(sum.sums[from+i], max(rows, 1))
+			means[i] = sum.sums[from+i].Mean(max(rows, 1))
 		}
 	case *exactSum:
 		means, factor := vector.Values[types.Int128](out), types.Pow10(int(out.Type().Scale-sum.typ.Scale))
@@ -67,17 +65,6 @@ func (a *average) result(from, n int, out *vector.Vector) error {
 		}
 	}
 	return nil
-}
-
-// divideInterval passes what is left of months down to days, and of days to time.
-func divideInterval(d types.Duration, n int64) types.Duration {
-	days := int64(d.Days) + int64(d.Months)%n*30
-	fromDays := float64(days%n) * types.MicrosPerDay / float64(n)
-	return types.Duration{
-		Months: int32(int64(d.Months) / n),
-		Days:   int32(days / n),
-		Micros: d.Micros/n + int64(math.RoundToEven(float64(d.Micros%n)/float64(n)+fromDays)),
-	}
 }
 
 func (a *average) size() int64 { return a.sum.size() + a.count.size() }

@@ -10,10 +10,10 @@ import (
 
 func calendar() []definition {
 	return []definition{
-		def("now current_timestamp statement_timestamp transaction_timestamp() timestamptz", "The start of the statement.", perRow(now)).safe(),
-		def("current_date() date", "Its date.", perRow(now)).safe(),
-		def("localtimestamp() timestamp", "The same in the session's zone.", perRow(now)).safe(),
-		def("localtime current_time() time", "Its time of day.", perRow(now)).safe(),
+		def("now current_timestamp statement_timestamp transaction_timestamp() timestamptz", "The start of the statement.", perRow(now)).with(Clock).safe(),
+		def("current_date() date", "Its date.", perRow(now)).with(Clock).safe(),
+		def("localtimestamp() timestamp", "The same in the session's zone.", perRow(now)).with(Clock).safe(),
+		def("localtime current_time() time", "Its time of day.", perRow(now)).with(Clock).safe(),
 		def("clock_timestamp() timestamptz", "The time on the worker's clock.", perRow(clock)).with(Volatile).safe(),
 		def("date_trunc(text, anytimestamp) anytimestamp", "The start of the unit, from microseconds to millennium, that holds a time.", dateTrunc).safeIf(hasPlainUnit),
 		def("date_trunc(text, timestamptz, text) timestamptz", "The same, in a zone.", prepared(2, types.LoadZone, truncateRow)),

@@ -92,6 +92,7 @@ const (
 	SeesNulls  Traits = 1 << iota // a NULL argument need not make the result NULL
 	Volatile                      // it may differ between calls with the same arguments
 	ReturnsSet                    // its list stands for a set of rows
+	Clock                         // it gives the start of the statement
 )
 
 // A builder makes the kernel for a call.

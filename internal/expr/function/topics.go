@@ -13,7 +13,7 @@ func topics() []topic {
 		{"Bytes, hashes and identifiers", binaryStrings()},
 		{"Dates and times", slices.Concat(datetimeArithmetic(), extraction(), calendar(), constructors())},
 		{"Formatting", formatting()},
-		{"Arrays and records", slices.Concat(arrays(), records(), series())},
+		{"Arrays and records", slices.Concat(arrays(), records(), series(), maintenance())},
 		{"JSON", slices.Concat(jsonReading(), jsonBuilding())},
 	}
 }
