@@ -27,7 +27,7 @@ func Normalize(q *plan.Query, env expr.Env) {
 	o.dropUselessSorts()
 	o.pruneColumns()
 	o.sortSpools()
-	o.Root = o.finish()
+	o.Root = o.arrange(o.Root, o.result)
 }
 
 // connectJoins joins the inputs of inner joins in the order written, but that one with no
