@@ -143,8 +143,8 @@ func TestHotKeysAreSpreadOnlyWhereRowsMayMove(t *testing.T) {
 	for sql, want := range map[string]bool{
 		`select note, name from sales, items where item = id`:                                 true,
 		`select brand, avg(id * day) from sales left join items on item = id group by 1`:      true,
-		`select note, name from sales full join items on item = id`:                           false,
-		`select note, name from items left join sales on item = id`:                           false,
+		`select note, name from sales full join items on item = id`:                           true,
+		`select note, name from items left join sales on item = id`:                           true,
 		`select id, avg(age * day) from sales, customers where customer = id group by id`:     false,
 		`select rank() over (partition by id order by day) from sales, items where item = id`: false,
 	} {
