@@ -126,7 +126,7 @@ func (a *arrayBuilder) appendStrings(values []vector.String) {
 		s := &values[i]
 		if s.Len() <= vector.InlineSize { // a copy of fixed size needs no call
 			*(*[vector.InlineSize]byte)(data[at:]) = *(*[vector.InlineSize]byte)(unsafe.Pointer(unsafe.SliceData(s.Bytes())))
-		} else {
+		} else if !s.CopyShort(data[at:]) {
 			copy(data[at:], s.Bytes())
 		}
 		at += s.Len()

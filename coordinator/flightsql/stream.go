@@ -17,7 +17,8 @@ import (
 const (
 	// Batches are gathered into a record until it has recordBytes or recordRows, unless
 	// they come slowly: one that arrives recordDelay after the last record goes at once.
-	recordBytes = 512 << 10
+	// Larger records cost a client less, up to gRPC's largest pooled buffer of 1 MiB.
+	recordBytes = 896 << 10
 	recordRows  = 1 << 17
 	recordDelay = 50 * time.Millisecond
 	// maxBatchBytes keeps a record of several rows under the 4 MiB that gRPC clients

@@ -130,6 +130,7 @@ func (c *columnReader) read(n int) {
 func (c *columnReader) release() {
 	c.out.Release()
 	memory.Free(c.codes)
+	memory.Free(c.array.bounds)
 	*c = columnReader{dataType: c.dataType, out: c.out}
 }
 
@@ -139,10 +140,14 @@ type arrayReader struct {
 	dataType dataType
 	nulls    bitmap
 	values   []byte
+	// bounds[i] is where string i, its length first, starts in values. Finding them is a chain of
+	// dependent loads, and so is done only once. next counts those that were read.
+	bounds []uint32
+	next int
 }
 
 func (a *arrayReader) open(in *cursor, t types.Type, rows int) error {
-	*a = arrayReader{dataType: dataTypeOf(t)}
+	*a = arrayReader{dataType: dataTypeOf(t), bounds: a.bounds}
 	present := rows
 	if in.byte() != 0 {
 		if a.nulls = in.take(bitmapBytes(rows)); in.err != nil {
@@ -158,7 +163,7 @@ func (a *arrayReader) open(in *cursor, t types.Type, rows int) error {
 	case int64Array:
 		a.values = in.take(8 * present)
 	default:
-		size, err := measureStrings(in.rest, present, t.Kind == types.KindUUID)
+		size, err := a.measureStrings(in.rest, present, t.Kind == types.KindUUID)
 		if err != nil {
 			return err
 		}
@@ -180,9 +185,14 @@ func (m bitmap) count(rows int) int {
 }
 
 // measureStrings returns the bytes that the first n strings of body claim to take.
-func measureStrings(body []byte, n int, uuids bool) (int, error) {
+func (a *arrayReader) measureStrings(body []byte, n int, uuids bool) (int, error) {
+	if n > len(body)/4 {
+		return 0, errTruncated
+	}
+	a.bounds = memory.Grow(a.bounds[:0], n+1)
+	a.bounds[0] = 0
 	at := 0
-	for range n {
+	for i, ends := 0, a.bounds[1:]; i < len(ends); i++ {
 		if at+4 > len(body) {
 			return 0, errTruncated
 		}
@@ -191,6 +201,7 @@ func measureStrings(body []byte, n int, uuids bool) (int, error) {
 			return 0, fmt.Errorf("a uuid has %d bytes", length)
 		}
 		at += 4 + length
+		ends[i] = uint32(at)
 	}
 	return at, nil
 }
@@ -259,12 +270,17 @@ func (a *arrayReader) readFloats(values []float64, valid vector.Validity) {
 }
 
 func (a *arrayReader) readStrings(values []vector.String, valid vector.Validity) {
-	rest := a.values
+	data, bounds, next := a.values, a.bounds, a.next
 	for i := range values {
-		if !valid.IsNull(i) {
-			end := 4 + int(binary.BigEndian.Uint32(rest))
-			values[i], rest = vector.View(rest[4:end]), rest[end:]
+		if valid.IsNull(i) {
+			continue
+		}
+		start, end := bounds[next]+4, bounds[next+1]
+		if next++; end-start > vector.InlineSize {
+			values[i] = vector.LongView(data[start:end])
+		} else {
+			values[i] = vector.View(data[start:end])
 		}
 	}
-	a.values = rest
+	a.next = next
 }

@@ -245,7 +245,7 @@ func (a *arrayWriter) appendStrings(values []vector.String, valid vector.Validit
 			head, tail := s.Words()
 			binary.LittleEndian.PutUint64(out[8:viewBytes], tail)
 			binary.LittleEndian.PutUint64(out, head)
-		} else {
+		} else if !s.CopyShort(out[4:]) {
 			copy(out[4:], s.Bytes())
 		}
 		binary.BigEndian.PutUint32(out, uint32(s.Len()))

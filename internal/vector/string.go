@@ -35,6 +35,11 @@ func View(b []byte) String {
 	if len(b) <= InlineSize {
 		return inline(b)
 	}
+	return LongView(b)
+}
+
+// LongView is View for more than InlineSize bytes. Unlike View, it is inlined.
+func LongView(b []byte) String {
 	p := unsafe.SliceData(b)
 	if escape.on {
 		escape.to = p
@@ -75,6 +80,17 @@ func (s *String) Bytes() []byte {
 		p = *(*unsafe.Pointer)(unsafe.Pointer(&s.tail))
 	}
 	return unsafe.Slice((*byte)(p), uint32(s.head))
+}
+
+// CopyShort copies a string of 13 to 16 bytes to dst with no call, and reports whether s is one.
+func (s *String) CopyShort(dst []byte) bool {
+	n := uintptr(uint32(s.head))
+	if n-(InlineSize+1) > 3 {
+		return false
+	}
+	p := *(*unsafe.Pointer)(unsafe.Pointer(&s.tail))
+	*(*[8]byte)(dst), *(*[8]byte)(dst[n-8:]) = *(*[8]byte)(p), *(*[8]byte)(unsafe.Add(p, n-8))
+	return true
 }
 
 // Str is Bytes as a string, valid only for as long as they are.
