@@ -43,6 +43,8 @@ var aggregates = map[string]aggregateRule{
 	"min":                   {"min(x)", "The least value.", resolvePick},
 	"max":                   {"max(x)", "The greatest value.", resolvePick},
 	"any_value":             {"any_value(x)", "Some value that is not NULL.", resolvePick},
+	"first":                 {"first(x, time)", "The value, not NULL, at the earliest time; the least of several there.", resolveByTime},
+	"last":                  {"last(x, time)", "The value, not NULL, at the latest time; the greatest of several there.", resolveByTime},
 	"bool_and":              {"bool_and(boolean), every(boolean)", "Whether all values are true.", resolveLogical},
 	"bool_or":               {"bool_or(boolean)", "Whether any value is true.", resolveLogical},
 	"bit_and":               {"bit_and(integer)", "The bitwise AND.", resolveBitwise},
@@ -186,6 +188,22 @@ func resolvePick(s *AggregateSignature) bool {
 
 func resolveExactSum(s *AggregateSignature) bool {
 	return resolvePick(s) && s.Args[0].Kind == types.KindBytes
+}
+
+func resolveByTime(s *AggregateSignature) bool {
+	if !s.takes(2, types.Text) {
+		return false
+	}
+	switch time := &s.Args[1]; {
+	case time.IsInteger():
+		*time = types.Int64
+	case time.Kind == types.KindDate:
+		*time = types.Timestamp
+	case !time.IsDateOrTimestamp():
+		return false
+	}
+	s.Result, s.State = s.Args[0], s.Args
+	return true
 }
 
 func resolveLogical(s *AggregateSignature) bool {

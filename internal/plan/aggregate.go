@@ -52,6 +52,11 @@ func (c *AggregateCall) Signature() (expr.AggregateSignature, error) {
 	return expr.ResolveAggregate(c.Name, expr.TypesOf(c.Args))
 }
 
+// Counts reports whether the call gives 0 for no rows, rather than NULL.
+func (c *AggregateCall) Counts() bool {
+	return c.Name == "count" || c.Name == "regr_count" || c.Name == "approx_count_distinct"
+}
+
 func (a *Aggregate) columns([]*Node) []Column {
 	out := Assigned(a.Keys)
 	for _, call := range a.Calls {
@@ -90,6 +95,7 @@ func (w *Window) columns(inputs []*Node) []Column {
 //	lag(T, bigint, T) lead(T, bigint, T) T; the binder fills in the defaults
 //	first_value(T) last_value(T)         T
 //	nth_value(T, bigint)                 T
+//	PresentUpTo(T, any) and its like     T
 type WindowCall struct {
 	Name   string
 	Args   []*expr.Expr
@@ -97,6 +103,14 @@ type WindowCall struct {
 	Frame  Frame
 	Out    Column
 }
+
+// The window calls that return their first argument in the nearest row of the partition
+// whose second is not NULL. They take no notice of the frame.
+const (
+	PresentUpTo   = "present_up_to" // the current row, or an earlier one
+	PresentBefore = "present_before"
+	PresentAfter  = "present_after"
+)
 
 // A Frame is the rows around the current one that a window call sees.
 type Frame struct {

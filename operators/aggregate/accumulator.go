@@ -66,6 +66,8 @@ func NewAccumulator(call *plan.AggregateCall, done <-chan struct{}) (*Accumulato
 		a.fn = newExtreme(signature.Result, false)
 	case "max", "bool_or":
 		a.fn = newExtreme(signature.Result, true)
+	case "first", "last":
+		a.fn = newByTime(signature.Result, name == "last")
 	case "bit_and", "bit_or", "bit_xor":
 		a.fn = newBitwise(name, signature.Result)
 	case "approx_count_distinct":

@@ -23,6 +23,12 @@ func (f *fold[T]) update(groups []uint32, args []*vector.Vector) error {
 	return nil
 }
 
+func (f *fold[T]) forget(groups []uint32) {
+	for _, group := range groups {
+		f.kept[group] = f.identity
+	}
+}
+
 func (f *fold[T]) merge(groups []uint32, states []*vector.Vector) error {
 	return f.update(groups, states)
 }
@@ -38,7 +44,7 @@ func (f *fold[T]) size() int64 { return int64(cap(f.kept)) * int64(unsafe.Sizeof
 
 func (f *fold[T]) release() { free(&f.kept) }
 
-func newExtreme(t types.Type, greatest bool) function {
+func newExtreme(t types.Type, greatest bool) extreme {
 	switch t.Layout() {
 	case types.LayoutBool:
 		return integerExtreme[uint8](0, 1, greatest)
@@ -57,7 +63,7 @@ func newExtreme(t types.Type, greatest bool) function {
 	}
 }
 
-func integerExtreme[T uint8 | int32 | int64](lowest, highest T, greatest bool) function {
+func integerExtreme[T uint8 | int32 | int64](lowest, highest T, greatest bool) extreme {
 	if greatest {
 		return &fold[T]{identity: lowest, combine: keepGreatest[T]}
 	}
@@ -93,7 +99,7 @@ func keepGreatest[T uint8 | int32 | int64](kept []T, groups []uint32, values []T
 }
 
 // floatExtreme treats NaN as the greatest value.
-func floatExtreme(greatest bool) function {
+func floatExtreme(greatest bool) extreme {
 	if greatest {
 		return &fold[float64]{identity: math.Inf(-1), combine: func(kept []float64, groups []uint32, values []float64) {
 			for i, x := range values {
@@ -112,7 +118,7 @@ func floatExtreme(greatest bool) function {
 	}}
 }
 
-func wideExtreme(greatest bool) function {
+func wideExtreme(greatest bool) extreme {
 	identity := types.Int128{Hi: math.MaxInt64}
 	if greatest {
 		identity = identity.Neg()
@@ -126,7 +132,7 @@ func wideExtreme(greatest bool) function {
 	}}
 }
 
-func intervalExtreme(greatest bool) function {
+func intervalExtreme(greatest bool) extreme {
 	identity := types.Duration{Months: math.MaxInt32, Days: math.MaxInt32, Micros: math.MaxInt64}
 	if greatest {
 		identity = types.Duration{Months: math.MinInt32, Days: math.MinInt32, Micros: math.MinInt64}
@@ -184,7 +190,9 @@ func (e *stringExtreme) update(groups []uint32, args []*vector.Vector) error {
 	views := vector.Values[vector.String](args[0].Flat())
 	for i, group := range groups {
 		x, kept := &views[i], &e.kept[group]
-		if e.room[group] != 0 {
+		if e.room[group]&forgotten != 0 {
+			e.room[group] &^= forgotten
+		} else if e.room[group] != 0 {
 			if order := x.Compare(kept); order == 0 || order > 0 != e.greatest {
 				continue
 			}
@@ -204,6 +212,15 @@ func (e *stringExtreme) update(groups []uint32, args []*vector.Vector) error {
 		*kept = vector.View(place[:copy(place, x.Bytes())])
 	}
 	return nil
+}
+
+// forgotten is set in the room of a group whose string is to be replaced by any other.
+const forgotten = 1 << 31
+
+func (e *stringExtreme) forget(groups []uint32) {
+	for _, group := range groups {
+		e.room[group] |= forgotten
+	}
 }
 
 func (e *stringExtreme) merge(groups []uint32, states []*vector.Vector) error {

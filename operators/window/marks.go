@@ -80,7 +80,10 @@ func (w *window) allocateMarks() error {
 	if w.partitions = allocate(); w.usesPeers {
 		w.peers = allocate()
 	}
-	return w.reservation.Resize(8 * int64(len(w.partitions)+len(w.peers)))
+	for _, p := range w.presences {
+		p.marks = allocate()
+	}
+	return w.reservation.Resize(8 * int64(len(w.partitions)*(1+len(w.presences))+len(w.peers)))
 }
 
 // mark fills in the marks of one stretch.
@@ -88,6 +91,11 @@ func (w *window) mark(stretch int) error {
 	r := order.Range{From: stretch * stretchRows, To: min((stretch+1)*stretchRows, w.rows.Len())}
 	for _, key := range w.partitionBy {
 		if err := w.markChanges(w.partitions, key.Column, r); err != nil {
+			return err
+		}
+	}
+	for _, p := range w.presences {
+		if err := w.markPresence(p, r); err != nil {
 			return err
 		}
 	}

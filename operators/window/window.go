@@ -40,6 +40,7 @@ type window struct {
 
 	rows              *order.Relation
 	partitions, peers marks
+	presences         []*presence
 	reservation       memory.Reservation
 
 	mu      sync.Mutex
@@ -98,6 +99,8 @@ func (w *window) prepare(call *plan.WindowCall) (func() (function, error), error
 		return w.prepareTiles(call), nil
 	case "lag", "lead":
 		return w.prepareShift(call), nil
+	case plan.PresentUpTo, plan.PresentBefore, plan.PresentAfter:
+		return w.prepareSeek(call), nil
 	}
 	frame, err := w.prepareFrame(call.Frame)
 	if err != nil {
@@ -128,7 +131,10 @@ func (w *window) release() {
 	w.rows.Release()
 	memory.Free(w.partitions)
 	memory.Free(w.peers)
-	w.partitions, w.peers = nil, nil
+	for _, p := range w.presences {
+		memory.Free(p.marks)
+	}
+	w.partitions, w.peers, w.presences = nil, nil, nil
 	w.reservation.Release()
 }
 

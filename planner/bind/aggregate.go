@@ -34,7 +34,8 @@ func (s *scope) owner(bind func()) *block {
 // aggregateCall binds an aggregate that has no OVER clause.
 func (b *binder) aggregateCall(s *scope, name string, n *pg.FuncCall) *expr.Expr {
 	return b.addAggregate(s, name, n, func() plan.AggregateCall {
-		return plan.AggregateCall{Distinct: n.AggDistinct, Args: b.exprs(s, n.Args), OrderBy: b.sortKeys(s, n.AggOrder), Filter: b.filterClause(s, n)}
+		args := b.withTime(s, name, b.exprs(s, n.Args), n.Location)
+		return plan.AggregateCall{Distinct: n.AggDistinct, Args: args, OrderBy: b.sortKeys(s, n.AggOrder), Filter: b.filterClause(s, n)}
 	})
 }
 

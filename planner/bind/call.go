@@ -37,6 +37,10 @@ func (b *binder) function(s *scope, n *pg.FuncCall) *expr.Expr {
 		return b.aggregateCall(s, name, n)
 	case slices.Contains(rankingFunctions, name) && n.AggWithinGroup:
 		return b.hypotheticalRank(s, name, n)
+	case slices.Contains(seriesFunctions, name):
+		return b.gridSeriesCall(s, name, n)
+	case name == "time_grid":
+		return b.gridCall(s, n)
 	case slices.Contains(windowFunctions, name):
 		fail(n.Location, sqlerr.WrongObjectType, "window function %s requires an OVER clause", name)
 	case returnsSet(name):
@@ -45,7 +49,7 @@ func (b *binder) function(s *scope, n *pg.FuncCall) *expr.Expr {
 		refuse(n.Location, "%s outside FROM", name)
 	}
 	checkPlainCall(name, n)
-	args := b.arguments(s, name, n)
+	args := b.withTime(s, name, b.arguments(s, name, n), n.Location)
 	if e := b.sessionFunction(name, args, n.Location); e != nil {
 		return e
 	}
@@ -86,6 +90,9 @@ func (b *binder) arguments(s *scope, name string, n *pg.FuncCall) []*expr.Expr {
 			continue
 		}
 		parameters := expr.Parameters(name)
+		if name == "time_grid" {
+			parameters = gridParameters
+		}
 		place := slices.Index(parameters, named.Name)
 		if place < 0 {
 			err := sqlerr.New(sqlerr.UndefinedFunction, "function %s has no parameter named %q", name, named.Name)
@@ -187,7 +194,7 @@ func (b *binder) call(at location, name string, args ...*expr.Expr) *expr.Expr {
 }
 
 func suggestFunction(err *sqlerr.Error, name string) *sqlerr.Error {
-	known := slices.Concat(expr.FunctionNames(), windowFunctions, []string{"unnest", "read_parquet", "read_csv", "read_json"})
+	known := slices.Concat(expr.FunctionNames(), windowFunctions, []string{"time_grid", "unnest", "read_parquet", "read_csv", "read_json"})
 	for usage := range expr.Aggregates {
 		aggregate, _, _ := strings.Cut(usage, "(")
 		known = append(known, aggregate)

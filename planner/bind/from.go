@@ -74,6 +74,9 @@ func (b *binder) fromItem(s *scope, n *pg.Node) source {
 // aliased makes r a FROM item under its alias, or else under name.
 func aliased(r *relation, name string, alias *pg.Alias) source {
 	t := &table{name: name, columns: variablesOf(r.columns), node: r.node}
+	if r.timeColumn != "" {
+		t.time = lookup(t.columns, r.timeColumn, nowhere)
+	}
 	t.rename(alias)
 	return source{namespace{[]*table{t}, t.columns}, r.node, r.order}
 }
@@ -129,7 +132,9 @@ func (b *binder) named(s *scope, n *pg.RangeVar) *relation {
 	}
 	switch {
 	case found.Table != nil:
-		return b.scan(found.Table)
+		r := b.scan(found.Table)
+		r.timeColumn = found.TimeColumn
+		return r
 	case found.View != nil:
 		return b.view(name, found.View, n.Location)
 	}

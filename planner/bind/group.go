@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"cmp"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -109,7 +110,7 @@ func (k *block) checkGroupable(key *expr.Expr, at location) {
 	if reads(key, k.aggregateColumns()) {
 		fail(at, sqlerr.GroupingError, "aggregate functions are not allowed in GROUP BY")
 	}
-	for _, window := range k.windows {
+	for _, window := range append(slices.Clip(k.windows), cmp.Or(k.series, &plan.Window{})) {
 		for _, call := range window.Calls {
 			if slices.Contains(key.Columns(), call.Out.ID) {
 				fail(at, sqlerr.WindowingError, "window functions are not allowed in GROUP BY")

@@ -14,7 +14,7 @@ type grouping struct {
 	keys  []plan.Assignment
 	// input are the columns that are gone, unless they are keys.
 	input map[expr.ColumnID]bool
-	// calls are the values of grouping().
+	// calls are the values of grouping(), and of the time of a grid's series.
 	calls map[expr.ColumnID]*expr.Expr
 }
 

@@ -19,6 +19,8 @@ type relation struct {
 	// literals holds, by index, the columns that are untyped literals. They are text
 	// unless a set operation finds them another type.
 	literals map[int]*expr.Expr
+	// timeColumn is as in Relation.
+	timeColumn string
 }
 
 // value returns the expression for column i, untyped if it is a literal.

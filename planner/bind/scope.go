@@ -25,6 +25,8 @@ type table struct {
 	node *plan.Node
 	// row is the table as one value, once something has asked for that.
 	row *expr.Expr
+	// time is the column that a time_column option names, or nil.
+	time *expr.Expr
 }
 
 // A namespace is the names that some FROM items offer.

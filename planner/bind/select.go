@@ -45,6 +45,13 @@ type block struct {
 	namedWindows map[string]*pg.WindowDef
 	windows      []*plan.Window
 	sets         []plan.Assignment
+
+	grid *grid
+	// series is the window of the calls that take theirs from grid; the first is at
+	// seriesAt. seriesTime stands for the start of a window.
+	series     *plan.Window
+	seriesAt   location
+	seriesTime plan.Column
 }
 
 // in binds an expression of the given clause.
@@ -137,9 +144,13 @@ func (b *binder) finishSelect(q *pg.SelectStmt, s *scope, node *plan.Node) *rela
 		having = b.condition(s, havingClause, q.HavingClause)
 	}
 	grouped := len(q.GroupClause) > 0 || having != nil || len(k.aggregates) > 0 || len(k.groupings) > 0
-	if grouped {
+	if node = b.restrictToGrid(k, node, groups); grouped {
 		var g *grouping
 		node, g = b.aggregate(s, node, groups)
+		if k.grid != nil {
+			node = b.fillGrid(k.grid, node)
+			b.settleSeriesTime(k, g)
+		}
 		o.rewrite(g.liftOutput)
 		maps.DeleteFunc(o.literals, func(i int, literal *expr.Expr) bool {
 			return o.targets[i].value.Op != expr.OpConstant && !literal.Value.IsNull() // it has become a key

@@ -111,11 +111,14 @@ func (b *binder) setAsList(s *scope, name string, n *pg.FuncCall) *expr.Expr {
 
 // setCall binds a set-returning call in an expression.
 func (b *binder) setCall(s *scope, name string, n *pg.FuncCall) *expr.Expr {
-	k := s.block
+	return b.addSet(s.block, name, b.setAsList(s, name, n), n.Location)
+}
+
+// addSet returns the column that has each element of list in turn.
+func (b *binder) addSet(k *block, name string, list *expr.Expr, at location) *expr.Expr {
 	if !k.clause.sets {
-		refuse(n.Location, "a set-returning function in %s", k.clause.name)
+		refuse(at, "a set-returning function in %s", k.clause.name)
 	}
-	list := b.setAsList(s, name, n)
 	for _, earlier := range k.sets {
 		if earlier.Expr.Equal(list) {
 			return earlier.Column.Ref()

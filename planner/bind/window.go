@@ -15,6 +15,7 @@ import (
 var windowFunctions = []string{
 	"row_number", "rank", "dense_rank", "percent_rank", "cume_dist", "ntile",
 	"lag", "lead", "first_value", "last_value", "nth_value",
+	"locf", "interpolate", "difference", "rate",
 }
 
 // nameWindows reads a WINDOW clause.
@@ -72,7 +73,11 @@ func (b *binder) windowCall(s *scope, name string, n *pg.FuncCall) *expr.Expr {
 	for i, e := range window.PartitionBy {
 		window.PartitionBy[i] = b.typed(e)
 	}
-	call := plan.WindowCall{Name: name, Args: b.exprs(s, n.Args), Filter: b.filterClause(s, n), Frame: b.frame(s, def, window)}
+	args := b.withTime(s, name, b.exprs(s, n.Args), n.Location)
+	if slices.Contains(seriesFunctions, name) {
+		return b.seriesCall(name, args, b.seriesOver(k.shareWindow(window)), n.Location)
+	}
+	call := plan.WindowCall{Name: name, Args: args, Filter: b.filterClause(s, n), Frame: b.frame(s, def, window)}
 	var result types.Type
 	if expr.IsAggregate(name) {
 		signature := b.signature(name, call.Args, n)
@@ -80,7 +85,7 @@ func (b *binder) windowCall(s *scope, name string, n *pg.FuncCall) *expr.Expr {
 	} else {
 		result = b.resolveWindowFunction(&call, n.Location)
 	}
-	return b.addWindowCall(k, window, call, result)
+	return b.shareWindowCall(k.shareWindow(window), call, result)
 }
 
 func checkWindowCall(c clause, name string, n *pg.FuncCall) {
@@ -107,16 +112,20 @@ func checkWindowCall(c clause, name string, n *pg.FuncCall) {
 	}
 }
 
-// addWindowCall notes a call, sharing the window and the call itself where it can.
-func (b *binder) addWindowCall(k *block, window *plan.Window, call plan.WindowCall, result types.Type) *expr.Expr {
+// shareWindow returns the block's window that is like this one, adding it if there is none.
+func (k *block) shareWindow(window *plan.Window) *plan.Window {
 	i := slices.IndexFunc(k.windows, func(w *plan.Window) bool {
 		return slices.EqualFunc(w.PartitionBy, window.PartitionBy, (*expr.Expr).Equal) && sameOrder(w.OrderBy, window.OrderBy)
 	})
 	if i >= 0 {
-		window = k.windows[i]
-	} else {
-		k.windows = append(k.windows, window)
+		return k.windows[i]
 	}
+	k.windows = append(k.windows, window)
+	return window
+}
+
+// shareWindowCall returns the result of a call, adding it to window if that has none like it.
+func (b *binder) shareWindowCall(window *plan.Window, call plan.WindowCall, result types.Type) *expr.Expr {
 	for _, earlier := range window.Calls {
 		if earlier.Name == call.Name && earlier.Filter.Equal(call.Filter) && sameFrame(earlier.Frame, call.Frame) &&
 			slices.EqualFunc(earlier.Args, call.Args, (*expr.Expr).Equal) {

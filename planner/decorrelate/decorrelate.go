@@ -67,6 +67,9 @@ func (d *decorrelator) withDomains(n *plan.Node) *plan.Node {
 		if flat := d.flatten(n); flat != nil {
 			return d.withDomains(flat)
 		}
+		if a := d.findAsOf(n); a != nil {
+			return d.joinAsOf(n, a)
+		}
 		return d.joinOnDomain(n)
 	}
 	for i, input := range n.Inputs {

@@ -76,7 +76,7 @@ func (d *decorrelator) joinGroups(n, left, groups *plan.Node, on *expr.Expr, ste
 		found := d.namer.Column(call.Out.Name, call.Out.Type)
 		aggregate.Calls[i].Out = found
 		results[i] = plan.Assignment{Column: call.Out, Expr: found.Ref()}
-		if call.Name == "count" || call.Name == "regr_count" || call.Name == "approx_count_distinct" {
+		if call.Counts() {
 			results[i].Expr = coalesce(found.Ref(), bigint(0))
 		}
 	}

@@ -61,6 +61,8 @@ var allRules = []rule{
 	{"order joins", (*optimizer).orderJoins},
 	{"aggregate early", (*optimizer).aggregateEarly},
 	{"rank large samples", (*optimizer).rankLargeSamples},
+	{"aggregate panes", (*optimizer).aggregatePanes},
+	{"seek the ends of series", (*optimizer).seekEnds},
 	{"prune and narrow", (*optimizer).pruneAndNarrow},
 	{"choose build sides", (*optimizer).chooseBuildSides},
 	{"place runtime filters", (*optimizer).placeRuntimeFilters},

@@ -12,6 +12,7 @@ func topics() []topic {
 		{"Patterns", slices.Concat(likePatterns(), regularExpressions())},
 		{"Bytes, hashes and identifiers", binaryStrings()},
 		{"Dates and times", slices.Concat(datetimeArithmetic(), extraction(), calendar(), constructors())},
+		{"Time series", timeWindows()},
 		{"Formatting", formatting()},
 		{"Arrays and records", slices.Concat(arrays(), records(), series(), maintenance())},
 		{"JSON", slices.Concat(jsonReading(), jsonBuilding())},

@@ -1,0 +1,134 @@
+package rewrite
+
+import (
+	"slices"
+	"time"
+
+	"github.com/querndb/quern/internal/expr"
+	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/types"
+)
+
+// aggregatePanes aggregates rows before they are repeated for each sliding window that
+// holds them. Windows are made of panes, within which all rows are in the same windows.
+func (o *optimizer) aggregatePanes() {
+	o.bottomUp(func(n *plan.Node) *plan.Node {
+		a, ok := n.Op.(*plan.Aggregate)
+		if !ok || a.Phase != plan.Complete || isVolatile(n) || slices.ContainsFunc(a.Calls, func(c plan.AggregateCall) bool { return collects(&c) }) {
+			return n
+		}
+		below, conditions := n.Inputs[0], []*expr.Expr(nil)
+		if f, ok := below.Op.(*plan.Filter); ok && !isVolatile(below) {
+			below, conditions = below.Inputs[0], f.Condition.Conjuncts()
+		}
+		unnest, ok := below.Op.(*plan.Unnest)
+		if !ok || len(unnest.Lists) != 1 || unnest.Ordinality.ID != 0 || isVolatile(below) {
+			return n
+		}
+		windows := unnest.Lists[0]
+		pane, window := o.paneOf(windows.Expr), plan.SetOf([]plan.Column{windows.Column})
+		if pane == nil || !computableOn(a.Calls, below.Inputs[0], false) || !window.Covers(expr.And(conditions...)) {
+			return n
+		}
+		partial, final := a.Split(o.Namer)
+		partial.Keys = nil
+		for i, key := range a.Keys {
+			if window.Covers(key.Expr) {
+				final.Keys[i] = key
+			} else if outputs(below.Inputs[0]).Covers(key.Expr) && movable(key.Expr) {
+				partial.Keys = append(partial.Keys, key)
+			} else {
+				return n
+			}
+		}
+		start := o.name("pane", pane)
+		partial.Keys = append(partial.Keys, start)
+		list := *windows.Expr
+		list.Args = slices.Clone(list.Args)
+		list.Args[2], windows.Expr = start.Column.Ref(), &list
+		repeated := plan.New(&plan.Unnest{Lists: []plan.Assignment{windows}}, plan.New(partial, below.Inputs[0]))
+		return plan.New(final, filter(repeated, conditions))
+	})
+}
+
+// paneOf returns the start of a row's pane, or nil unless e is time_windows on a fixed grid.
+func (o *optimizer) paneOf(e *expr.Expr) *expr.Expr {
+	varies := func(arg *expr.Expr) bool { return arg.Op != expr.OpConstant || arg.Value.IsNull() }
+	if !e.IsCall("time_windows") || slices.ContainsFunc(e.Args[:2], varies) || slices.ContainsFunc(e.Args[3:], varies) {
+		return nil
+	}
+	width, step := e.Args[0].Value.Duration(), e.Args[1].Value.Duration()
+	daysVary := e.Args[2].Type.Kind == types.KindTimestampTZ &&
+		(o.env.Location() != time.UTC || len(e.Args) > 3 && e.Args[3].Type.Kind == types.KindText)
+	var length types.Duration
+	switch times := int32(width.Span().Float64() / step.Span().Float64()); {
+	case width == types.Duration{Months: times * step.Months, Days: times * step.Days, Micros: int64(times) * step.Micros}:
+		length = step
+	case width.Months|step.Months != 0, daysVary && width.Days|step.Days != 0:
+		return nil
+	default:
+		length.Micros = gcd(int64(width.Span().Lo), int64(step.Span().Lo))
+	}
+	pane, err := expr.Call("time_bucket", append([]*expr.Expr{expr.Constant(types.Interval, types.DurationValue(length))}, e.Args[2:]...)...)
+	if err != nil {
+		return nil
+	}
+	return pane
+}
+
+func gcd(a, b int64) int64 {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}
+
+// maxLatestCalls is the most scans that are made of one series, for its ends.
+const maxLatestCalls = 8
+
+// seekEnds answers first and last without GROUP BY, on a native table, from a top-n for
+// each. Its scan starts with the segment that reaches furthest, and then skips the others.
+func (o *optimizer) seekEnds() {
+	o.bottomUp(func(n *plan.Node) *plan.Node {
+		a, ok := n.Op.(*plan.Aggregate)
+		if !ok || a.Phase != plan.Complete || len(a.Keys) > 0 || len(a.Calls) > maxLatestCalls || isVolatile(n) {
+			return n
+		}
+		scan, ok := n.Inputs[0].Op.(*plan.Scan)
+		if !ok || scan.Table.Native == nil || isVolatile(n.Inputs[0]) || !seeksOnlyEnds(a.Calls) {
+			return n
+		}
+		var joined *plan.Node
+		for _, call := range a.Calls {
+			if one := o.seekEnd(call, n.Inputs[0]); joined == nil {
+				joined = one
+			} else {
+				joined = plan.New(&plan.Join{}, joined, one)
+			}
+		}
+		return joined
+	})
+}
+
+// seeksOnlyEnds reports whether the calls are first or last, and perhaps min or max of their time.
+func seeksOnlyEnds(calls []plan.AggregateCall) bool {
+	i := slices.IndexFunc(calls, func(c plan.AggregateCall) bool { return c.Name == "first" || c.Name == "last" })
+	if i < 0 || calls[i].Args[1].Op != expr.OpColumn {
+		return false
+	}
+	return !slices.ContainsFunc(calls, func(c plan.AggregateCall) bool {
+		return !slices.Contains([]string{"first", "last", "min", "max"}, c.Name) || c.Filter != nil ||
+			!c.Args[len(c.Args)-1].Equal(calls[i].Args[1]) || !movable(c.Args[0])
+	})
+}
+
+func (o *optimizer) seekEnd(call plan.AggregateCall, scanned *plan.Node) *plan.Node {
+	input, copies := scanned.Clone(o.Namer)
+	scan, top := input.Op.(*plan.Scan), &plan.TopN{Count: 1}
+	call.Args = mapped(call.Args, func(arg *expr.Expr) *expr.Expr { return arg.Substitute(copies) })
+	for _, arg := range slices.Backward(call.Args) {
+		scan.Filters = append(slices.Clip(scan.Filters), expr.Predicate(expr.IsNotNull, arg))
+		top.Keys = append(top.Keys, plan.SortKey{Expr: arg, Descending: call.Name == "last" || call.Name == "max"})
+	}
+	return plan.New(&plan.Aggregate{Calls: []plan.AggregateCall{call}}, plan.New(top, input))
+}
