@@ -13,6 +13,7 @@ import (
 	"github.com/querndb/quern/internal/bytesize"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/worker"
+	"github.com/querndb/quern/worker/holder"
 )
 
 func init() { sql.Register("quern", sqlDriver{}) }
@@ -21,7 +22,7 @@ func init() { sql.Register("quern", sqlDriver{}) }
 type Config struct {
 	// Tables is a folder, each data file or folder in which is a table.
 	Tables string
-	// DataDir keeps the catalog. If it is "", the catalog lasts as long as the engine.
+	// DataDir keeps the catalog and the native tables. If it is "", they last as long as the engine.
 	DataDir string
 	// Threads is how many threads run queries; 0 means one for each processor.
 	Threads int
@@ -40,7 +41,9 @@ func NewConnector(config Config) (driver.Connector, error) {
 	if config.Cache == 0 {
 		cache = worker.DefaultCache
 	}
-	w, err := worker.New(worker.Config{Threads: config.Threads, Memory: config.Memory, Cache: cache, SpillDir: config.SpillDir})
+	w, err := worker.New(worker.Config{
+		Threads: config.Threads, Memory: config.Memory, Cache: cache, SpillDir: config.SpillDir, Node: holder.In(config.DataDir),
+	})
 	if err != nil {
 		return nil, publish(err)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/coordinator/history"
 	"github.com/querndb/quern/coordinator/procedure"
+	"github.com/querndb/quern/coordinator/regions"
 	"github.com/querndb/quern/exchange"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/memory"
@@ -59,6 +60,11 @@ type Config struct {
 	WorkerTimeout time.Duration
 	// WorkerWait is how long a query waits when there is no worker.
 	WorkerWait time.Duration
+	// ReplaceAfter is how long a worker may be lost before its replicas are made elsewhere.
+	ReplaceAfter time.Duration
+	// OwnWorkers says that the coordinator's process starts all the workers, and that no
+	// other will come. It is implied if Dial is nil.
+	OwnWorkers bool
 	// IdleTimeout is the default of the idle_result_timeout setting; 0 means none.
 	IdleTimeout time.Duration
 
@@ -89,6 +95,7 @@ type Coordinator struct {
 	catalog     *catalog.Catalog
 	gate        *access.Gate
 	members     *membership
+	regions     *regions.Manager
 	admission   *admission
 	spill       *spill.Space
 	results     *memory.Account
@@ -119,12 +126,17 @@ func New(config Config) (*Coordinator, error) {
 	if err != nil {
 		return nil, err
 	}
+	placer, err := openRegions(config, tables)
+	if err != nil {
+		return nil, errors.Join(err, tables.Close())
+	}
 	c := &Coordinator{
 		config:      config,
 		incarnation: cluster.Incarnation(rand.Text()[:12]),
 		catalog:     tables,
 		gate:        access.NewGate(access.GateConfig{Policy: tables.Policy, AlwaysAsk: config.AlwaysAsk, Log: config.Log, Now: time.Now}),
-		members:     newMembership(config),
+		members:     newMembership(config, placer),
+		regions:     placer,
 		admission:   newAdmission(config.MaxRunning, config.MaxQueued),
 		spill:       spill.NewSpace(config.SpillDir, config.SpillLimit),
 		results:     memory.NewRoot(resultMemory),
@@ -134,6 +146,7 @@ func New(config Config) (*Coordinator, error) {
 	}
 	c.alive, c.shutDown = context.WithCancelCause(context.Background())
 	c.offer(c.clearCacheProcedure())
+	c.offer(c.regionProcedures()...)
 	if err := c.secure(); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
@@ -147,6 +160,7 @@ func (c *Coordinator) Close() error {
 	c.mu.Unlock()
 	c.busy.Wait()
 	c.journal.filing.Wait()
+	c.regions.Close()
 	c.members.close()
 	return c.catalog.Close()
 }
@@ -164,6 +178,7 @@ func (c *Coordinator) Register(_ context.Context, worker cluster.Registration) (
 // AwaitWorkers returns once n workers take queries.
 func (c *Coordinator) AwaitWorkers(ctx context.Context, n int) error {
 	_, err := c.members.await(ctx, n, false)
+	c.regions.Settle(ctx)
 	return err
 }
 

@@ -24,6 +24,7 @@ import (
 	"github.com/querndb/quern/storage"
 	"github.com/querndb/quern/worker"
 	"github.com/querndb/quern/worker/datanode"
+	"github.com/querndb/quern/worker/holder"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) }
@@ -41,6 +42,8 @@ type pool struct {
 	t       *testing.T
 	control string
 	size    size
+	// directory is where the next worker keeps its regions.
+	directory holder.Config
 	// skipped is how far the workers' clock has been moved on.
 	skipped atomic.Int64
 	workers []*node
@@ -71,7 +74,7 @@ func listen() net.Listener { return must(net.Listen("tcp", "127.0.0.1:0")) }
 
 func (p *pool) newWorker() *worker.Worker {
 	now := func() time.Time { return time.Now().Add(time.Duration(p.skipped.Load())) }
-	return must(worker.New(worker.Config{Threads: p.size.threads, Memory: p.size.memory, Cache: p.size.memory / 64, Now: now}))
+	return must(worker.New(worker.Config{Threads: p.size.threads, Memory: p.size.memory, Cache: p.size.memory / 64, Now: now, Node: p.directory}))
 }
 
 // newPool starts n workers, or for 0 an embedded one.
@@ -80,7 +83,7 @@ func newPool(t *testing.T, n int, config coordinator.Config) *pool {
 }
 
 func newSizedPool(t *testing.T, n int, each size, config coordinator.Config) *pool {
-	p := &pool{t: t, size: each}
+	p := &pool{t: t, size: each, directory: holder.In(config.DataDir)}
 	if n == 0 {
 		p.embed(config)
 	} else {
@@ -123,7 +126,7 @@ func (p *pool) serve(config coordinator.Config) {
 // addWorker returns once the new worker has joined.
 func (p *pool) addWorker() *node {
 	drain, done := make(chan struct{}), make(chan error)
-	config := datanode.Config{DataNode: listen(), Exchange: listen(), Coordinator: p.control, Drain: drain}
+	config := datanode.Config{DataNode: listen(), Exchange: listen(), Raft: listen(), Container: listen(), Coordinator: p.control, Drain: drain}
 	ctx, cancel := context.WithCancel(context.Background())
 	n := &node{Worker: p.newWorker(), address: config.DataNode.Addr().String()}
 	go func() { done <- datanode.Serve(ctx, n.Worker, config) }()

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/querndb/quern/coordinator/regions"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/sqlerr"
 )
@@ -22,6 +24,8 @@ type member struct {
 	// alive ends, with the reason as its cause, when the worker is lost.
 	alive context.Context
 	lose  context.CancelCauseFunc
+	// node is nil if it has no node directory.
+	node *regions.Worker
 
 	// Guarded by membership.mu.
 	mode   cluster.Mode
@@ -30,17 +34,15 @@ type member struct {
 	jobs   []cluster.Job
 }
 
-func (w *member) name() string {
-	if w.registration.DataNode == "" {
-		return "embedded"
-	}
-	return w.registration.DataNode
-}
+const embeddedName = "embedded"
+
+func (w *member) name() string { return cmp.Or(w.registration.DataNode, embeddedName) }
 
 // membership is the pool of workers. A worker joins by registering, and is dropped
 // when it stops answering heartbeats. One dropped by mistake registers again.
 type membership struct {
 	config   Config
+	regions  *regions.Manager
 	watchers sync.WaitGroup
 
 	mu      sync.Mutex
@@ -58,19 +60,23 @@ type orphan struct {
 
 const maxOrphans = 4096
 
-func newMembership(config Config) *membership {
-	return &membership{config: config, members: make(map[string]*member), changed: make(chan struct{})}
+func newMembership(config Config, placer *regions.Manager) *membership {
+	return &membership{config: config, regions: placer, members: make(map[string]*member), changed: make(chan struct{})}
 }
 
 func (m *membership) embed(worker cluster.Worker, registration cluster.Registration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.add(worker, registration)
+	w := m.add(worker, registration)
+	m.watchers.Go(func() { m.watch(w) }) // for its mode, which a full disk changes
 }
 
 func (m *membership) register(registration cluster.Registration) error {
 	if registration.DataNode == "" || registration.Exchange == "" || m.config.Dial == nil {
 		return sqlerr.New(sqlerr.ProtocolViolation, "a worker must register with its datanode and exchange addresses")
+	}
+	if err := m.regions.Check(registration); err != nil {
+		return err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -81,6 +87,9 @@ func (m *membership) register(registration cluster.Registration) error {
 		if known.registration.Incarnation == registration.Incarnation {
 			known.jobs = registration.Jobs
 			m.setMode(known, registration.Mode)
+			if known.node != nil {
+				m.regions.Hear(known.node, registration)
+			}
 			return nil
 		}
 		m.drop(known, errRestarted)
@@ -101,13 +110,18 @@ func (m *membership) add(worker cluster.Worker, registration cluster.Registratio
 	w := &member{Worker: worker, registration: registration, jobs: registration.Jobs}
 	w.alive, w.lose = context.WithCancelCause(context.Background())
 	m.members[w.name()] = w
+	if registration.Raft != "" || registration.DataNode == "" {
+		w.node = m.regions.Join(worker.Holder(), registration)
+	}
 	m.setMode(w, registration.Mode)
 	return w
 }
 
 func (m *membership) setMode(w *member, mode cluster.Mode) {
 	if w.mode != mode {
-		w.mode = mode
+		if w.mode = mode; w.node != nil {
+			m.regions.SetMode(w.node, mode)
+		}
 		close(m.changed)
 		m.changed = make(chan struct{})
 	}
@@ -118,12 +132,22 @@ func (m *membership) drop(w *member, why error) {
 		return
 	}
 	delete(m.members, w.name())
+	if w.node != nil {
+		m.regions.Lose(w.node)
+	}
 	w.lose(sqlerr.New(sqlerr.ConnectionFailure, "worker %s was lost: %v", w.name(), why))
 	if w.mode == cluster.ModeRemoving {
 		m.config.Log.Info("worker left", "worker", w.name())
 	} else {
 		m.config.Log.Warn("worker lost", "worker", w.name(), "cause", why)
 	}
+}
+
+// holder returns the worker that is a node, or nil if it has been lost.
+func (m *membership) holder(node cluster.Node) *member {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.members[cmp.Or(node.DataNode, embeddedName)]
 }
 
 func (m *membership) watch(w *member) {

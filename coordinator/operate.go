@@ -15,6 +15,8 @@ type WorkerInfo struct {
 	cluster.Registration
 	cluster.Levels
 	Load cluster.Load
+	// Replicas and Leads count its regions, and those that it leads.
+	Replicas, Leads int
 }
 
 // Workers lists the pool, by name.
@@ -26,6 +28,9 @@ func (c *Coordinator) Workers() []WorkerInfo {
 	for _, w := range m.sorted() {
 		info := WorkerInfo{Name: w.name(), Registration: w.registration, Levels: w.levels, Load: w.load}
 		info.Mode, info.Jobs = w.mode, w.jobs
+		if w.node != nil {
+			info.Node, info.Replicas, info.Leads = c.regions.Share(w.node)
+		}
 		workers = append(workers, info)
 	}
 	return workers

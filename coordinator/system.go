@@ -17,6 +17,8 @@ func (c *Coordinator) systemTables(s *settings, viewer history.Viewer) map[strin
 		}},
 		"procedures": c.proceduresTable(),
 		"workers":    c.workersTable(),
+		"regions":    c.regionsTable(),
+		"containers": c.containersTable(),
 		"queries":    c.queriesTable(viewer),
 		"operators":  c.operatorsTable(viewer),
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/coordinator/history"
+	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/wait"
@@ -160,6 +161,7 @@ var workerColumns = func() []column[WorkerInfo] {
 		floatColumn("cpu_percent", func(w *row) float64 { return math.Round(10*w.Load.CPUPercent) / 10 }),
 		intColumn("free_disk_bytes", func(w *row) int64 { return w.Load.FreeDiskBytes }),
 		textColumn("http", func(w *row) string { return w.HTTP }),
+		idColumn("node", func(w *row) cluster.NodeID { return w.Node }),
 	}
 }()
 

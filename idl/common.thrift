@@ -1,5 +1,6 @@
 // The shared types that datanode.thrift uses. Names, ids and types are those of
 // Apache IoTDB 1.2, so that clients generated from its files can call a worker.
+// Fields from 100 are Quern's.
 
 namespace go common
 namespace java org.apache.iotdb.common.rpc.thrift
@@ -17,6 +18,9 @@ struct TSStatus {
   2: optional string message
   3: optional list<TSStatus> subStatus
   4: optional TEndPoint redirectNode
+  /** The SQLSTATE of a failure, and what to do about it. */
+  100: optional string sqlState
+  101: optional string hint
 }
 
 /** What a replicated group holds. */
@@ -32,7 +36,7 @@ struct TConsensusGroupId {
   2: required i32 id
 }
 
-/** A worker, with the address of each of its services. */
+/** A worker, with the address of each of its services. clientRpcEndPoint is that of its containers. */
 struct TDataNodeLocation {
   1: required i32 dataNodeId
   2: required TEndPoint clientRpcEndPoint
@@ -53,6 +57,8 @@ struct TConfigNodeLocation {
 struct TRegionReplicaSet {
   1: required TConsensusGroupId regionId
   2: required list<TDataNodeLocation> dataNodeLocations
+  /** The region's schema. */
+  100: optional string storageGroup
 }
 
 /** Chooses the rows in memory to write out; with no fields, all. */

@@ -15,6 +15,7 @@ const (
 	// fallbackMemory stands in for the size of a machine that does not tell.
 	fallbackMemory = 4 << 30
 	maxPoolBytes   = 512 << 20
+	maxRowBytes    = 1 << 30
 
 	defaultMemoryPercent = 80 // of the machine
 	defaultCachePercent  = 25 // of the total
@@ -22,6 +23,7 @@ const (
 	// and state that overdraws its account because it cannot spill.
 	queriesPercent = 60
 	poolPercent    = 10
+	rowsPercent    = 10
 )
 
 // A Budget is a division of a worker's memory, in bytes.
@@ -33,6 +35,8 @@ type Budget struct {
 	Queries int64
 	// Pool keeps freed buffers for reuse.
 	Pool int64
+	// Rows bounds the recent rows of native tables, which wait for a flush.
+	Rows int64
 }
 
 func divide(total, cache int64) (Budget, error) {
@@ -48,7 +52,10 @@ func divide(total, cache int64) (Budget, error) {
 			"a worker needs %d MiB beside its cache, and has %d MiB with a cache of %d MiB", MinMemory>>20, total>>20, cache>>20).
 			WithHint("Raise --memory, or lower --cache.")
 	}
-	return Budget{Total: total, Cache: cache, Queries: rest / 100 * queriesPercent, Pool: min(rest/100*poolPercent, maxPoolBytes)}, nil
+	return Budget{
+		Total: total, Cache: cache, Queries: rest / 100 * queriesPercent,
+		Pool: min(rest/100*poolPercent, maxPoolBytes), Rows: min(rest/100*rowsPercent, maxRowBytes),
+	}, nil
 }
 
 // tuneRuntime fits the process to a worker, except where Go's own variables are set.

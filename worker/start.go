@@ -74,15 +74,20 @@ func (w *Worker) refusal(d *cluster.Instance) error {
 		return nil
 	case w.closed, w.mode == cluster.ModeRemoving && w.queries[d.ID.Query] == nil:
 		return errShutdown
-	case w.mode == cluster.ModeReadOnly && slices.ContainsFunc(d.Fragment.Roots, writesFiles):
+	case w.mode == cluster.ModeReadOnly && (has[*plan.Write](d.Fragment.Roots) || has[*plan.Modify](d.Fragment.Roots)):
 		return sqlerr.New(sqlerr.InsufficientPrivilege, "the worker is read-only")
+	case w.holder.Full() && has[*plan.Modify](d.Fragment.Roots):
+		return sqlerr.New(sqlerr.DiskFull, "the worker is read-only until its disk has room")
 	}
 	return nil
 }
 
-func writesFiles(n *plan.Node) bool {
-	_, writes := n.Op.(*plan.Write)
-	return writes || slices.ContainsFunc(n.Inputs, writesFiles)
+// has reports whether there is an operator of some type in the trees.
+func has[Op any](trees []*plan.Node) bool {
+	return slices.ContainsFunc(trees, func(n *plan.Node) bool {
+		_, is := n.Op.(Op)
+		return is || has[Op](n.Inputs)
+	})
 }
 
 // Status describes an instance.

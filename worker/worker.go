@@ -23,6 +23,7 @@ import (
 	"github.com/querndb/quern/scheduler"
 	"github.com/querndb/quern/storage"
 	"github.com/querndb/quern/storage/files"
+	"github.com/querndb/quern/worker/holder"
 )
 
 // DefaultCache is the Config.Cache that gives the cache its usual share of the memory.
@@ -45,6 +46,8 @@ type Config struct {
 	SpillLimit int64
 	// Files is what scans and writes may reach; nil means all that the process may.
 	Files files.System
+	// Node says where the worker keeps its share of native tables. The zero value keeps none.
+	Node holder.Config
 	// TLS, if set, secures the exchange.
 	TLS *tls.Config
 	// OwnsProcess lets the worker tune Go's runtime to Threads and Memory. A library
@@ -62,6 +65,7 @@ type Worker struct {
 	memory      *memory.Account
 	scheduler   *scheduler.Scheduler
 	store       *storage.Store
+	holder      *holder.Holder
 	spillDir    string
 	spill       *spill.Space
 	exchange    *exchange.Manager
@@ -129,6 +133,7 @@ func New(config Config) (*Worker, error) {
 	}
 	w.execute = w.startOperators
 	w.store = storage.New(storage.Config{Files: config.Files, CacheBytes: budget.Cache})
+	w.holder = holder.New(config.Node, budget.Rows)
 	w.exchange = exchange.New(exchange.Config{TLS: config.TLS, Now: config.Now})
 	w.reporting, w.stopReporting = context.WithCancel(context.Background())
 	return w, nil
@@ -146,6 +151,12 @@ func (w *Worker) Exchange() *exchange.Manager { return w.exchange }
 
 // Store returns the worker's tables and their caches.
 func (w *Worker) Store() *storage.Store { return w.store }
+
+// Holder implements cluster.Worker.
+func (w *Worker) Holder() cluster.Holder { return w.holder }
+
+// Directory is Holder, for those who serve it.
+func (w *Worker) Directory() *holder.Holder { return w.holder }
 
 // Memory returns the root of the accounts of queries.
 func (w *Worker) Memory() *memory.Account { return w.memory }
@@ -166,12 +177,26 @@ func (w *Worker) SetMode(mode cluster.Mode) {
 	w.mode = mode
 }
 
+// Mode returns what work the worker takes. A full disk makes a running one read-only.
+func (w *Worker) Mode() cluster.Mode {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.currentMode()
+}
+
+func (w *Worker) currentMode() cluster.Mode {
+	if w.mode != cluster.ModeRemoving && w.holder.Full() {
+		return cluster.ModeReadOnly
+	}
+	return w.mode
+}
+
 // Heartbeat describes the worker.
 func (w *Worker) Heartbeat(context.Context) (cluster.Health, error) {
 	w.Sweep()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	health := cluster.Health{Incarnation: w.incarnation, Mode: w.mode, Levels: cluster.Levels{
+	health := cluster.Health{Incarnation: w.incarnation, Mode: w.currentMode(), Levels: cluster.Levels{
 		ReservedBytes: w.memory.Used(),
 		SpillFiles:    int(w.spill.Files()),
 		Goroutines:    runtime.NumGoroutine(),
@@ -227,7 +252,7 @@ func (w *Worker) whenSettled() <-chan struct{} {
 }
 
 // Close aborts the running instances with 57P01, and waits for them.
-func (w *Worker) Close() error {
+func (w *Worker) Close() (err error) {
 	w.closeOnce.Do(func() {
 		w.mu.Lock()
 		w.closed = true
@@ -243,6 +268,7 @@ func (w *Worker) Close() error {
 		w.exchange.Close()
 		w.scheduler.Close()
 		w.store.Close()
+		err = w.holder.Close()
 	})
-	return nil
+	return err
 }

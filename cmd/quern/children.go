@@ -101,6 +101,21 @@ func (cs *children) startWorkers(ctx context.Context, f *processFlags, n int, ar
 	return workers, nil
 }
 
+// whileRunning returns a context that ends if any of the children does.
+func (cs *children) whileRunning(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	for _, c := range *cs {
+		go func() {
+			select {
+			case <-c.exited:
+				cancel(sqlerr.New(sqlerr.InsufficientResources, "%s did not join: %v", c.name, c.command.ProcessState))
+			case <-ctx.Done():
+			}
+		}()
+	}
+	return ctx, func() { cancel(nil) }
+}
+
 // stop returns when none is left.
 func (cs *children) stop() {
 	for _, c := range *cs {

@@ -63,10 +63,12 @@ func (r *clusterRole) run(ctx context.Context) error {
 	removeReadyFile(r.readyFile)
 	defer removeReadyFile(r.readyFile)
 
+	directory, remove := nodeArgs(r.access.dataDir)
+	defer remove()
 	var head, workers children
 	defer workers.stop()
 	defer head.stop() // first, so that it tells its clients and does not retry
-	addresses, err := r.start(ctx, &head, &workers)
+	addresses, err := r.start(ctx, &head, &workers, directory)
 	if ctx.Err() != nil {
 		return nil
 	} else if err != nil {
@@ -93,7 +95,7 @@ func (r *clusterRole) run(ctx context.Context) error {
 	return nil
 }
 
-func (r *clusterRole) start(ctx context.Context, head, workers *children) (addresses clusterReady, err error) {
+func (r *clusterRole) start(ctx context.Context, head, workers *children, directory []string) (addresses clusterReady, err error) {
 	ctx, cancel := withStartTimeout(ctx)
 	defer cancel()
 	shared := r.given(slices.Concat(logFlagNames, accessFlagNames)...)
@@ -114,10 +116,12 @@ func (r *clusterRole) start(ctx context.Context, head, workers *children) (addre
 	if addresses.Coordinator, err = c.awaitReady(ctx); err != nil {
 		return addresses, err
 	}
-	args := slices.Concat(shared, r.given(resourceFlagNames...), r.given("broker-expiry"), r.given("party"), []string{"--coordinator=" + addresses.Coordinator.Control})
+	args := slices.Concat(shared, directory, r.given(resourceFlagNames...), r.given("broker-expiry"), r.given("party"), []string{"--coordinator=" + addresses.Coordinator.Control})
 	if addresses.Workers, err = workers.startWorkers(ctx, r.process(), r.workers, args); err != nil {
 		return addresses, err
 	}
+	ctx, unwatch := workers.whileRunning(ctx)
+	defer unwatch()
 	return addresses, r.awaitJoined(ctx, addresses.Coordinator.Control)
 }
 

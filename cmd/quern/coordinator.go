@@ -17,6 +17,7 @@ import (
 	"github.com/querndb/quern/coordinator/flightsql"
 	"github.com/querndb/quern/coordinator/history"
 	"github.com/querndb/quern/coordinator/pgwire"
+	"github.com/querndb/quern/coordinator/regions"
 	"github.com/querndb/quern/coordinator/web"
 	"github.com/querndb/quern/exchange"
 	"github.com/querndb/quern/internal/cluster/remote"
@@ -38,7 +39,7 @@ const (
 // limitFlags tune how a coordinator shares its workers, and how long it waits for them.
 type limitFlags struct{ config coordinator.Config }
 
-var limitFlagNames = []string{"max-running", "max-queued", "idle-timeout", "worker-timeout", "worker-wait",
+var limitFlagNames = []string{"max-running", "max-queued", "idle-timeout", "worker-timeout", "worker-wait", "replace-after",
 	"slow-query", "history-queries", "history-size", "history-age"}
 
 func (f *limitFlags) register(flags *pflag.FlagSet) {
@@ -48,6 +49,7 @@ func (f *limitFlags) register(flags *pflag.FlagSet) {
 	flags.DurationVar(&c.IdleTimeout, "idle-timeout", defaultIdleTimeout, "cancel a query whose result goes unread for this long; 0 never does")
 	flags.DurationVar(&c.WorkerTimeout, "worker-timeout", coordinator.DefaultWorkerTimeout, "give up on a worker that is silent for this long")
 	flags.DurationVar(&c.WorkerWait, "worker-wait", coordinator.DefaultWorkerWait, "fail a query that finds no worker for this long")
+	flags.DurationVar(&c.ReplaceAfter, "replace-after", regions.DefaultReplaceAfter, "copy a worker's replicas to others once it has been lost for this long")
 	flags.DurationVar(&c.SlowQuery, "slow-query", defaultSlowQuery, "log a query that takes this long; 0 logs none for that")
 	flags.IntVar(&c.History.Queries, "history-queries", history.DefaultQueries, "keep at most `N` past queries")
 	flags.Var((*size)(&c.History.Bytes), "history-size", "the most that past queries may take (default: 64MiB; with no --data-dir, 4MiB of memory)")
@@ -58,8 +60,8 @@ func (f *limitFlags) check() error {
 	if h := f.config.History; h.Queries < 1 || h.Age <= 0 || f.config.SlowQuery < 0 {
 		return errors.New("--history-queries and --history-age must be above 0, and --slow-query not below")
 	}
-	if c := f.config; c.MaxRunning < 1 || c.MaxQueued < 1 || c.WorkerTimeout <= 0 || c.WorkerWait <= 0 || c.IdleTimeout < 0 {
-		return errors.New("--max-running, --max-queued, --worker-timeout and --worker-wait must be above 0, and --idle-timeout not below")
+	if c := f.config; c.MaxRunning < 1 || c.MaxQueued < 1 || c.WorkerTimeout <= 0 || c.WorkerWait <= 0 || c.ReplaceAfter <= 0 || c.IdleTimeout < 0 {
+		return errors.New("--max-running, --max-queued, --worker-timeout, --worker-wait and --replace-after must be above 0, and --idle-timeout not below")
 	}
 	return nil
 }

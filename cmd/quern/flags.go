@@ -15,6 +15,7 @@ import (
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/storage/files"
 	"github.com/querndb/quern/worker"
+	"github.com/querndb/quern/worker/holder"
 )
 
 // maxLocalWorkers bounds --workers.
@@ -124,10 +125,10 @@ func (f *resourceFlags) check() error {
 	return f.spillFlags.check()
 }
 
-func (f *resourceFlags) newWorker(system files.System, node *tls.Config) (*worker.Worker, error) {
+func (f *resourceFlags) newWorker(system files.System, node *tls.Config, directory holder.Config) (*worker.Worker, error) {
 	return worker.New(worker.Config{
 		Threads: f.threads, Memory: int64(f.memory), Cache: int64(f.cache),
-		SpillDir: f.spillDir, SpillLimit: int64(f.spillLimit), Files: system, TLS: node, OwnsProcess: true,
+		SpillDir: f.spillDir, SpillLimit: int64(f.spillLimit), Files: system, Node: directory, TLS: node, OwnsProcess: true,
 	})
 }
 
@@ -143,7 +144,7 @@ var accessFlagNames = []string{"tables", "data-dir", "allow", "certs", "password
 
 func (f *accessFlags) registerFolders(flags *pflag.FlagSet) {
 	flags.StringVar(&f.tables, "tables", "", "each data file or folder in `DIR`, which may be a URL, is a table named after it")
-	flags.StringVar(&f.dataDir, "data-dir", "", "keep the catalog in `DIR` (default: for this run only)")
+	flags.StringVar(&f.dataDir, "data-dir", "", "keep the catalog and the native tables in `DIR` (default: for this run only)")
 	flags.StringVar(&f.locations, "locations", "", locationsUsage)
 }
 

@@ -10,15 +10,17 @@ import (
 
 // ready is the JSON of a ready file: a process id and addresses, by service.
 type ready struct {
-	PID      int    `json:"pid"`
-	Flight   string `json:"flight,omitempty"`
-	Postgres string `json:"postgres,omitempty"`
-	Control  string `json:"control,omitempty"`
-	HTTP     string `json:"http,omitempty"`
-	DataNode string `json:"datanode,omitempty"`
-	Exchange string `json:"exchange,omitempty"`
-	Broker   string `json:"broker,omitempty"`
-	Engine   string `json:"engine,omitempty"`
+	PID       int    `json:"pid"`
+	Flight    string `json:"flight,omitempty"`
+	Postgres  string `json:"postgres,omitempty"`
+	Control   string `json:"control,omitempty"`
+	HTTP      string `json:"http,omitempty"`
+	DataNode  string `json:"datanode,omitempty"`
+	Exchange  string `json:"exchange,omitempty"`
+	Broker    string `json:"broker,omitempty"`
+	Raft      string `json:"raft,omitempty"`
+	Container string `json:"container,omitempty"`
+	Engine    string `json:"engine,omitempty"`
 }
 
 // clusterReady is the JSON of a cluster's ready file.

@@ -18,6 +18,7 @@ import (
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/telemetry"
 	"github.com/querndb/quern/storage"
+	"github.com/querndb/quern/worker/holder"
 )
 
 type sqlRole struct {
@@ -147,7 +148,7 @@ func (r *sqlRole) connected(ctx context.Context, use func(shell.Session) error) 
 
 func (r *sqlRole) coordinatorConfig() coordinator.Config {
 	return coordinator.Config{
-		Tables: r.folders.tables, DataDir: r.folders.dataDir,
+		Tables: r.folders.tables, DataDir: r.folders.dataDir, OwnWorkers: true,
 		SpillDir: r.resources.spillDir, SpillLimit: int64(r.resources.spillLimit),
 	}
 }
@@ -158,7 +159,7 @@ func (r *sqlRole) embedded(use func(shell.Session) error) (err error) {
 		return err
 	}
 	defer table.Close()
-	w, err := r.resources.newWorker(table, nil)
+	w, err := r.resources.newWorker(table, nil, holder.In(r.folders.dataDir))
 	if err != nil {
 		return err
 	}
@@ -191,15 +192,20 @@ func (r *sqlRole) withWorkers(ctx context.Context, use func(shell.Session) error
 	if err != nil {
 		return err
 	}
+	directory, remove := nodeArgs(r.folders.dataDir)
+	defer remove()
 	var workers children
 	defer func() { err = errors.Join(err, node.close(workers.stop)) }()
 
 	starting, cancel := withStartTimeout(ctx)
 	defer cancel()
-	args := append(r.given(resourceFlagNames...), "--coordinator="+node.Control, "--own-access", "--locations="+r.folders.locations, "--http=", "--log-level=error")
+	args := append(slices.Concat(r.given(resourceFlagNames...), directory),
+		"--coordinator="+node.Control, "--own-access", "--locations="+r.folders.locations, "--http=", "--log-level=error")
 	if _, err := workers.startWorkers(starting, r.process(), r.workers, args); err != nil {
 		return err
 	}
+	starting, unwatch := workers.whileRunning(starting)
+	defer unwatch()
 	if err := node.AwaitWorkers(starting, r.workers); err != nil {
 		return err
 	}

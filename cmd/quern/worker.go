@@ -14,6 +14,7 @@ import (
 	"github.com/querndb/quern/internal/httpd"
 	"github.com/querndb/quern/worker"
 	"github.com/querndb/quern/worker/datanode"
+	"github.com/querndb/quern/worker/holder"
 )
 
 type workerRole struct {
@@ -23,23 +24,29 @@ type workerRole struct {
 	http                            httpFlags
 	engine, partyFile               string
 	broker                          brokerFlags
-	ownAccess                       bool
+	raft, container                 string
+	ownAccess, temporary            bool
 }
 
 func workerCommand() *cobra.Command {
 	r := &workerRole{}
 	command := &cobra.Command{
 		Use:   "worker",
-		Short: "Run the fragments of queries",
-		Long: `Run the fragments of queries. Give it the coordinator's --tables, --allow and --data-dir.
+		Short: "Run the fragments of queries, and hold native tables",
+		Long: `Run the fragments of queries. Give it the coordinator's --tables and --allow.
+With --data-dir it also holds native tables, in a folder of its own under DIR/nodes.
 
-On SIGTERM it finishes the queries that it has, and then exits. On SIGINT it exits at once.`,
+On SIGTERM it hands over the regions that it leads, finishes its queries, and exits. On SIGINT it exits at once.`,
 	}
 	flags := command.Flags()
 	flags.StringVar(&r.coordinator, "coordinator", defaultControl, "join the coordinator whose --control address is `HOST:PORT`; \"\" joins none")
 	flags.StringVar(&r.dataNode, "datanode", freePort, "take fragments at `HOST:PORT`")
 	flags.StringVar(&r.exchange, "exchange", freePort, "exchange blocks at `HOST:PORT`")
 	flags.StringVar(&r.engine, "engine", freePort, "take joint queries, and the links of other parties, at `HOST:PORT`")
+	flags.StringVar(&r.raft, "raft", freePort, "with --data-dir, replicate regions at `HOST:PORT`")
+	flags.StringVar(&r.container, "container", freePort, "with --data-dir, serve containers with Ozone's protocol at `HOST:PORT`")
+	flags.BoolVar(&r.temporary, "temporary-data", false, "remove the node directory on exit")
+	flags.Lookup("temporary-data").Hidden = true
 	registerPartyFile(flags, &r.partyFile)
 	flags.BoolVar(&r.ownAccess, "own-access", false, "reach every file that the user can")
 	flags.Lookup("own-access").Hidden = true
@@ -80,7 +87,7 @@ func (r *workerRole) run(ctx context.Context) (err error) {
 	if config.Exchange, err = r.listen("exchange", r.exchange); err != nil {
 		return err
 	}
-	w, err := r.resources.newWorker(system, config.TLS)
+	w, err := r.resources.newWorker(system, config.TLS, holder.Config{DataDir: r.dataDir, Temporary: r.temporary, Log: config.Log})
 	if err != nil {
 		return err
 	}
@@ -93,6 +100,9 @@ func (r *workerRole) run(ctx context.Context) (err error) {
 	defer stopHTTP()
 
 	addresses := ready{HTTP: config.HTTP, DataNode: r.address(config.DataNode), Exchange: r.address(config.Exchange)}
+	if err := r.openDirectory(w, &config, &addresses); err != nil {
+		return err
+	}
 	var stopEngine func()
 	if addresses.Engine, stopEngine, err = r.serveEngine(ctx, w, &config); err != nil {
 		return err
@@ -103,11 +113,28 @@ func (r *workerRole) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer stopBroker()
-	config.Log.Info("serving", "broker", addresses.Broker, "datanode", addresses.DataNode, "exchange", addresses.Exchange, "engine", addresses.Engine, "http", addresses.HTTP, "threads", w.Threads())
+	config.Log.Info("serving", "broker", addresses.Broker, "datanode", addresses.DataNode, "exchange", addresses.Exchange, "engine", addresses.Engine,
+		"raft", addresses.Raft, "container", addresses.Container, "http", addresses.HTTP, "threads", w.Threads())
 	if err := r.announce(addresses); err != nil {
 		return err
 	}
 	return datanode.Serve(ctx, w, config)
+}
+
+// openDirectory claims the node directory, if there is to be one, and binds its ports.
+func (r *workerRole) openDirectory(w *worker.Worker, config *datanode.Config, addresses *ready) (err error) {
+	if r.dataDir == "" {
+		return nil
+	}
+	if config.Raft, err = r.listen("raft", r.raft); err != nil {
+		return err
+	}
+	if config.Container, err = r.listen("container", r.container); err != nil {
+		return err
+	}
+	addresses.Raft, addresses.Container = r.address(config.Raft), r.address(config.Container)
+	_, err = w.Directory().Claim()
+	return err
 }
 
 // operate opens the worker to its operators: the HTTP port, and reloads.

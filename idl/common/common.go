@@ -401,11 +401,16 @@ func (p *TEndPoint) Validate() error {
 //   - Message
 //   - SubStatus
 //   - RedirectNode
+//   - SqlState: The SQLSTATE of a failure, and what to do about it.
+//   - Hint
 type TSStatus struct {
 	Code         int32       `thrift:"code,1,required" db:"code" json:"code"`
 	Message      *string     `thrift:"message,2" db:"message" json:"message,omitempty"`
 	SubStatus    []*TSStatus `thrift:"subStatus,3" db:"subStatus" json:"subStatus,omitempty"`
 	RedirectNode *TEndPoint  `thrift:"redirectNode,4" db:"redirectNode" json:"redirectNode,omitempty"`
+	// unused fields # 5 to 99
+	SqlState *string `thrift:"sqlState,100" db:"sqlState" json:"sqlState,omitempty"`
+	Hint     *string `thrift:"hint,101" db:"hint" json:"hint,omitempty"`
 }
 
 func NewTSStatus() *TSStatus {
@@ -440,6 +445,24 @@ func (p *TSStatus) GetRedirectNode() *TEndPoint {
 	return p.RedirectNode
 }
 
+var TSStatus_SqlState_DEFAULT string
+
+func (p *TSStatus) GetSqlState() string {
+	if !p.IsSetSqlState() {
+		return TSStatus_SqlState_DEFAULT
+	}
+	return *p.SqlState
+}
+
+var TSStatus_Hint_DEFAULT string
+
+func (p *TSStatus) GetHint() string {
+	if !p.IsSetHint() {
+		return TSStatus_Hint_DEFAULT
+	}
+	return *p.Hint
+}
+
 func (p *TSStatus) IsSetMessage() bool {
 	return p.Message != nil
 }
@@ -450,6 +473,14 @@ func (p *TSStatus) IsSetSubStatus() bool {
 
 func (p *TSStatus) IsSetRedirectNode() bool {
 	return p.RedirectNode != nil
+}
+
+func (p *TSStatus) IsSetSqlState() bool {
+	return p.SqlState != nil
+}
+
+func (p *TSStatus) IsSetHint() bool {
+	return p.Hint != nil
 }
 
 func (p *TSStatus) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -502,6 +533,26 @@ func (p *TSStatus) Read(ctx context.Context, iprot thrift.TProtocol) error {
 		case 4:
 			if fieldTypeId == thrift.STRUCT {
 				if err := p.ReadField4(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 101:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField101(ctx, iprot); err != nil {
 					return err
 				}
 			} else {
@@ -573,6 +624,24 @@ func (p *TSStatus) ReadField4(ctx context.Context, iprot thrift.TProtocol) error
 	return nil
 }
 
+func (p *TSStatus) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 100: ", err)
+	} else {
+		p.SqlState = &v
+	}
+	return nil
+}
+
+func (p *TSStatus) ReadField101(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 101: ", err)
+	} else {
+		p.Hint = &v
+	}
+	return nil
+}
+
 func (p *TSStatus) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TSStatus"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -588,6 +657,12 @@ func (p *TSStatus) Write(ctx context.Context, oprot thrift.TProtocol) error {
 			return err
 		}
 		if err := p.writeField4(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField101(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -666,6 +741,36 @@ func (p *TSStatus) writeField4(ctx context.Context, oprot thrift.TProtocol) (err
 	return err
 }
 
+func (p *TSStatus) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSqlState() {
+		if err := oprot.WriteFieldBegin(ctx, "sqlState", thrift.STRING, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:sqlState: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.SqlState)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.sqlState (100) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:sqlState: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TSStatus) writeField101(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetHint() {
+		if err := oprot.WriteFieldBegin(ctx, "hint", thrift.STRING, 101); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 101:hint: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.Hint)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.hint (101) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 101:hint: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TSStatus) Equals(other *TSStatus) bool {
 	if p == other {
 		return true
@@ -694,6 +799,22 @@ func (p *TSStatus) Equals(other *TSStatus) bool {
 	}
 	if !p.RedirectNode.Equals(other.RedirectNode) {
 		return false
+	}
+	if p.SqlState != other.SqlState {
+		if p.SqlState == nil || other.SqlState == nil {
+			return false
+		}
+		if (*p.SqlState) != (*other.SqlState) {
+			return false
+		}
+	}
+	if p.Hint != other.Hint {
+		if p.Hint == nil || other.Hint == nil {
+			return false
+		}
+		if (*p.Hint) != (*other.Hint) {
+			return false
+		}
 	}
 	return true
 }
@@ -909,7 +1030,7 @@ func (p *TConsensusGroupId) Validate() error {
 	return nil
 }
 
-// A worker, with the address of each of its services.
+// A worker, with the address of each of its services. clientRpcEndPoint is that of its containers.
 //
 // Attributes:
 //   - DataNodeId
@@ -1587,9 +1708,12 @@ func (p *TConfigNodeLocation) Validate() error {
 // Attributes:
 //   - RegionId
 //   - DataNodeLocations
+//   - StorageGroup: The region's schema.
 type TRegionReplicaSet struct {
 	RegionId          *TConsensusGroupId   `thrift:"regionId,1,required" db:"regionId" json:"regionId"`
 	DataNodeLocations []*TDataNodeLocation `thrift:"dataNodeLocations,2,required" db:"dataNodeLocations" json:"dataNodeLocations"`
+	// unused fields # 3 to 99
+	StorageGroup *string `thrift:"storageGroup,100" db:"storageGroup" json:"storageGroup,omitempty"`
 }
 
 func NewTRegionReplicaSet() *TRegionReplicaSet {
@@ -1609,8 +1733,21 @@ func (p *TRegionReplicaSet) GetDataNodeLocations() []*TDataNodeLocation {
 	return p.DataNodeLocations
 }
 
+var TRegionReplicaSet_StorageGroup_DEFAULT string
+
+func (p *TRegionReplicaSet) GetStorageGroup() string {
+	if !p.IsSetStorageGroup() {
+		return TRegionReplicaSet_StorageGroup_DEFAULT
+	}
+	return *p.StorageGroup
+}
+
 func (p *TRegionReplicaSet) IsSetRegionId() bool {
 	return p.RegionId != nil
+}
+
+func (p *TRegionReplicaSet) IsSetStorageGroup() bool {
+	return p.StorageGroup != nil
 }
 
 func (p *TRegionReplicaSet) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -1647,6 +1784,16 @@ func (p *TRegionReplicaSet) Read(ctx context.Context, iprot thrift.TProtocol) er
 					return err
 				}
 				issetDataNodeLocations = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -1701,6 +1848,15 @@ func (p *TRegionReplicaSet) ReadField2(ctx context.Context, iprot thrift.TProtoc
 	return nil
 }
 
+func (p *TRegionReplicaSet) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 100: ", err)
+	} else {
+		p.StorageGroup = &v
+	}
+	return nil
+}
+
 func (p *TRegionReplicaSet) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TRegionReplicaSet"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -1710,6 +1866,9 @@ func (p *TRegionReplicaSet) Write(ctx context.Context, oprot thrift.TProtocol) e
 			return err
 		}
 		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -1756,6 +1915,21 @@ func (p *TRegionReplicaSet) writeField2(ctx context.Context, oprot thrift.TProto
 	return err
 }
 
+func (p *TRegionReplicaSet) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetStorageGroup() {
+		if err := oprot.WriteFieldBegin(ctx, "storageGroup", thrift.STRING, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:storageGroup: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.StorageGroup)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.storageGroup (100) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:storageGroup: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TRegionReplicaSet) Equals(other *TRegionReplicaSet) bool {
 	if p == other {
 		return true
@@ -1771,6 +1945,14 @@ func (p *TRegionReplicaSet) Equals(other *TRegionReplicaSet) bool {
 	for i, _tgt := range p.DataNodeLocations {
 		_src3 := other.DataNodeLocations[i]
 		if !_tgt.Equals(_src3) {
+			return false
+		}
+	}
+	if p.StorageGroup != other.StorageGroup {
+		if p.StorageGroup == nil || other.StorageGroup == nil {
+			return false
+		}
+		if (*p.StorageGroup) != (*other.StorageGroup) {
 			return false
 		}
 	}

@@ -7864,8 +7864,11 @@ func (p *TSendSinglePlanNodeResp) Validate() error {
 //
 // Attributes:
 //   - Requests
+//   - Direct
 type TSendBatchPlanNodeReq struct {
 	Requests []*TSendSinglePlanNodeReq `thrift:"requests,1,required" db:"requests" json:"requests"`
+	// unused fields # 2 to 99
+	Direct *bool `thrift:"direct,100" db:"direct" json:"direct,omitempty"`
 }
 
 func NewTSendBatchPlanNodeReq() *TSendBatchPlanNodeReq {
@@ -7874,6 +7877,19 @@ func NewTSendBatchPlanNodeReq() *TSendBatchPlanNodeReq {
 
 func (p *TSendBatchPlanNodeReq) GetRequests() []*TSendSinglePlanNodeReq {
 	return p.Requests
+}
+
+var TSendBatchPlanNodeReq_Direct_DEFAULT bool
+
+func (p *TSendBatchPlanNodeReq) GetDirect() bool {
+	if !p.IsSetDirect() {
+		return TSendBatchPlanNodeReq_Direct_DEFAULT
+	}
+	return *p.Direct
+}
+
+func (p *TSendBatchPlanNodeReq) IsSetDirect() bool {
+	return p.Direct != nil
 }
 
 func (p *TSendBatchPlanNodeReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -7898,6 +7914,16 @@ func (p *TSendBatchPlanNodeReq) Read(ctx context.Context, iprot thrift.TProtocol
 					return err
 				}
 				issetRequests = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -7941,12 +7967,24 @@ func (p *TSendBatchPlanNodeReq) ReadField1(ctx context.Context, iprot thrift.TPr
 	return nil
 }
 
+func (p *TSendBatchPlanNodeReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 100: ", err)
+	} else {
+		p.Direct = &v
+	}
+	return nil
+}
+
 func (p *TSendBatchPlanNodeReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TSendBatchPlanNodeReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
 	}
 	if p != nil {
 		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -7980,6 +8018,21 @@ func (p *TSendBatchPlanNodeReq) writeField1(ctx context.Context, oprot thrift.TP
 	return err
 }
 
+func (p *TSendBatchPlanNodeReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDirect() {
+		if err := oprot.WriteFieldBegin(ctx, "direct", thrift.BOOL, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:direct: ", p), err)
+		}
+		if err := oprot.WriteBool(ctx, bool(*p.Direct)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.direct (100) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:direct: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TSendBatchPlanNodeReq) Equals(other *TSendBatchPlanNodeReq) bool {
 	if p == other {
 		return true
@@ -7992,6 +8045,14 @@ func (p *TSendBatchPlanNodeReq) Equals(other *TSendBatchPlanNodeReq) bool {
 	for i, _tgt := range p.Requests {
 		_src38 := other.Requests[i]
 		if !_tgt.Equals(_src38) {
+			return false
+		}
+	}
+	if p.Direct != other.Direct {
+		if p.Direct == nil || other.Direct == nil {
+			return false
+		}
+		if (*p.Direct) != (*other.Direct) {
 			return false
 		}
 	}
@@ -8190,10 +8251,13 @@ func (p *TSendBatchPlanNodeResp) Validate() error {
 //   - Body
 //   - UUID
 //   - ConsensusGroupId
+//   - Direct
 type TTsFilePieceReq struct {
 	Body             []byte                    `thrift:"body,1,required" db:"body" json:"body"`
 	UUID             string                    `thrift:"uuid,2,required" db:"uuid" json:"uuid"`
 	ConsensusGroupId *common.TConsensusGroupId `thrift:"consensusGroupId,3,required" db:"consensusGroupId" json:"consensusGroupId"`
+	// unused fields # 4 to 99
+	Direct *bool `thrift:"direct,100" db:"direct" json:"direct,omitempty"`
 }
 
 func NewTTsFilePieceReq() *TTsFilePieceReq {
@@ -8217,8 +8281,21 @@ func (p *TTsFilePieceReq) GetConsensusGroupId() *common.TConsensusGroupId {
 	return p.ConsensusGroupId
 }
 
+var TTsFilePieceReq_Direct_DEFAULT bool
+
+func (p *TTsFilePieceReq) GetDirect() bool {
+	if !p.IsSetDirect() {
+		return TTsFilePieceReq_Direct_DEFAULT
+	}
+	return *p.Direct
+}
+
 func (p *TTsFilePieceReq) IsSetConsensusGroupId() bool {
 	return p.ConsensusGroupId != nil
+}
+
+func (p *TTsFilePieceReq) IsSetDirect() bool {
+	return p.Direct != nil
 }
 
 func (p *TTsFilePieceReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -8267,6 +8344,16 @@ func (p *TTsFilePieceReq) Read(ctx context.Context, iprot thrift.TProtocol) erro
 					return err
 				}
 				issetConsensusGroupId = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -8322,6 +8409,15 @@ func (p *TTsFilePieceReq) ReadField3(ctx context.Context, iprot thrift.TProtocol
 	return nil
 }
 
+func (p *TTsFilePieceReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 100: ", err)
+	} else {
+		p.Direct = &v
+	}
+	return nil
+}
+
 func (p *TTsFilePieceReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TTsFilePieceReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -8334,6 +8430,9 @@ func (p *TTsFilePieceReq) Write(ctx context.Context, oprot thrift.TProtocol) err
 			return err
 		}
 		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -8385,6 +8484,21 @@ func (p *TTsFilePieceReq) writeField3(ctx context.Context, oprot thrift.TProtoco
 	return err
 }
 
+func (p *TTsFilePieceReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDirect() {
+		if err := oprot.WriteFieldBegin(ctx, "direct", thrift.BOOL, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:direct: ", p), err)
+		}
+		if err := oprot.WriteBool(ctx, bool(*p.Direct)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.direct (100) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:direct: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TTsFilePieceReq) Equals(other *TTsFilePieceReq) bool {
 	if p == other {
 		return true
@@ -8399,6 +8513,14 @@ func (p *TTsFilePieceReq) Equals(other *TTsFilePieceReq) bool {
 	}
 	if !p.ConsensusGroupId.Equals(other.ConsensusGroupId) {
 		return false
+	}
+	if p.Direct != other.Direct {
+		if p.Direct == nil || other.Direct == nil {
+			return false
+		}
+		if (*p.Direct) != (*other.Direct) {
+			return false
+		}
 	}
 	return true
 }
@@ -8432,9 +8554,12 @@ func (p *TTsFilePieceReq) Validate() error {
 // Attributes:
 //   - CommandType
 //   - UUID
+//   - Verdicts: A quern.v1.RegionVerdicts, from region.proto, for a leader. It stands in for the other fields.
 type TLoadCommandReq struct {
 	CommandType int32  `thrift:"commandType,1,required" db:"commandType" json:"commandType"`
 	UUID        string `thrift:"uuid,2,required" db:"uuid" json:"uuid"`
+	// unused fields # 3 to 99
+	Verdicts []byte `thrift:"verdicts,100" db:"verdicts" json:"verdicts,omitempty"`
 }
 
 func NewTLoadCommandReq() *TLoadCommandReq {
@@ -8447,6 +8572,16 @@ func (p *TLoadCommandReq) GetCommandType() int32 {
 
 func (p *TLoadCommandReq) GetUUID() string {
 	return p.UUID
+}
+
+var TLoadCommandReq_Verdicts_DEFAULT []byte
+
+func (p *TLoadCommandReq) GetVerdicts() []byte {
+	return p.Verdicts
+}
+
+func (p *TLoadCommandReq) IsSetVerdicts() bool {
+	return p.Verdicts != nil
 }
 
 func (p *TLoadCommandReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -8483,6 +8618,16 @@ func (p *TLoadCommandReq) Read(ctx context.Context, iprot thrift.TProtocol) erro
 					return err
 				}
 				issetUUID = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -8527,6 +8672,15 @@ func (p *TLoadCommandReq) ReadField2(ctx context.Context, iprot thrift.TProtocol
 	return nil
 }
 
+func (p *TLoadCommandReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBinary(ctx); err != nil {
+		return thrift.PrependError("error reading field 100: ", err)
+	} else {
+		p.Verdicts = v
+	}
+	return nil
+}
+
 func (p *TLoadCommandReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TLoadCommandReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -8536,6 +8690,9 @@ func (p *TLoadCommandReq) Write(ctx context.Context, oprot thrift.TProtocol) err
 			return err
 		}
 		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -8574,6 +8731,21 @@ func (p *TLoadCommandReq) writeField2(ctx context.Context, oprot thrift.TProtoco
 	return err
 }
 
+func (p *TLoadCommandReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetVerdicts() {
+		if err := oprot.WriteFieldBegin(ctx, "verdicts", thrift.STRING, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:verdicts: ", p), err)
+		}
+		if err := oprot.WriteBinary(ctx, p.Verdicts); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.verdicts (100) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:verdicts: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TLoadCommandReq) Equals(other *TLoadCommandReq) bool {
 	if p == other {
 		return true
@@ -8584,6 +8756,9 @@ func (p *TLoadCommandReq) Equals(other *TLoadCommandReq) bool {
 		return false
 	}
 	if p.UUID != other.UUID {
+		return false
+	}
+	if bytes.Compare(p.Verdicts, other.Verdicts) != 0 {
 		return false
 	}
 	return true
@@ -8869,9 +9044,12 @@ func (p *TLoadResp) Validate() error {
 // Attributes:
 //   - RegionReplicaSet
 //   - StorageGroup
+//   - Direct
 type TCreateSchemaRegionReq struct {
 	RegionReplicaSet *common.TRegionReplicaSet `thrift:"regionReplicaSet,1,required" db:"regionReplicaSet" json:"regionReplicaSet"`
 	StorageGroup     string                    `thrift:"storageGroup,2,required" db:"storageGroup" json:"storageGroup"`
+	// unused fields # 3 to 99
+	Direct *bool `thrift:"direct,100" db:"direct" json:"direct,omitempty"`
 }
 
 func NewTCreateSchemaRegionReq() *TCreateSchemaRegionReq {
@@ -8891,8 +9069,21 @@ func (p *TCreateSchemaRegionReq) GetStorageGroup() string {
 	return p.StorageGroup
 }
 
+var TCreateSchemaRegionReq_Direct_DEFAULT bool
+
+func (p *TCreateSchemaRegionReq) GetDirect() bool {
+	if !p.IsSetDirect() {
+		return TCreateSchemaRegionReq_Direct_DEFAULT
+	}
+	return *p.Direct
+}
+
 func (p *TCreateSchemaRegionReq) IsSetRegionReplicaSet() bool {
 	return p.RegionReplicaSet != nil
+}
+
+func (p *TCreateSchemaRegionReq) IsSetDirect() bool {
+	return p.Direct != nil
 }
 
 func (p *TCreateSchemaRegionReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -8929,6 +9120,16 @@ func (p *TCreateSchemaRegionReq) Read(ctx context.Context, iprot thrift.TProtoco
 					return err
 				}
 				issetStorageGroup = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -8972,6 +9173,15 @@ func (p *TCreateSchemaRegionReq) ReadField2(ctx context.Context, iprot thrift.TP
 	return nil
 }
 
+func (p *TCreateSchemaRegionReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 100: ", err)
+	} else {
+		p.Direct = &v
+	}
+	return nil
+}
+
 func (p *TCreateSchemaRegionReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TCreateSchemaRegionReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -8981,6 +9191,9 @@ func (p *TCreateSchemaRegionReq) Write(ctx context.Context, oprot thrift.TProtoc
 			return err
 		}
 		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -9019,6 +9232,21 @@ func (p *TCreateSchemaRegionReq) writeField2(ctx context.Context, oprot thrift.T
 	return err
 }
 
+func (p *TCreateSchemaRegionReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDirect() {
+		if err := oprot.WriteFieldBegin(ctx, "direct", thrift.BOOL, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:direct: ", p), err)
+		}
+		if err := oprot.WriteBool(ctx, bool(*p.Direct)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.direct (100) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:direct: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TCreateSchemaRegionReq) Equals(other *TCreateSchemaRegionReq) bool {
 	if p == other {
 		return true
@@ -9030,6 +9258,14 @@ func (p *TCreateSchemaRegionReq) Equals(other *TCreateSchemaRegionReq) bool {
 	}
 	if p.StorageGroup != other.StorageGroup {
 		return false
+	}
+	if p.Direct != other.Direct {
+		if p.Direct == nil || other.Direct == nil {
+			return false
+		}
+		if (*p.Direct) != (*other.Direct) {
+			return false
+		}
 	}
 	return true
 }
@@ -9064,10 +9300,13 @@ func (p *TCreateSchemaRegionReq) Validate() error {
 //   - RegionReplicaSet
 //   - StorageGroup
 //   - TTL
+//   - Direct
 type TCreateDataRegionReq struct {
 	RegionReplicaSet *common.TRegionReplicaSet `thrift:"regionReplicaSet,1,required" db:"regionReplicaSet" json:"regionReplicaSet"`
 	StorageGroup     string                    `thrift:"storageGroup,2,required" db:"storageGroup" json:"storageGroup"`
 	TTL              *int64                    `thrift:"ttl,3" db:"ttl" json:"ttl,omitempty"`
+	// unused fields # 4 to 99
+	Direct *bool `thrift:"direct,100" db:"direct" json:"direct,omitempty"`
 }
 
 func NewTCreateDataRegionReq() *TCreateDataRegionReq {
@@ -9096,12 +9335,25 @@ func (p *TCreateDataRegionReq) GetTTL() int64 {
 	return *p.TTL
 }
 
+var TCreateDataRegionReq_Direct_DEFAULT bool
+
+func (p *TCreateDataRegionReq) GetDirect() bool {
+	if !p.IsSetDirect() {
+		return TCreateDataRegionReq_Direct_DEFAULT
+	}
+	return *p.Direct
+}
+
 func (p *TCreateDataRegionReq) IsSetRegionReplicaSet() bool {
 	return p.RegionReplicaSet != nil
 }
 
 func (p *TCreateDataRegionReq) IsSetTTL() bool {
 	return p.TTL != nil
+}
+
+func (p *TCreateDataRegionReq) IsSetDirect() bool {
+	return p.Direct != nil
 }
 
 func (p *TCreateDataRegionReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -9146,6 +9398,16 @@ func (p *TCreateDataRegionReq) Read(ctx context.Context, iprot thrift.TProtocol)
 		case 3:
 			if fieldTypeId == thrift.I64 {
 				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField100(ctx, iprot); err != nil {
 					return err
 				}
 			} else {
@@ -9200,6 +9462,15 @@ func (p *TCreateDataRegionReq) ReadField3(ctx context.Context, iprot thrift.TPro
 	return nil
 }
 
+func (p *TCreateDataRegionReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 100: ", err)
+	} else {
+		p.Direct = &v
+	}
+	return nil
+}
+
 func (p *TCreateDataRegionReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TCreateDataRegionReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -9212,6 +9483,9 @@ func (p *TCreateDataRegionReq) Write(ctx context.Context, oprot thrift.TProtocol
 			return err
 		}
 		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -9265,6 +9539,21 @@ func (p *TCreateDataRegionReq) writeField3(ctx context.Context, oprot thrift.TPr
 	return err
 }
 
+func (p *TCreateDataRegionReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDirect() {
+		if err := oprot.WriteFieldBegin(ctx, "direct", thrift.BOOL, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:direct: ", p), err)
+		}
+		if err := oprot.WriteBool(ctx, bool(*p.Direct)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.direct (100) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:direct: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TCreateDataRegionReq) Equals(other *TCreateDataRegionReq) bool {
 	if p == other {
 		return true
@@ -9282,6 +9571,14 @@ func (p *TCreateDataRegionReq) Equals(other *TCreateDataRegionReq) bool {
 			return false
 		}
 		if (*p.TTL) != (*other.TTL) {
+			return false
+		}
+	}
+	if p.Direct != other.Direct {
+		if p.Direct == nil || other.Direct == nil {
+			return false
+		}
+		if (*p.Direct) != (*other.Direct) {
 			return false
 		}
 	}
@@ -9319,11 +9616,14 @@ func (p *TCreateDataRegionReq) Validate() error {
 //   - RegionLocations
 //   - StorageGroup
 //   - TTL
+//   - Direct
 type TCreatePeerReq struct {
 	RegionId        *common.TConsensusGroupId   `thrift:"regionId,1,required" db:"regionId" json:"regionId"`
 	RegionLocations []*common.TDataNodeLocation `thrift:"regionLocations,2,required" db:"regionLocations" json:"regionLocations"`
 	StorageGroup    string                      `thrift:"storageGroup,3,required" db:"storageGroup" json:"storageGroup"`
 	TTL             *int64                      `thrift:"ttl,4" db:"ttl" json:"ttl,omitempty"`
+	// unused fields # 5 to 99
+	Direct *bool `thrift:"direct,100" db:"direct" json:"direct,omitempty"`
 }
 
 func NewTCreatePeerReq() *TCreatePeerReq {
@@ -9356,12 +9656,25 @@ func (p *TCreatePeerReq) GetTTL() int64 {
 	return *p.TTL
 }
 
+var TCreatePeerReq_Direct_DEFAULT bool
+
+func (p *TCreatePeerReq) GetDirect() bool {
+	if !p.IsSetDirect() {
+		return TCreatePeerReq_Direct_DEFAULT
+	}
+	return *p.Direct
+}
+
 func (p *TCreatePeerReq) IsSetRegionId() bool {
 	return p.RegionId != nil
 }
 
 func (p *TCreatePeerReq) IsSetTTL() bool {
 	return p.TTL != nil
+}
+
+func (p *TCreatePeerReq) IsSetDirect() bool {
+	return p.Direct != nil
 }
 
 func (p *TCreatePeerReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -9418,6 +9731,16 @@ func (p *TCreatePeerReq) Read(ctx context.Context, iprot thrift.TProtocol) error
 		case 4:
 			if fieldTypeId == thrift.I64 {
 				if err := p.ReadField4(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField100(ctx, iprot); err != nil {
 					return err
 				}
 			} else {
@@ -9495,6 +9818,15 @@ func (p *TCreatePeerReq) ReadField4(ctx context.Context, iprot thrift.TProtocol)
 	return nil
 }
 
+func (p *TCreatePeerReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 100: ", err)
+	} else {
+		p.Direct = &v
+	}
+	return nil
+}
+
 func (p *TCreatePeerReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TCreatePeerReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -9510,6 +9842,9 @@ func (p *TCreatePeerReq) Write(ctx context.Context, oprot thrift.TProtocol) erro
 			return err
 		}
 		if err := p.writeField4(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -9584,6 +9919,21 @@ func (p *TCreatePeerReq) writeField4(ctx context.Context, oprot thrift.TProtocol
 	return err
 }
 
+func (p *TCreatePeerReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDirect() {
+		if err := oprot.WriteFieldBegin(ctx, "direct", thrift.BOOL, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:direct: ", p), err)
+		}
+		if err := oprot.WriteBool(ctx, bool(*p.Direct)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.direct (100) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:direct: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TCreatePeerReq) Equals(other *TCreatePeerReq) bool {
 	if p == other {
 		return true
@@ -9610,6 +9960,14 @@ func (p *TCreatePeerReq) Equals(other *TCreatePeerReq) bool {
 			return false
 		}
 		if (*p.TTL) != (*other.TTL) {
+			return false
+		}
+	}
+	if p.Direct != other.Direct {
+		if p.Direct == nil || other.Direct == nil {
+			return false
+		}
+		if (*p.Direct) != (*other.Direct) {
 			return false
 		}
 	}
@@ -9645,9 +10003,12 @@ func (p *TCreatePeerReq) Validate() error {
 // Attributes:
 //   - RegionId
 //   - DestNode
+//   - Direct
 type TMaintainPeerReq struct {
 	RegionId *common.TConsensusGroupId `thrift:"regionId,1,required" db:"regionId" json:"regionId"`
 	DestNode *common.TDataNodeLocation `thrift:"destNode,2,required" db:"destNode" json:"destNode"`
+	// unused fields # 3 to 99
+	Direct *bool `thrift:"direct,100" db:"direct" json:"direct,omitempty"`
 }
 
 func NewTMaintainPeerReq() *TMaintainPeerReq {
@@ -9672,12 +10033,25 @@ func (p *TMaintainPeerReq) GetDestNode() *common.TDataNodeLocation {
 	return p.DestNode
 }
 
+var TMaintainPeerReq_Direct_DEFAULT bool
+
+func (p *TMaintainPeerReq) GetDirect() bool {
+	if !p.IsSetDirect() {
+		return TMaintainPeerReq_Direct_DEFAULT
+	}
+	return *p.Direct
+}
+
 func (p *TMaintainPeerReq) IsSetRegionId() bool {
 	return p.RegionId != nil
 }
 
 func (p *TMaintainPeerReq) IsSetDestNode() bool {
 	return p.DestNode != nil
+}
+
+func (p *TMaintainPeerReq) IsSetDirect() bool {
+	return p.Direct != nil
 }
 
 func (p *TMaintainPeerReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -9714,6 +10088,16 @@ func (p *TMaintainPeerReq) Read(ctx context.Context, iprot thrift.TProtocol) err
 					return err
 				}
 				issetDestNode = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -9756,6 +10140,15 @@ func (p *TMaintainPeerReq) ReadField2(ctx context.Context, iprot thrift.TProtoco
 	return nil
 }
 
+func (p *TMaintainPeerReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 100: ", err)
+	} else {
+		p.Direct = &v
+	}
+	return nil
+}
+
 func (p *TMaintainPeerReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TMaintainPeerReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -9765,6 +10158,9 @@ func (p *TMaintainPeerReq) Write(ctx context.Context, oprot thrift.TProtocol) er
 			return err
 		}
 		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -9803,6 +10199,21 @@ func (p *TMaintainPeerReq) writeField2(ctx context.Context, oprot thrift.TProtoc
 	return err
 }
 
+func (p *TMaintainPeerReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDirect() {
+		if err := oprot.WriteFieldBegin(ctx, "direct", thrift.BOOL, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:direct: ", p), err)
+		}
+		if err := oprot.WriteBool(ctx, bool(*p.Direct)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.direct (100) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:direct: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TMaintainPeerReq) Equals(other *TMaintainPeerReq) bool {
 	if p == other {
 		return true
@@ -9814,6 +10225,14 @@ func (p *TMaintainPeerReq) Equals(other *TMaintainPeerReq) bool {
 	}
 	if !p.DestNode.Equals(other.DestNode) {
 		return false
+	}
+	if p.Direct != other.Direct {
+		if p.Direct == nil || other.Direct == nil {
+			return false
+		}
+		if (*p.Direct) != (*other.Direct) {
+			return false
+		}
 	}
 	return true
 }
@@ -9847,9 +10266,12 @@ func (p *TMaintainPeerReq) Validate() error {
 // Attributes:
 //   - RegionId
 //   - NewLeaderNode_
+//   - Direct
 type TRegionLeaderChangeReq struct {
 	RegionId       *common.TConsensusGroupId `thrift:"regionId,1,required" db:"regionId" json:"regionId"`
 	NewLeaderNode_ *common.TDataNodeLocation `thrift:"newLeaderNode,2,required" db:"newLeaderNode" json:"newLeaderNode"`
+	// unused fields # 3 to 99
+	Direct *bool `thrift:"direct,100" db:"direct" json:"direct,omitempty"`
 }
 
 func NewTRegionLeaderChangeReq() *TRegionLeaderChangeReq {
@@ -9874,12 +10296,25 @@ func (p *TRegionLeaderChangeReq) GetNewLeaderNode_() *common.TDataNodeLocation {
 	return p.NewLeaderNode_
 }
 
+var TRegionLeaderChangeReq_Direct_DEFAULT bool
+
+func (p *TRegionLeaderChangeReq) GetDirect() bool {
+	if !p.IsSetDirect() {
+		return TRegionLeaderChangeReq_Direct_DEFAULT
+	}
+	return *p.Direct
+}
+
 func (p *TRegionLeaderChangeReq) IsSetRegionId() bool {
 	return p.RegionId != nil
 }
 
 func (p *TRegionLeaderChangeReq) IsSetNewLeaderNode_() bool {
 	return p.NewLeaderNode_ != nil
+}
+
+func (p *TRegionLeaderChangeReq) IsSetDirect() bool {
+	return p.Direct != nil
 }
 
 func (p *TRegionLeaderChangeReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -9916,6 +10351,16 @@ func (p *TRegionLeaderChangeReq) Read(ctx context.Context, iprot thrift.TProtoco
 					return err
 				}
 				issetNewLeaderNode_ = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -9958,6 +10403,15 @@ func (p *TRegionLeaderChangeReq) ReadField2(ctx context.Context, iprot thrift.TP
 	return nil
 }
 
+func (p *TRegionLeaderChangeReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 100: ", err)
+	} else {
+		p.Direct = &v
+	}
+	return nil
+}
+
 func (p *TRegionLeaderChangeReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TRegionLeaderChangeReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -9967,6 +10421,9 @@ func (p *TRegionLeaderChangeReq) Write(ctx context.Context, oprot thrift.TProtoc
 			return err
 		}
 		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -10005,6 +10462,21 @@ func (p *TRegionLeaderChangeReq) writeField2(ctx context.Context, oprot thrift.T
 	return err
 }
 
+func (p *TRegionLeaderChangeReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDirect() {
+		if err := oprot.WriteFieldBegin(ctx, "direct", thrift.BOOL, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:direct: ", p), err)
+		}
+		if err := oprot.WriteBool(ctx, bool(*p.Direct)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.direct (100) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:direct: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TRegionLeaderChangeReq) Equals(other *TRegionLeaderChangeReq) bool {
 	if p == other {
 		return true
@@ -10016,6 +10488,14 @@ func (p *TRegionLeaderChangeReq) Equals(other *TRegionLeaderChangeReq) bool {
 	}
 	if !p.NewLeaderNode_.Equals(other.NewLeaderNode_) {
 		return false
+	}
+	if p.Direct != other.Direct {
+		if p.Direct == nil || other.Direct == nil {
+			return false
+		}
+		if (*p.Direct) != (*other.Direct) {
+			return false
+		}
 	}
 	return true
 }
@@ -10259,6 +10739,3471 @@ func (p *TRegionRouteReq) LogValue() slog.Value {
 var _ slog.LogValuer = (*TRegionRouteReq)(nil)
 
 func (p *TRegionRouteReq) Validate() error {
+	return nil
+}
+
+// Opens the directory for a cluster. A new one becomes node offer, unless that is 0.
+//
+// Attributes:
+//   - Cluster
+//   - Offer
+type TEnrollReq struct {
+	Cluster string `thrift:"cluster,1,required" db:"cluster" json:"cluster"`
+	Offer   int32  `thrift:"offer,2,required" db:"offer" json:"offer"`
+}
+
+func NewTEnrollReq() *TEnrollReq {
+	return &TEnrollReq{}
+}
+
+func (p *TEnrollReq) GetCluster() string {
+	return p.Cluster
+}
+
+func (p *TEnrollReq) GetOffer() int32 {
+	return p.Offer
+}
+
+func (p *TEnrollReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetCluster bool = false
+	var issetOffer bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetCluster = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+				issetOffer = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetCluster {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Cluster is not set"))
+	}
+	if !issetOffer {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Offer is not set"))
+	}
+	return nil
+}
+
+func (p *TEnrollReq) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.Cluster = v
+	}
+	return nil
+}
+
+func (p *TEnrollReq) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.Offer = v
+	}
+	return nil
+}
+
+func (p *TEnrollReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "TEnrollReq"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *TEnrollReq) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "cluster", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:cluster: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Cluster)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.cluster (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:cluster: ", p), err)
+	}
+	return err
+}
+
+func (p *TEnrollReq) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "offer", thrift.I32, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:offer: ", p), err)
+	}
+	if err := oprot.WriteI32(ctx, int32(p.Offer)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.offer (2) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:offer: ", p), err)
+	}
+	return err
+}
+
+func (p *TEnrollReq) Equals(other *TEnrollReq) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if p.Cluster != other.Cluster {
+		return false
+	}
+	if p.Offer != other.Offer {
+		return false
+	}
+	return true
+}
+
+func (p *TEnrollReq) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("TEnrollReq(%+v)", *p)
+}
+
+func (p *TEnrollReq) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.TEnrollReq",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*TEnrollReq)(nil)
+
+func (p *TEnrollReq) Validate() error {
+	return nil
+}
+
+// The worker's id, which is 0 if it has none, and its addresses.
+//
+// Attributes:
+//   - Status
+//   - Location
+type TNodeResp struct {
+	Status   *common.TSStatus          `thrift:"status,1,required" db:"status" json:"status"`
+	Location *common.TDataNodeLocation `thrift:"location,2" db:"location" json:"location,omitempty"`
+}
+
+func NewTNodeResp() *TNodeResp {
+	return &TNodeResp{}
+}
+
+var TNodeResp_Status_DEFAULT *common.TSStatus
+
+func (p *TNodeResp) GetStatus() *common.TSStatus {
+	if !p.IsSetStatus() {
+		return TNodeResp_Status_DEFAULT
+	}
+	return p.Status
+}
+
+var TNodeResp_Location_DEFAULT *common.TDataNodeLocation
+
+func (p *TNodeResp) GetLocation() *common.TDataNodeLocation {
+	if !p.IsSetLocation() {
+		return TNodeResp_Location_DEFAULT
+	}
+	return p.Location
+}
+
+func (p *TNodeResp) IsSetStatus() bool {
+	return p.Status != nil
+}
+
+func (p *TNodeResp) IsSetLocation() bool {
+	return p.Location != nil
+}
+
+func (p *TNodeResp) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetStatus bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetStatus = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetStatus {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Status is not set"))
+	}
+	return nil
+}
+
+func (p *TNodeResp) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Status = &common.TSStatus{}
+	if err := p.Status.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Status), err)
+	}
+	return nil
+}
+
+func (p *TNodeResp) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Location = &common.TDataNodeLocation{}
+	if err := p.Location.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Location), err)
+	}
+	return nil
+}
+
+func (p *TNodeResp) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "TNodeResp"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *TNodeResp) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "status", thrift.STRUCT, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:status: ", p), err)
+	}
+	if err := p.Status.Write(ctx, oprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Status), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:status: ", p), err)
+	}
+	return err
+}
+
+func (p *TNodeResp) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetLocation() {
+		if err := oprot.WriteFieldBegin(ctx, "location", thrift.STRUCT, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:location: ", p), err)
+		}
+		if err := p.Location.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Location), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:location: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TNodeResp) Equals(other *TNodeResp) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if !p.Status.Equals(other.Status) {
+		return false
+	}
+	if !p.Location.Equals(other.Location) {
+		return false
+	}
+	return true
+}
+
+func (p *TNodeResp) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("TNodeResp(%+v)", *p)
+}
+
+func (p *TNodeResp) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.TNodeResp",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*TNodeResp)(nil)
+
+func (p *TNodeResp) Validate() error {
+	return nil
+}
+
+// One replica's view of its region.
+//
+// Attributes:
+//   - RegionId
+//   - Leader: 0 if none is known.
+//   - Voters
+//   - Learners
+//   - Applied: The last commit, and the last entry of the log, that it has applied.
+//   - LogIndex
+//   - Missing: The containers that it lacks, or knows to be damaged.
+//   - MemoryBytes
+//   - DiskBytes
+//   - Problem: Why it cannot take writes, or empty.
+//   - Broken: It cannot be read, and must be replaced.
+type TReplicaState struct {
+	RegionId    *common.TConsensusGroupId `thrift:"regionId,1,required" db:"regionId" json:"regionId"`
+	Leader      int32                     `thrift:"leader,2,required" db:"leader" json:"leader"`
+	Voters      []int32                   `thrift:"voters,3,required" db:"voters" json:"voters"`
+	Learners    []int32                   `thrift:"learners,4,required" db:"learners" json:"learners"`
+	Applied     int64                     `thrift:"applied,5,required" db:"applied" json:"applied"`
+	LogIndex    int64                     `thrift:"logIndex,6,required" db:"logIndex" json:"logIndex"`
+	Missing     int32                     `thrift:"missing,7,required" db:"missing" json:"missing"`
+	MemoryBytes int64                     `thrift:"memoryBytes,8,required" db:"memoryBytes" json:"memoryBytes"`
+	DiskBytes   int64                     `thrift:"diskBytes,9,required" db:"diskBytes" json:"diskBytes"`
+	Problem     string                    `thrift:"problem,10,required" db:"problem" json:"problem"`
+	Broken      bool                      `thrift:"broken,11,required" db:"broken" json:"broken"`
+}
+
+func NewTReplicaState() *TReplicaState {
+	return &TReplicaState{}
+}
+
+var TReplicaState_RegionId_DEFAULT *common.TConsensusGroupId
+
+func (p *TReplicaState) GetRegionId() *common.TConsensusGroupId {
+	if !p.IsSetRegionId() {
+		return TReplicaState_RegionId_DEFAULT
+	}
+	return p.RegionId
+}
+
+func (p *TReplicaState) GetLeader() int32 {
+	return p.Leader
+}
+
+func (p *TReplicaState) GetVoters() []int32 {
+	return p.Voters
+}
+
+func (p *TReplicaState) GetLearners() []int32 {
+	return p.Learners
+}
+
+func (p *TReplicaState) GetApplied() int64 {
+	return p.Applied
+}
+
+func (p *TReplicaState) GetLogIndex() int64 {
+	return p.LogIndex
+}
+
+func (p *TReplicaState) GetMissing() int32 {
+	return p.Missing
+}
+
+func (p *TReplicaState) GetMemoryBytes() int64 {
+	return p.MemoryBytes
+}
+
+func (p *TReplicaState) GetDiskBytes() int64 {
+	return p.DiskBytes
+}
+
+func (p *TReplicaState) GetProblem() string {
+	return p.Problem
+}
+
+func (p *TReplicaState) GetBroken() bool {
+	return p.Broken
+}
+
+func (p *TReplicaState) IsSetRegionId() bool {
+	return p.RegionId != nil
+}
+
+func (p *TReplicaState) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetRegionId bool = false
+	var issetLeader bool = false
+	var issetVoters bool = false
+	var issetLearners bool = false
+	var issetApplied bool = false
+	var issetLogIndex bool = false
+	var issetMissing bool = false
+	var issetMemoryBytes bool = false
+	var issetDiskBytes bool = false
+	var issetProblem bool = false
+	var issetBroken bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetRegionId = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+				issetLeader = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.LIST {
+				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+				issetVoters = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 4:
+			if fieldTypeId == thrift.LIST {
+				if err := p.ReadField4(ctx, iprot); err != nil {
+					return err
+				}
+				issetLearners = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 5:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField5(ctx, iprot); err != nil {
+					return err
+				}
+				issetApplied = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 6:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField6(ctx, iprot); err != nil {
+					return err
+				}
+				issetLogIndex = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 7:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField7(ctx, iprot); err != nil {
+					return err
+				}
+				issetMissing = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 8:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField8(ctx, iprot); err != nil {
+					return err
+				}
+				issetMemoryBytes = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 9:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField9(ctx, iprot); err != nil {
+					return err
+				}
+				issetDiskBytes = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 10:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField10(ctx, iprot); err != nil {
+					return err
+				}
+				issetProblem = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 11:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField11(ctx, iprot); err != nil {
+					return err
+				}
+				issetBroken = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetRegionId {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field RegionId is not set"))
+	}
+	if !issetLeader {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Leader is not set"))
+	}
+	if !issetVoters {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Voters is not set"))
+	}
+	if !issetLearners {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Learners is not set"))
+	}
+	if !issetApplied {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Applied is not set"))
+	}
+	if !issetLogIndex {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field LogIndex is not set"))
+	}
+	if !issetMissing {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Missing is not set"))
+	}
+	if !issetMemoryBytes {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field MemoryBytes is not set"))
+	}
+	if !issetDiskBytes {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field DiskBytes is not set"))
+	}
+	if !issetProblem {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Problem is not set"))
+	}
+	if !issetBroken {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Broken is not set"))
+	}
+	return nil
+}
+
+func (p *TReplicaState) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.RegionId = &common.TConsensusGroupId{}
+	if err := p.RegionId.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.RegionId), err)
+	}
+	return nil
+}
+
+func (p *TReplicaState) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.Leader = v
+	}
+	return nil
+}
+
+func (p *TReplicaState) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	_, size, err := iprot.ReadListBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading list begin: ", err)
+	}
+	tSlice := make([]int32, 0, size)
+	p.Voters = tSlice
+	for i := 0; i < size; i++ {
+		var _elem46 int32
+		if v, err := iprot.ReadI32(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_elem46 = v
+		}
+		p.Voters = append(p.Voters, _elem46)
+	}
+	if err := iprot.ReadListEnd(ctx); err != nil {
+		return thrift.PrependError("error reading list end: ", err)
+	}
+	return nil
+}
+
+func (p *TReplicaState) ReadField4(ctx context.Context, iprot thrift.TProtocol) error {
+	_, size, err := iprot.ReadListBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading list begin: ", err)
+	}
+	tSlice := make([]int32, 0, size)
+	p.Learners = tSlice
+	for i := 0; i < size; i++ {
+		var _elem47 int32
+		if v, err := iprot.ReadI32(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_elem47 = v
+		}
+		p.Learners = append(p.Learners, _elem47)
+	}
+	if err := iprot.ReadListEnd(ctx); err != nil {
+		return thrift.PrependError("error reading list end: ", err)
+	}
+	return nil
+}
+
+func (p *TReplicaState) ReadField5(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 5: ", err)
+	} else {
+		p.Applied = v
+	}
+	return nil
+}
+
+func (p *TReplicaState) ReadField6(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 6: ", err)
+	} else {
+		p.LogIndex = v
+	}
+	return nil
+}
+
+func (p *TReplicaState) ReadField7(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 7: ", err)
+	} else {
+		p.Missing = v
+	}
+	return nil
+}
+
+func (p *TReplicaState) ReadField8(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 8: ", err)
+	} else {
+		p.MemoryBytes = v
+	}
+	return nil
+}
+
+func (p *TReplicaState) ReadField9(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 9: ", err)
+	} else {
+		p.DiskBytes = v
+	}
+	return nil
+}
+
+func (p *TReplicaState) ReadField10(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 10: ", err)
+	} else {
+		p.Problem = v
+	}
+	return nil
+}
+
+func (p *TReplicaState) ReadField11(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 11: ", err)
+	} else {
+		p.Broken = v
+	}
+	return nil
+}
+
+func (p *TReplicaState) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "TReplicaState"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField4(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField5(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField6(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField7(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField8(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField9(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField10(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField11(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *TReplicaState) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "regionId", thrift.STRUCT, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:regionId: ", p), err)
+	}
+	if err := p.RegionId.Write(ctx, oprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.RegionId), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:regionId: ", p), err)
+	}
+	return err
+}
+
+func (p *TReplicaState) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "leader", thrift.I32, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:leader: ", p), err)
+	}
+	if err := oprot.WriteI32(ctx, int32(p.Leader)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.leader (2) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:leader: ", p), err)
+	}
+	return err
+}
+
+func (p *TReplicaState) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "voters", thrift.LIST, 3); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:voters: ", p), err)
+	}
+	if err := oprot.WriteListBegin(ctx, thrift.I32, len(p.Voters)); err != nil {
+		return thrift.PrependError("error writing list begin: ", err)
+	}
+	for _, v := range p.Voters {
+		if err := oprot.WriteI32(ctx, int32(v)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+		}
+	}
+	if err := oprot.WriteListEnd(ctx); err != nil {
+		return thrift.PrependError("error writing list end: ", err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 3:voters: ", p), err)
+	}
+	return err
+}
+
+func (p *TReplicaState) writeField4(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "learners", thrift.LIST, 4); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 4:learners: ", p), err)
+	}
+	if err := oprot.WriteListBegin(ctx, thrift.I32, len(p.Learners)); err != nil {
+		return thrift.PrependError("error writing list begin: ", err)
+	}
+	for _, v := range p.Learners {
+		if err := oprot.WriteI32(ctx, int32(v)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+		}
+	}
+	if err := oprot.WriteListEnd(ctx); err != nil {
+		return thrift.PrependError("error writing list end: ", err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 4:learners: ", p), err)
+	}
+	return err
+}
+
+func (p *TReplicaState) writeField5(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "applied", thrift.I64, 5); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 5:applied: ", p), err)
+	}
+	if err := oprot.WriteI64(ctx, int64(p.Applied)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.applied (5) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 5:applied: ", p), err)
+	}
+	return err
+}
+
+func (p *TReplicaState) writeField6(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "logIndex", thrift.I64, 6); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 6:logIndex: ", p), err)
+	}
+	if err := oprot.WriteI64(ctx, int64(p.LogIndex)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.logIndex (6) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 6:logIndex: ", p), err)
+	}
+	return err
+}
+
+func (p *TReplicaState) writeField7(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "missing", thrift.I32, 7); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 7:missing: ", p), err)
+	}
+	if err := oprot.WriteI32(ctx, int32(p.Missing)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.missing (7) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 7:missing: ", p), err)
+	}
+	return err
+}
+
+func (p *TReplicaState) writeField8(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "memoryBytes", thrift.I64, 8); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 8:memoryBytes: ", p), err)
+	}
+	if err := oprot.WriteI64(ctx, int64(p.MemoryBytes)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.memoryBytes (8) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 8:memoryBytes: ", p), err)
+	}
+	return err
+}
+
+func (p *TReplicaState) writeField9(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "diskBytes", thrift.I64, 9); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 9:diskBytes: ", p), err)
+	}
+	if err := oprot.WriteI64(ctx, int64(p.DiskBytes)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.diskBytes (9) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 9:diskBytes: ", p), err)
+	}
+	return err
+}
+
+func (p *TReplicaState) writeField10(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "problem", thrift.STRING, 10); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 10:problem: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Problem)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.problem (10) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 10:problem: ", p), err)
+	}
+	return err
+}
+
+func (p *TReplicaState) writeField11(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "broken", thrift.BOOL, 11); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 11:broken: ", p), err)
+	}
+	if err := oprot.WriteBool(ctx, bool(p.Broken)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.broken (11) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 11:broken: ", p), err)
+	}
+	return err
+}
+
+func (p *TReplicaState) Equals(other *TReplicaState) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if !p.RegionId.Equals(other.RegionId) {
+		return false
+	}
+	if p.Leader != other.Leader {
+		return false
+	}
+	if len(p.Voters) != len(other.Voters) {
+		return false
+	}
+	for i, _tgt := range p.Voters {
+		_src48 := other.Voters[i]
+		if _tgt != _src48 {
+			return false
+		}
+	}
+	if len(p.Learners) != len(other.Learners) {
+		return false
+	}
+	for i, _tgt := range p.Learners {
+		_src49 := other.Learners[i]
+		if _tgt != _src49 {
+			return false
+		}
+	}
+	if p.Applied != other.Applied {
+		return false
+	}
+	if p.LogIndex != other.LogIndex {
+		return false
+	}
+	if p.Missing != other.Missing {
+		return false
+	}
+	if p.MemoryBytes != other.MemoryBytes {
+		return false
+	}
+	if p.DiskBytes != other.DiskBytes {
+		return false
+	}
+	if p.Problem != other.Problem {
+		return false
+	}
+	if p.Broken != other.Broken {
+		return false
+	}
+	return true
+}
+
+func (p *TReplicaState) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("TReplicaState(%+v)", *p)
+}
+
+func (p *TReplicaState) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.TReplicaState",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*TReplicaState)(nil)
+
+func (p *TReplicaState) Validate() error {
+	return nil
+}
+
+// A node's replicas.
+//
+// Attributes:
+//   - Status
+//   - Replicas
+type TInspectResp struct {
+	Status   *common.TSStatus `thrift:"status,1,required" db:"status" json:"status"`
+	Replicas []*TReplicaState `thrift:"replicas,2" db:"replicas" json:"replicas,omitempty"`
+}
+
+func NewTInspectResp() *TInspectResp {
+	return &TInspectResp{}
+}
+
+var TInspectResp_Status_DEFAULT *common.TSStatus
+
+func (p *TInspectResp) GetStatus() *common.TSStatus {
+	if !p.IsSetStatus() {
+		return TInspectResp_Status_DEFAULT
+	}
+	return p.Status
+}
+
+var TInspectResp_Replicas_DEFAULT []*TReplicaState
+
+func (p *TInspectResp) GetReplicas() []*TReplicaState {
+	return p.Replicas
+}
+
+func (p *TInspectResp) IsSetStatus() bool {
+	return p.Status != nil
+}
+
+func (p *TInspectResp) IsSetReplicas() bool {
+	return p.Replicas != nil
+}
+
+func (p *TInspectResp) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetStatus bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetStatus = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.LIST {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetStatus {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Status is not set"))
+	}
+	return nil
+}
+
+func (p *TInspectResp) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Status = &common.TSStatus{}
+	if err := p.Status.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Status), err)
+	}
+	return nil
+}
+
+func (p *TInspectResp) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	_, size, err := iprot.ReadListBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading list begin: ", err)
+	}
+	tSlice := make([]*TReplicaState, 0, size)
+	p.Replicas = tSlice
+	for i := 0; i < size; i++ {
+		_elem50 := &TReplicaState{}
+		if err := _elem50.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem50), err)
+		}
+		p.Replicas = append(p.Replicas, _elem50)
+	}
+	if err := iprot.ReadListEnd(ctx); err != nil {
+		return thrift.PrependError("error reading list end: ", err)
+	}
+	return nil
+}
+
+func (p *TInspectResp) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "TInspectResp"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *TInspectResp) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "status", thrift.STRUCT, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:status: ", p), err)
+	}
+	if err := p.Status.Write(ctx, oprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Status), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:status: ", p), err)
+	}
+	return err
+}
+
+func (p *TInspectResp) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetReplicas() {
+		if err := oprot.WriteFieldBegin(ctx, "replicas", thrift.LIST, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:replicas: ", p), err)
+		}
+		if err := oprot.WriteListBegin(ctx, thrift.STRUCT, len(p.Replicas)); err != nil {
+			return thrift.PrependError("error writing list begin: ", err)
+		}
+		for _, v := range p.Replicas {
+			if err := v.Write(ctx, oprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", v), err)
+			}
+		}
+		if err := oprot.WriteListEnd(ctx); err != nil {
+			return thrift.PrependError("error writing list end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:replicas: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TInspectResp) Equals(other *TInspectResp) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if !p.Status.Equals(other.Status) {
+		return false
+	}
+	if len(p.Replicas) != len(other.Replicas) {
+		return false
+	}
+	for i, _tgt := range p.Replicas {
+		_src51 := other.Replicas[i]
+		if !_tgt.Equals(_src51) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *TInspectResp) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("TInspectResp(%+v)", *p)
+}
+
+func (p *TInspectResp) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.TInspectResp",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*TInspectResp)(nil)
+
+func (p *TInspectResp) Validate() error {
+	return nil
+}
+
+// Asks about some tables of a data region, or with none about all.
+//
+// Attributes:
+//   - RegionId
+//   - Tables
+type TSurveyReq struct {
+	RegionId int32   `thrift:"regionId,1,required" db:"regionId" json:"regionId"`
+	Tables   []int64 `thrift:"tables,2,required" db:"tables" json:"tables"`
+}
+
+func NewTSurveyReq() *TSurveyReq {
+	return &TSurveyReq{}
+}
+
+func (p *TSurveyReq) GetRegionId() int32 {
+	return p.RegionId
+}
+
+func (p *TSurveyReq) GetTables() []int64 {
+	return p.Tables
+}
+
+func (p *TSurveyReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetRegionId bool = false
+	var issetTables bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetRegionId = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.LIST {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+				issetTables = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetRegionId {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field RegionId is not set"))
+	}
+	if !issetTables {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Tables is not set"))
+	}
+	return nil
+}
+
+func (p *TSurveyReq) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.RegionId = v
+	}
+	return nil
+}
+
+func (p *TSurveyReq) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	_, size, err := iprot.ReadListBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading list begin: ", err)
+	}
+	tSlice := make([]int64, 0, size)
+	p.Tables = tSlice
+	for i := 0; i < size; i++ {
+		var _elem52 int64
+		if v, err := iprot.ReadI64(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_elem52 = v
+		}
+		p.Tables = append(p.Tables, _elem52)
+	}
+	if err := iprot.ReadListEnd(ctx); err != nil {
+		return thrift.PrependError("error reading list end: ", err)
+	}
+	return nil
+}
+
+func (p *TSurveyReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "TSurveyReq"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *TSurveyReq) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "regionId", thrift.I32, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:regionId: ", p), err)
+	}
+	if err := oprot.WriteI32(ctx, int32(p.RegionId)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.regionId (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:regionId: ", p), err)
+	}
+	return err
+}
+
+func (p *TSurveyReq) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "tables", thrift.LIST, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:tables: ", p), err)
+	}
+	if err := oprot.WriteListBegin(ctx, thrift.I64, len(p.Tables)); err != nil {
+		return thrift.PrependError("error writing list begin: ", err)
+	}
+	for _, v := range p.Tables {
+		if err := oprot.WriteI64(ctx, int64(v)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+		}
+	}
+	if err := oprot.WriteListEnd(ctx); err != nil {
+		return thrift.PrependError("error writing list end: ", err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:tables: ", p), err)
+	}
+	return err
+}
+
+func (p *TSurveyReq) Equals(other *TSurveyReq) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if p.RegionId != other.RegionId {
+		return false
+	}
+	if len(p.Tables) != len(other.Tables) {
+		return false
+	}
+	for i, _tgt := range p.Tables {
+		_src53 := other.Tables[i]
+		if _tgt != _src53 {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *TSurveyReq) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("TSurveyReq(%+v)", *p)
+}
+
+func (p *TSurveyReq) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.TSurveyReq",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*TSurveyReq)(nil)
+
+func (p *TSurveyReq) Validate() error {
+	return nil
+}
+
+// A live segment. first is the number of its first row.
+//
+// Attributes:
+//   - Container
+//   - Block
+//   - Rows
+//   - Bytes
+//   - Summary
+//   - First
+//   - Deleted
+type TSegmentState struct {
+	Container int64  `thrift:"container,1,required" db:"container" json:"container"`
+	Block     int64  `thrift:"block,2,required" db:"block" json:"block"`
+	Rows      int64  `thrift:"rows,3,required" db:"rows" json:"rows"`
+	Bytes     int64  `thrift:"bytes,4,required" db:"bytes" json:"bytes"`
+	Summary   []byte `thrift:"summary,5,required" db:"summary" json:"summary"`
+	First     int64  `thrift:"first,6,required" db:"first" json:"first"`
+	Deleted   int64  `thrift:"deleted,7,required" db:"deleted" json:"deleted"`
+}
+
+func NewTSegmentState() *TSegmentState {
+	return &TSegmentState{}
+}
+
+func (p *TSegmentState) GetContainer() int64 {
+	return p.Container
+}
+
+func (p *TSegmentState) GetBlock() int64 {
+	return p.Block
+}
+
+func (p *TSegmentState) GetRows() int64 {
+	return p.Rows
+}
+
+func (p *TSegmentState) GetBytes() int64 {
+	return p.Bytes
+}
+
+func (p *TSegmentState) GetSummary() []byte {
+	return p.Summary
+}
+
+func (p *TSegmentState) GetFirst() int64 {
+	return p.First
+}
+
+func (p *TSegmentState) GetDeleted() int64 {
+	return p.Deleted
+}
+
+func (p *TSegmentState) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetContainer bool = false
+	var issetBlock bool = false
+	var issetRows bool = false
+	var issetBytes bool = false
+	var issetSummary bool = false
+	var issetFirst bool = false
+	var issetDeleted bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetContainer = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+				issetBlock = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+				issetRows = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 4:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField4(ctx, iprot); err != nil {
+					return err
+				}
+				issetBytes = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 5:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField5(ctx, iprot); err != nil {
+					return err
+				}
+				issetSummary = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 6:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField6(ctx, iprot); err != nil {
+					return err
+				}
+				issetFirst = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 7:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField7(ctx, iprot); err != nil {
+					return err
+				}
+				issetDeleted = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetContainer {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Container is not set"))
+	}
+	if !issetBlock {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Block is not set"))
+	}
+	if !issetRows {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Rows is not set"))
+	}
+	if !issetBytes {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Bytes is not set"))
+	}
+	if !issetSummary {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Summary is not set"))
+	}
+	if !issetFirst {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field First is not set"))
+	}
+	if !issetDeleted {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Deleted is not set"))
+	}
+	return nil
+}
+
+func (p *TSegmentState) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.Container = v
+	}
+	return nil
+}
+
+func (p *TSegmentState) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.Block = v
+	}
+	return nil
+}
+
+func (p *TSegmentState) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 3: ", err)
+	} else {
+		p.Rows = v
+	}
+	return nil
+}
+
+func (p *TSegmentState) ReadField4(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 4: ", err)
+	} else {
+		p.Bytes = v
+	}
+	return nil
+}
+
+func (p *TSegmentState) ReadField5(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBinary(ctx); err != nil {
+		return thrift.PrependError("error reading field 5: ", err)
+	} else {
+		p.Summary = v
+	}
+	return nil
+}
+
+func (p *TSegmentState) ReadField6(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 6: ", err)
+	} else {
+		p.First = v
+	}
+	return nil
+}
+
+func (p *TSegmentState) ReadField7(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 7: ", err)
+	} else {
+		p.Deleted = v
+	}
+	return nil
+}
+
+func (p *TSegmentState) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "TSegmentState"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField4(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField5(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField6(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField7(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *TSegmentState) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "container", thrift.I64, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:container: ", p), err)
+	}
+	if err := oprot.WriteI64(ctx, int64(p.Container)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.container (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:container: ", p), err)
+	}
+	return err
+}
+
+func (p *TSegmentState) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "block", thrift.I64, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:block: ", p), err)
+	}
+	if err := oprot.WriteI64(ctx, int64(p.Block)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.block (2) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:block: ", p), err)
+	}
+	return err
+}
+
+func (p *TSegmentState) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "rows", thrift.I64, 3); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:rows: ", p), err)
+	}
+	if err := oprot.WriteI64(ctx, int64(p.Rows)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.rows (3) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 3:rows: ", p), err)
+	}
+	return err
+}
+
+func (p *TSegmentState) writeField4(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "bytes", thrift.I64, 4); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 4:bytes: ", p), err)
+	}
+	if err := oprot.WriteI64(ctx, int64(p.Bytes)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.bytes (4) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 4:bytes: ", p), err)
+	}
+	return err
+}
+
+func (p *TSegmentState) writeField5(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "summary", thrift.STRING, 5); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 5:summary: ", p), err)
+	}
+	if err := oprot.WriteBinary(ctx, p.Summary); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.summary (5) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 5:summary: ", p), err)
+	}
+	return err
+}
+
+func (p *TSegmentState) writeField6(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "first", thrift.I64, 6); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 6:first: ", p), err)
+	}
+	if err := oprot.WriteI64(ctx, int64(p.First)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.first (6) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 6:first: ", p), err)
+	}
+	return err
+}
+
+func (p *TSegmentState) writeField7(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "deleted", thrift.I64, 7); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 7:deleted: ", p), err)
+	}
+	if err := oprot.WriteI64(ctx, int64(p.Deleted)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.deleted (7) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 7:deleted: ", p), err)
+	}
+	return err
+}
+
+func (p *TSegmentState) Equals(other *TSegmentState) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if p.Container != other.Container {
+		return false
+	}
+	if p.Block != other.Block {
+		return false
+	}
+	if p.Rows != other.Rows {
+		return false
+	}
+	if p.Bytes != other.Bytes {
+		return false
+	}
+	if bytes.Compare(p.Summary, other.Summary) != 0 {
+		return false
+	}
+	if p.First != other.First {
+		return false
+	}
+	if p.Deleted != other.Deleted {
+		return false
+	}
+	return true
+}
+
+func (p *TSegmentState) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("TSegmentState(%+v)", *p)
+}
+
+func (p *TSegmentState) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.TSegmentState",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*TSegmentState)(nil)
+
+func (p *TSegmentState) Validate() error {
+	return nil
+}
+
+// The live part of a table in one region, as of the commit applied.
+//
+// Attributes:
+//   - Table
+//   - Applied
+//   - MemoryPieces
+//   - MemoryRows
+//   - MemoryBytes
+//   - Segments
+type TTableState struct {
+	Table        int64            `thrift:"table,1,required" db:"table" json:"table"`
+	Applied      int64            `thrift:"applied,2,required" db:"applied" json:"applied"`
+	MemoryPieces int32            `thrift:"memoryPieces,3,required" db:"memoryPieces" json:"memoryPieces"`
+	MemoryRows   int64            `thrift:"memoryRows,4,required" db:"memoryRows" json:"memoryRows"`
+	MemoryBytes  int64            `thrift:"memoryBytes,5,required" db:"memoryBytes" json:"memoryBytes"`
+	Segments     []*TSegmentState `thrift:"segments,6,required" db:"segments" json:"segments"`
+}
+
+func NewTTableState() *TTableState {
+	return &TTableState{}
+}
+
+func (p *TTableState) GetTable() int64 {
+	return p.Table
+}
+
+func (p *TTableState) GetApplied() int64 {
+	return p.Applied
+}
+
+func (p *TTableState) GetMemoryPieces() int32 {
+	return p.MemoryPieces
+}
+
+func (p *TTableState) GetMemoryRows() int64 {
+	return p.MemoryRows
+}
+
+func (p *TTableState) GetMemoryBytes() int64 {
+	return p.MemoryBytes
+}
+
+func (p *TTableState) GetSegments() []*TSegmentState {
+	return p.Segments
+}
+
+func (p *TTableState) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetTable bool = false
+	var issetApplied bool = false
+	var issetMemoryPieces bool = false
+	var issetMemoryRows bool = false
+	var issetMemoryBytes bool = false
+	var issetSegments bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetTable = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+				issetApplied = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+				issetMemoryPieces = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 4:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField4(ctx, iprot); err != nil {
+					return err
+				}
+				issetMemoryRows = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 5:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField5(ctx, iprot); err != nil {
+					return err
+				}
+				issetMemoryBytes = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 6:
+			if fieldTypeId == thrift.LIST {
+				if err := p.ReadField6(ctx, iprot); err != nil {
+					return err
+				}
+				issetSegments = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetTable {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Table is not set"))
+	}
+	if !issetApplied {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Applied is not set"))
+	}
+	if !issetMemoryPieces {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field MemoryPieces is not set"))
+	}
+	if !issetMemoryRows {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field MemoryRows is not set"))
+	}
+	if !issetMemoryBytes {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field MemoryBytes is not set"))
+	}
+	if !issetSegments {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Segments is not set"))
+	}
+	return nil
+}
+
+func (p *TTableState) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.Table = v
+	}
+	return nil
+}
+
+func (p *TTableState) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.Applied = v
+	}
+	return nil
+}
+
+func (p *TTableState) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 3: ", err)
+	} else {
+		p.MemoryPieces = v
+	}
+	return nil
+}
+
+func (p *TTableState) ReadField4(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 4: ", err)
+	} else {
+		p.MemoryRows = v
+	}
+	return nil
+}
+
+func (p *TTableState) ReadField5(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 5: ", err)
+	} else {
+		p.MemoryBytes = v
+	}
+	return nil
+}
+
+func (p *TTableState) ReadField6(ctx context.Context, iprot thrift.TProtocol) error {
+	_, size, err := iprot.ReadListBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading list begin: ", err)
+	}
+	tSlice := make([]*TSegmentState, 0, size)
+	p.Segments = tSlice
+	for i := 0; i < size; i++ {
+		_elem54 := &TSegmentState{}
+		if err := _elem54.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem54), err)
+		}
+		p.Segments = append(p.Segments, _elem54)
+	}
+	if err := iprot.ReadListEnd(ctx); err != nil {
+		return thrift.PrependError("error reading list end: ", err)
+	}
+	return nil
+}
+
+func (p *TTableState) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "TTableState"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField4(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField5(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField6(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *TTableState) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "table", thrift.I64, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:table: ", p), err)
+	}
+	if err := oprot.WriteI64(ctx, int64(p.Table)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.table (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:table: ", p), err)
+	}
+	return err
+}
+
+func (p *TTableState) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "applied", thrift.I64, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:applied: ", p), err)
+	}
+	if err := oprot.WriteI64(ctx, int64(p.Applied)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.applied (2) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:applied: ", p), err)
+	}
+	return err
+}
+
+func (p *TTableState) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "memoryPieces", thrift.I32, 3); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:memoryPieces: ", p), err)
+	}
+	if err := oprot.WriteI32(ctx, int32(p.MemoryPieces)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.memoryPieces (3) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 3:memoryPieces: ", p), err)
+	}
+	return err
+}
+
+func (p *TTableState) writeField4(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "memoryRows", thrift.I64, 4); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 4:memoryRows: ", p), err)
+	}
+	if err := oprot.WriteI64(ctx, int64(p.MemoryRows)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.memoryRows (4) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 4:memoryRows: ", p), err)
+	}
+	return err
+}
+
+func (p *TTableState) writeField5(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "memoryBytes", thrift.I64, 5); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 5:memoryBytes: ", p), err)
+	}
+	if err := oprot.WriteI64(ctx, int64(p.MemoryBytes)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.memoryBytes (5) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 5:memoryBytes: ", p), err)
+	}
+	return err
+}
+
+func (p *TTableState) writeField6(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "segments", thrift.LIST, 6); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 6:segments: ", p), err)
+	}
+	if err := oprot.WriteListBegin(ctx, thrift.STRUCT, len(p.Segments)); err != nil {
+		return thrift.PrependError("error writing list begin: ", err)
+	}
+	for _, v := range p.Segments {
+		if err := v.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", v), err)
+		}
+	}
+	if err := oprot.WriteListEnd(ctx); err != nil {
+		return thrift.PrependError("error writing list end: ", err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 6:segments: ", p), err)
+	}
+	return err
+}
+
+func (p *TTableState) Equals(other *TTableState) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if p.Table != other.Table {
+		return false
+	}
+	if p.Applied != other.Applied {
+		return false
+	}
+	if p.MemoryPieces != other.MemoryPieces {
+		return false
+	}
+	if p.MemoryRows != other.MemoryRows {
+		return false
+	}
+	if p.MemoryBytes != other.MemoryBytes {
+		return false
+	}
+	if len(p.Segments) != len(other.Segments) {
+		return false
+	}
+	for i, _tgt := range p.Segments {
+		_src55 := other.Segments[i]
+		if !_tgt.Equals(_src55) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *TTableState) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("TTableState(%+v)", *p)
+}
+
+func (p *TTableState) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.TTableState",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*TTableState)(nil)
+
+func (p *TTableState) Validate() error {
+	return nil
+}
+
+// The tables asked about.
+//
+// Attributes:
+//   - Status
+//   - Tables
+type TSurveyResp struct {
+	Status *common.TSStatus `thrift:"status,1,required" db:"status" json:"status"`
+	Tables []*TTableState   `thrift:"tables,2" db:"tables" json:"tables,omitempty"`
+}
+
+func NewTSurveyResp() *TSurveyResp {
+	return &TSurveyResp{}
+}
+
+var TSurveyResp_Status_DEFAULT *common.TSStatus
+
+func (p *TSurveyResp) GetStatus() *common.TSStatus {
+	if !p.IsSetStatus() {
+		return TSurveyResp_Status_DEFAULT
+	}
+	return p.Status
+}
+
+var TSurveyResp_Tables_DEFAULT []*TTableState
+
+func (p *TSurveyResp) GetTables() []*TTableState {
+	return p.Tables
+}
+
+func (p *TSurveyResp) IsSetStatus() bool {
+	return p.Status != nil
+}
+
+func (p *TSurveyResp) IsSetTables() bool {
+	return p.Tables != nil
+}
+
+func (p *TSurveyResp) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetStatus bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetStatus = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.LIST {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetStatus {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Status is not set"))
+	}
+	return nil
+}
+
+func (p *TSurveyResp) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Status = &common.TSStatus{}
+	if err := p.Status.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Status), err)
+	}
+	return nil
+}
+
+func (p *TSurveyResp) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	_, size, err := iprot.ReadListBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading list begin: ", err)
+	}
+	tSlice := make([]*TTableState, 0, size)
+	p.Tables = tSlice
+	for i := 0; i < size; i++ {
+		_elem56 := &TTableState{}
+		if err := _elem56.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem56), err)
+		}
+		p.Tables = append(p.Tables, _elem56)
+	}
+	if err := iprot.ReadListEnd(ctx); err != nil {
+		return thrift.PrependError("error reading list end: ", err)
+	}
+	return nil
+}
+
+func (p *TSurveyResp) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "TSurveyResp"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *TSurveyResp) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "status", thrift.STRUCT, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:status: ", p), err)
+	}
+	if err := p.Status.Write(ctx, oprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Status), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:status: ", p), err)
+	}
+	return err
+}
+
+func (p *TSurveyResp) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetTables() {
+		if err := oprot.WriteFieldBegin(ctx, "tables", thrift.LIST, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:tables: ", p), err)
+		}
+		if err := oprot.WriteListBegin(ctx, thrift.STRUCT, len(p.Tables)); err != nil {
+			return thrift.PrependError("error writing list begin: ", err)
+		}
+		for _, v := range p.Tables {
+			if err := v.Write(ctx, oprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", v), err)
+			}
+		}
+		if err := oprot.WriteListEnd(ctx); err != nil {
+			return thrift.PrependError("error writing list end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:tables: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TSurveyResp) Equals(other *TSurveyResp) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if !p.Status.Equals(other.Status) {
+		return false
+	}
+	if len(p.Tables) != len(other.Tables) {
+		return false
+	}
+	for i, _tgt := range p.Tables {
+		_src57 := other.Tables[i]
+		if !_tgt.Equals(_src57) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *TSurveyResp) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("TSurveyResp(%+v)", *p)
+}
+
+func (p *TSurveyResp) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.TSurveyResp",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*TSurveyResp)(nil)
+
+func (p *TSurveyResp) Validate() error {
+	return nil
+}
+
+// A node's copy of a container. regionId is 0 if it belongs to no table.
+//
+// Attributes:
+//   - ID
+//   - RegionId
+//   - State
+//   - Blocks
+//   - Bytes
+type TContainerState struct {
+	ID       int64  `thrift:"id,1,required" db:"id" json:"id"`
+	RegionId int32  `thrift:"regionId,2,required" db:"regionId" json:"regionId"`
+	State    string `thrift:"state,3,required" db:"state" json:"state"`
+	Blocks   int64  `thrift:"blocks,4,required" db:"blocks" json:"blocks"`
+	Bytes    int64  `thrift:"bytes,5,required" db:"bytes" json:"bytes"`
+}
+
+func NewTContainerState() *TContainerState {
+	return &TContainerState{}
+}
+
+func (p *TContainerState) GetID() int64 {
+	return p.ID
+}
+
+func (p *TContainerState) GetRegionId() int32 {
+	return p.RegionId
+}
+
+func (p *TContainerState) GetState() string {
+	return p.State
+}
+
+func (p *TContainerState) GetBlocks() int64 {
+	return p.Blocks
+}
+
+func (p *TContainerState) GetBytes() int64 {
+	return p.Bytes
+}
+
+func (p *TContainerState) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetID bool = false
+	var issetRegionId bool = false
+	var issetState bool = false
+	var issetBlocks bool = false
+	var issetBytes bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetID = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+				issetRegionId = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+				issetState = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 4:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField4(ctx, iprot); err != nil {
+					return err
+				}
+				issetBlocks = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 5:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField5(ctx, iprot); err != nil {
+					return err
+				}
+				issetBytes = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetID {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field ID is not set"))
+	}
+	if !issetRegionId {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field RegionId is not set"))
+	}
+	if !issetState {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field State is not set"))
+	}
+	if !issetBlocks {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Blocks is not set"))
+	}
+	if !issetBytes {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Bytes is not set"))
+	}
+	return nil
+}
+
+func (p *TContainerState) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.ID = v
+	}
+	return nil
+}
+
+func (p *TContainerState) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.RegionId = v
+	}
+	return nil
+}
+
+func (p *TContainerState) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 3: ", err)
+	} else {
+		p.State = v
+	}
+	return nil
+}
+
+func (p *TContainerState) ReadField4(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 4: ", err)
+	} else {
+		p.Blocks = v
+	}
+	return nil
+}
+
+func (p *TContainerState) ReadField5(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 5: ", err)
+	} else {
+		p.Bytes = v
+	}
+	return nil
+}
+
+func (p *TContainerState) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "TContainerState"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField4(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField5(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *TContainerState) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "id", thrift.I64, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:id: ", p), err)
+	}
+	if err := oprot.WriteI64(ctx, int64(p.ID)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.id (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:id: ", p), err)
+	}
+	return err
+}
+
+func (p *TContainerState) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "regionId", thrift.I32, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:regionId: ", p), err)
+	}
+	if err := oprot.WriteI32(ctx, int32(p.RegionId)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.regionId (2) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:regionId: ", p), err)
+	}
+	return err
+}
+
+func (p *TContainerState) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "state", thrift.STRING, 3); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:state: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.State)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.state (3) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 3:state: ", p), err)
+	}
+	return err
+}
+
+func (p *TContainerState) writeField4(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "blocks", thrift.I64, 4); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 4:blocks: ", p), err)
+	}
+	if err := oprot.WriteI64(ctx, int64(p.Blocks)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.blocks (4) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 4:blocks: ", p), err)
+	}
+	return err
+}
+
+func (p *TContainerState) writeField5(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "bytes", thrift.I64, 5); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 5:bytes: ", p), err)
+	}
+	if err := oprot.WriteI64(ctx, int64(p.Bytes)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.bytes (5) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 5:bytes: ", p), err)
+	}
+	return err
+}
+
+func (p *TContainerState) Equals(other *TContainerState) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if p.ID != other.ID {
+		return false
+	}
+	if p.RegionId != other.RegionId {
+		return false
+	}
+	if p.State != other.State {
+		return false
+	}
+	if p.Blocks != other.Blocks {
+		return false
+	}
+	if p.Bytes != other.Bytes {
+		return false
+	}
+	return true
+}
+
+func (p *TContainerState) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("TContainerState(%+v)", *p)
+}
+
+func (p *TContainerState) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.TContainerState",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*TContainerState)(nil)
+
+func (p *TContainerState) Validate() error {
+	return nil
+}
+
+// A node's containers, in order of id.
+//
+// Attributes:
+//   - Status
+//   - Containers
+type TListContainersResp struct {
+	Status     *common.TSStatus   `thrift:"status,1,required" db:"status" json:"status"`
+	Containers []*TContainerState `thrift:"containers,2" db:"containers" json:"containers,omitempty"`
+}
+
+func NewTListContainersResp() *TListContainersResp {
+	return &TListContainersResp{}
+}
+
+var TListContainersResp_Status_DEFAULT *common.TSStatus
+
+func (p *TListContainersResp) GetStatus() *common.TSStatus {
+	if !p.IsSetStatus() {
+		return TListContainersResp_Status_DEFAULT
+	}
+	return p.Status
+}
+
+var TListContainersResp_Containers_DEFAULT []*TContainerState
+
+func (p *TListContainersResp) GetContainers() []*TContainerState {
+	return p.Containers
+}
+
+func (p *TListContainersResp) IsSetStatus() bool {
+	return p.Status != nil
+}
+
+func (p *TListContainersResp) IsSetContainers() bool {
+	return p.Containers != nil
+}
+
+func (p *TListContainersResp) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetStatus bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetStatus = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.LIST {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetStatus {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Status is not set"))
+	}
+	return nil
+}
+
+func (p *TListContainersResp) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Status = &common.TSStatus{}
+	if err := p.Status.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Status), err)
+	}
+	return nil
+}
+
+func (p *TListContainersResp) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	_, size, err := iprot.ReadListBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading list begin: ", err)
+	}
+	tSlice := make([]*TContainerState, 0, size)
+	p.Containers = tSlice
+	for i := 0; i < size; i++ {
+		_elem58 := &TContainerState{}
+		if err := _elem58.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem58), err)
+		}
+		p.Containers = append(p.Containers, _elem58)
+	}
+	if err := iprot.ReadListEnd(ctx); err != nil {
+		return thrift.PrependError("error reading list end: ", err)
+	}
+	return nil
+}
+
+func (p *TListContainersResp) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "TListContainersResp"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *TListContainersResp) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "status", thrift.STRUCT, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:status: ", p), err)
+	}
+	if err := p.Status.Write(ctx, oprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Status), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:status: ", p), err)
+	}
+	return err
+}
+
+func (p *TListContainersResp) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetContainers() {
+		if err := oprot.WriteFieldBegin(ctx, "containers", thrift.LIST, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:containers: ", p), err)
+		}
+		if err := oprot.WriteListBegin(ctx, thrift.STRUCT, len(p.Containers)); err != nil {
+			return thrift.PrependError("error writing list begin: ", err)
+		}
+		for _, v := range p.Containers {
+			if err := v.Write(ctx, oprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", v), err)
+			}
+		}
+		if err := oprot.WriteListEnd(ctx); err != nil {
+			return thrift.PrependError("error writing list end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:containers: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TListContainersResp) Equals(other *TListContainersResp) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if !p.Status.Equals(other.Status) {
+		return false
+	}
+	if len(p.Containers) != len(other.Containers) {
+		return false
+	}
+	for i, _tgt := range p.Containers {
+		_src59 := other.Containers[i]
+		if !_tgt.Equals(_src59) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *TListContainersResp) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("TListContainersResp(%+v)", *p)
+}
+
+func (p *TListContainersResp) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.TListContainersResp",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*TListContainersResp)(nil)
+
+func (p *TListContainersResp) Validate() error {
+	return nil
+}
+
+// The counts of containers mean something once done is set. Until then, call again with the same name.
+//
+// Attributes:
+//   - Status
+//   - Done
+//   - Checked
+//   - Damaged
+//   - Repaired
+type TScrubResp struct {
+	Status   *common.TSStatus `thrift:"status,1,required" db:"status" json:"status"`
+	Done     bool             `thrift:"done,2,required" db:"done" json:"done"`
+	Checked  int64            `thrift:"checked,3,required" db:"checked" json:"checked"`
+	Damaged  int64            `thrift:"damaged,4,required" db:"damaged" json:"damaged"`
+	Repaired int64            `thrift:"repaired,5,required" db:"repaired" json:"repaired"`
+}
+
+func NewTScrubResp() *TScrubResp {
+	return &TScrubResp{}
+}
+
+var TScrubResp_Status_DEFAULT *common.TSStatus
+
+func (p *TScrubResp) GetStatus() *common.TSStatus {
+	if !p.IsSetStatus() {
+		return TScrubResp_Status_DEFAULT
+	}
+	return p.Status
+}
+
+func (p *TScrubResp) GetDone() bool {
+	return p.Done
+}
+
+func (p *TScrubResp) GetChecked() int64 {
+	return p.Checked
+}
+
+func (p *TScrubResp) GetDamaged() int64 {
+	return p.Damaged
+}
+
+func (p *TScrubResp) GetRepaired() int64 {
+	return p.Repaired
+}
+
+func (p *TScrubResp) IsSetStatus() bool {
+	return p.Status != nil
+}
+
+func (p *TScrubResp) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetStatus bool = false
+	var issetDone bool = false
+	var issetChecked bool = false
+	var issetDamaged bool = false
+	var issetRepaired bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetStatus = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+				issetDone = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+				issetChecked = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 4:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField4(ctx, iprot); err != nil {
+					return err
+				}
+				issetDamaged = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 5:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField5(ctx, iprot); err != nil {
+					return err
+				}
+				issetRepaired = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetStatus {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Status is not set"))
+	}
+	if !issetDone {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Done is not set"))
+	}
+	if !issetChecked {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Checked is not set"))
+	}
+	if !issetDamaged {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Damaged is not set"))
+	}
+	if !issetRepaired {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Repaired is not set"))
+	}
+	return nil
+}
+
+func (p *TScrubResp) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Status = &common.TSStatus{}
+	if err := p.Status.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Status), err)
+	}
+	return nil
+}
+
+func (p *TScrubResp) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.Done = v
+	}
+	return nil
+}
+
+func (p *TScrubResp) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 3: ", err)
+	} else {
+		p.Checked = v
+	}
+	return nil
+}
+
+func (p *TScrubResp) ReadField4(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 4: ", err)
+	} else {
+		p.Damaged = v
+	}
+	return nil
+}
+
+func (p *TScrubResp) ReadField5(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 5: ", err)
+	} else {
+		p.Repaired = v
+	}
+	return nil
+}
+
+func (p *TScrubResp) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "TScrubResp"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField4(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField5(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *TScrubResp) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "status", thrift.STRUCT, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:status: ", p), err)
+	}
+	if err := p.Status.Write(ctx, oprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Status), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:status: ", p), err)
+	}
+	return err
+}
+
+func (p *TScrubResp) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "done", thrift.BOOL, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:done: ", p), err)
+	}
+	if err := oprot.WriteBool(ctx, bool(p.Done)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.done (2) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:done: ", p), err)
+	}
+	return err
+}
+
+func (p *TScrubResp) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "checked", thrift.I64, 3); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:checked: ", p), err)
+	}
+	if err := oprot.WriteI64(ctx, int64(p.Checked)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.checked (3) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 3:checked: ", p), err)
+	}
+	return err
+}
+
+func (p *TScrubResp) writeField4(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "damaged", thrift.I64, 4); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 4:damaged: ", p), err)
+	}
+	if err := oprot.WriteI64(ctx, int64(p.Damaged)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.damaged (4) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 4:damaged: ", p), err)
+	}
+	return err
+}
+
+func (p *TScrubResp) writeField5(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "repaired", thrift.I64, 5); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 5:repaired: ", p), err)
+	}
+	if err := oprot.WriteI64(ctx, int64(p.Repaired)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.repaired (5) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 5:repaired: ", p), err)
+	}
+	return err
+}
+
+func (p *TScrubResp) Equals(other *TScrubResp) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if !p.Status.Equals(other.Status) {
+		return false
+	}
+	if p.Done != other.Done {
+		return false
+	}
+	if p.Checked != other.Checked {
+		return false
+	}
+	if p.Damaged != other.Damaged {
+		return false
+	}
+	if p.Repaired != other.Repaired {
+		return false
+	}
+	return true
+}
+
+func (p *TScrubResp) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("TScrubResp(%+v)", *p)
+}
+
+func (p *TScrubResp) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.TScrubResp",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*TScrubResp)(nil)
+
+func (p *TScrubResp) Validate() error {
 	return nil
 }
 
@@ -10675,11 +14620,11 @@ func (p *TConstructSchemaBlackListReq) ReadField1(ctx context.Context, iprot thr
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem46 := &common.TConsensusGroupId{}
-		if err := _elem46.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem46), err)
+		_elem60 := &common.TConsensusGroupId{}
+		if err := _elem60.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem60), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem46)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem60)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -10761,8 +14706,8 @@ func (p *TConstructSchemaBlackListReq) Equals(other *TConstructSchemaBlackListRe
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src47 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src47) {
+		_src61 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src61) {
 			return false
 		}
 	}
@@ -10886,11 +14831,11 @@ func (p *TRollbackSchemaBlackListReq) ReadField1(ctx context.Context, iprot thri
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem48 := &common.TConsensusGroupId{}
-		if err := _elem48.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem48), err)
+		_elem62 := &common.TConsensusGroupId{}
+		if err := _elem62.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem62), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem48)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem62)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -10972,8 +14917,8 @@ func (p *TRollbackSchemaBlackListReq) Equals(other *TRollbackSchemaBlackListReq)
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src49 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src49) {
+		_src63 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src63) {
 			return false
 		}
 	}
@@ -11234,11 +15179,11 @@ func (p *TFetchSchemaBlackListReq) ReadField1(ctx context.Context, iprot thrift.
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem50 := &common.TConsensusGroupId{}
-		if err := _elem50.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem50), err)
+		_elem64 := &common.TConsensusGroupId{}
+		if err := _elem64.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem64), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem50)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem64)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -11320,8 +15265,8 @@ func (p *TFetchSchemaBlackListReq) Equals(other *TFetchSchemaBlackListReq) bool 
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src51 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src51) {
+		_src65 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src65) {
 			return false
 		}
 	}
@@ -11639,11 +15584,11 @@ func (p *TDeleteDataForDeleteSchemaReq) ReadField1(ctx context.Context, iprot th
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.DataRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem52 := &common.TConsensusGroupId{}
-		if err := _elem52.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem52), err)
+		_elem66 := &common.TConsensusGroupId{}
+		if err := _elem66.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem66), err)
 		}
-		p.DataRegionIdList = append(p.DataRegionIdList, _elem52)
+		p.DataRegionIdList = append(p.DataRegionIdList, _elem66)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -11725,8 +15670,8 @@ func (p *TDeleteDataForDeleteSchemaReq) Equals(other *TDeleteDataForDeleteSchema
 		return false
 	}
 	for i, _tgt := range p.DataRegionIdList {
-		_src53 := other.DataRegionIdList[i]
-		if !_tgt.Equals(_src53) {
+		_src67 := other.DataRegionIdList[i]
+		if !_tgt.Equals(_src67) {
 			return false
 		}
 	}
@@ -11850,11 +15795,11 @@ func (p *TDeleteTimeSeriesReq) ReadField1(ctx context.Context, iprot thrift.TPro
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem54 := &common.TConsensusGroupId{}
-		if err := _elem54.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem54), err)
+		_elem68 := &common.TConsensusGroupId{}
+		if err := _elem68.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem68), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem54)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem68)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -11936,8 +15881,8 @@ func (p *TDeleteTimeSeriesReq) Equals(other *TDeleteTimeSeriesReq) bool {
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src55 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src55) {
+		_src69 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src69) {
 			return false
 		}
 	}
@@ -12070,11 +16015,11 @@ func (p *TCheckTimeSeriesExistenceReq) ReadField2(ctx context.Context, iprot thr
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem56 := &common.TConsensusGroupId{}
-		if err := _elem56.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem56), err)
+		_elem70 := &common.TConsensusGroupId{}
+		if err := _elem70.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem70), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem56)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem70)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -12150,8 +16095,8 @@ func (p *TCheckTimeSeriesExistenceReq) Equals(other *TCheckTimeSeriesExistenceRe
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src57 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src57) {
+		_src71 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src71) {
 			return false
 		}
 	}
@@ -12664,11 +16609,11 @@ func (p *TConstructSchemaBlackListWithTemplateReq) ReadField1(ctx context.Contex
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem58 := &common.TConsensusGroupId{}
-		if err := _elem58.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem58), err)
+		_elem72 := &common.TConsensusGroupId{}
+		if err := _elem72.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem72), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem58)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem72)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -12684,31 +16629,31 @@ func (p *TConstructSchemaBlackListWithTemplateReq) ReadField2(ctx context.Contex
 	tMap := make(map[string][]int32, size)
 	p.TemplateSetInfo = tMap
 	for i := 0; i < size; i++ {
-		var _key59 string
+		var _key73 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key59 = v
+			_key73 = v
 		}
 		_, size, err := iprot.ReadListBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading list begin: ", err)
 		}
 		tSlice := make([]int32, 0, size)
-		_val60 := tSlice
+		_val74 := tSlice
 		for i := 0; i < size; i++ {
-			var _elem61 int32
+			var _elem75 int32
 			if v, err := iprot.ReadI32(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_elem61 = v
+				_elem75 = v
 			}
-			_val60 = append(_val60, _elem61)
+			_val74 = append(_val74, _elem75)
 		}
 		if err := iprot.ReadListEnd(ctx); err != nil {
 			return thrift.PrependError("error reading list end: ", err)
 		}
-		p.TemplateSetInfo[_key59] = _val60
+		p.TemplateSetInfo[_key73] = _val74
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -12800,8 +16745,8 @@ func (p *TConstructSchemaBlackListWithTemplateReq) Equals(other *TConstructSchem
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src62 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src62) {
+		_src76 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src76) {
 			return false
 		}
 	}
@@ -12809,13 +16754,13 @@ func (p *TConstructSchemaBlackListWithTemplateReq) Equals(other *TConstructSchem
 		return false
 	}
 	for k, _tgt := range p.TemplateSetInfo {
-		_src63 := other.TemplateSetInfo[k]
-		if len(_tgt) != len(_src63) {
+		_src77 := other.TemplateSetInfo[k]
+		if len(_tgt) != len(_src77) {
 			return false
 		}
 		for i, _tgt := range _tgt {
-			_src64 := _src63[i]
-			if _tgt != _src64 {
+			_src78 := _src77[i]
+			if _tgt != _src78 {
 				return false
 			}
 		}
@@ -12937,11 +16882,11 @@ func (p *TRollbackSchemaBlackListWithTemplateReq) ReadField1(ctx context.Context
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem65 := &common.TConsensusGroupId{}
-		if err := _elem65.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem65), err)
+		_elem79 := &common.TConsensusGroupId{}
+		if err := _elem79.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem79), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem65)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem79)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -12957,31 +16902,31 @@ func (p *TRollbackSchemaBlackListWithTemplateReq) ReadField2(ctx context.Context
 	tMap := make(map[string][]int32, size)
 	p.TemplateSetInfo = tMap
 	for i := 0; i < size; i++ {
-		var _key66 string
+		var _key80 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key66 = v
+			_key80 = v
 		}
 		_, size, err := iprot.ReadListBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading list begin: ", err)
 		}
 		tSlice := make([]int32, 0, size)
-		_val67 := tSlice
+		_val81 := tSlice
 		for i := 0; i < size; i++ {
-			var _elem68 int32
+			var _elem82 int32
 			if v, err := iprot.ReadI32(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_elem68 = v
+				_elem82 = v
 			}
-			_val67 = append(_val67, _elem68)
+			_val81 = append(_val81, _elem82)
 		}
 		if err := iprot.ReadListEnd(ctx); err != nil {
 			return thrift.PrependError("error reading list end: ", err)
 		}
-		p.TemplateSetInfo[_key66] = _val67
+		p.TemplateSetInfo[_key80] = _val81
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -13073,8 +17018,8 @@ func (p *TRollbackSchemaBlackListWithTemplateReq) Equals(other *TRollbackSchemaB
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src69 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src69) {
+		_src83 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src83) {
 			return false
 		}
 	}
@@ -13082,13 +17027,13 @@ func (p *TRollbackSchemaBlackListWithTemplateReq) Equals(other *TRollbackSchemaB
 		return false
 	}
 	for k, _tgt := range p.TemplateSetInfo {
-		_src70 := other.TemplateSetInfo[k]
-		if len(_tgt) != len(_src70) {
+		_src84 := other.TemplateSetInfo[k]
+		if len(_tgt) != len(_src84) {
 			return false
 		}
 		for i, _tgt := range _tgt {
-			_src71 := _src70[i]
-			if _tgt != _src71 {
+			_src85 := _src84[i]
+			if _tgt != _src85 {
 				return false
 			}
 		}
@@ -13210,11 +17155,11 @@ func (p *TDeactivateTemplateReq) ReadField1(ctx context.Context, iprot thrift.TP
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem72 := &common.TConsensusGroupId{}
-		if err := _elem72.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem72), err)
+		_elem86 := &common.TConsensusGroupId{}
+		if err := _elem86.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem86), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem72)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem86)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -13230,31 +17175,31 @@ func (p *TDeactivateTemplateReq) ReadField2(ctx context.Context, iprot thrift.TP
 	tMap := make(map[string][]int32, size)
 	p.TemplateSetInfo = tMap
 	for i := 0; i < size; i++ {
-		var _key73 string
+		var _key87 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key73 = v
+			_key87 = v
 		}
 		_, size, err := iprot.ReadListBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading list begin: ", err)
 		}
 		tSlice := make([]int32, 0, size)
-		_val74 := tSlice
+		_val88 := tSlice
 		for i := 0; i < size; i++ {
-			var _elem75 int32
+			var _elem89 int32
 			if v, err := iprot.ReadI32(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_elem75 = v
+				_elem89 = v
 			}
-			_val74 = append(_val74, _elem75)
+			_val88 = append(_val88, _elem89)
 		}
 		if err := iprot.ReadListEnd(ctx); err != nil {
 			return thrift.PrependError("error reading list end: ", err)
 		}
-		p.TemplateSetInfo[_key73] = _val74
+		p.TemplateSetInfo[_key87] = _val88
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -13346,8 +17291,8 @@ func (p *TDeactivateTemplateReq) Equals(other *TDeactivateTemplateReq) bool {
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src76 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src76) {
+		_src90 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src90) {
 			return false
 		}
 	}
@@ -13355,13 +17300,13 @@ func (p *TDeactivateTemplateReq) Equals(other *TDeactivateTemplateReq) bool {
 		return false
 	}
 	for k, _tgt := range p.TemplateSetInfo {
-		_src77 := other.TemplateSetInfo[k]
-		if len(_tgt) != len(_src77) {
+		_src91 := other.TemplateSetInfo[k]
+		if len(_tgt) != len(_src91) {
 			return false
 		}
 		for i, _tgt := range _tgt {
-			_src78 := _src77[i]
-			if _tgt != _src78 {
+			_src92 := _src91[i]
+			if _tgt != _src92 {
 				return false
 			}
 		}
@@ -13522,11 +17467,11 @@ func (p *TCountPathsUsingTemplateReq) ReadField3(ctx context.Context, iprot thri
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem79 := &common.TConsensusGroupId{}
-		if err := _elem79.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem79), err)
+		_elem93 := &common.TConsensusGroupId{}
+		if err := _elem93.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem93), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem79)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem93)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -13621,8 +17566,8 @@ func (p *TCountPathsUsingTemplateReq) Equals(other *TCountPathsUsingTemplateReq)
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src80 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src80) {
+		_src94 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src94) {
 			return false
 		}
 	}
@@ -13948,11 +17893,11 @@ func (p *TConstructViewSchemaBlackListReq) ReadField1(ctx context.Context, iprot
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem81 := &common.TConsensusGroupId{}
-		if err := _elem81.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem81), err)
+		_elem95 := &common.TConsensusGroupId{}
+		if err := _elem95.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem95), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem81)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem95)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -14034,8 +17979,8 @@ func (p *TConstructViewSchemaBlackListReq) Equals(other *TConstructViewSchemaBla
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src82 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src82) {
+		_src96 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src96) {
 			return false
 		}
 	}
@@ -14159,11 +18104,11 @@ func (p *TRollbackViewSchemaBlackListReq) ReadField1(ctx context.Context, iprot 
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem83 := &common.TConsensusGroupId{}
-		if err := _elem83.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem83), err)
+		_elem97 := &common.TConsensusGroupId{}
+		if err := _elem97.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem97), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem83)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem97)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -14245,8 +18190,8 @@ func (p *TRollbackViewSchemaBlackListReq) Equals(other *TRollbackViewSchemaBlack
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src84 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src84) {
+		_src98 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src98) {
 			return false
 		}
 	}
@@ -14370,11 +18315,11 @@ func (p *TDeleteViewSchemaReq) ReadField1(ctx context.Context, iprot thrift.TPro
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem85 := &common.TConsensusGroupId{}
-		if err := _elem85.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem85), err)
+		_elem99 := &common.TConsensusGroupId{}
+		if err := _elem99.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem99), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem85)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem99)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -14456,8 +18401,8 @@ func (p *TDeleteViewSchemaReq) Equals(other *TDeleteViewSchemaReq) bool {
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src86 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src86) {
+		_src100 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src100) {
 			return false
 		}
 	}
@@ -14581,11 +18526,11 @@ func (p *TAlterViewReq) ReadField1(ctx context.Context, iprot thrift.TProtocol) 
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem87 := &common.TConsensusGroupId{}
-		if err := _elem87.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem87), err)
+		_elem101 := &common.TConsensusGroupId{}
+		if err := _elem101.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem101), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem87)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem101)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -14601,13 +18546,13 @@ func (p *TAlterViewReq) ReadField2(ctx context.Context, iprot thrift.TProtocol) 
 	tSlice := make([][]byte, 0, size)
 	p.ViewBinaryList = tSlice
 	for i := 0; i < size; i++ {
-		var _elem88 []byte
+		var _elem102 []byte
 		if v, err := iprot.ReadBinary(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem88 = v
+			_elem102 = v
 		}
-		p.ViewBinaryList = append(p.ViewBinaryList, _elem88)
+		p.ViewBinaryList = append(p.ViewBinaryList, _elem102)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -14688,8 +18633,8 @@ func (p *TAlterViewReq) Equals(other *TAlterViewReq) bool {
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src89 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src89) {
+		_src103 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src103) {
 			return false
 		}
 	}
@@ -14697,8 +18642,8 @@ func (p *TAlterViewReq) Equals(other *TAlterViewReq) bool {
 		return false
 	}
 	for i, _tgt := range p.ViewBinaryList {
-		_src90 := other.ViewBinaryList[i]
-		if bytes.Compare(_tgt, _src90) != 0 {
+		_src104 := other.ViewBinaryList[i]
+		if bytes.Compare(_tgt, _src104) != 0 {
 			return false
 		}
 	}
@@ -16810,13 +20755,13 @@ func (p *TPushPipeMetaReq) ReadField1(ctx context.Context, iprot thrift.TProtoco
 	tSlice := make([][]byte, 0, size)
 	p.PipeMetas = tSlice
 	for i := 0; i < size; i++ {
-		var _elem91 []byte
+		var _elem105 []byte
 		if v, err := iprot.ReadBinary(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem91 = v
+			_elem105 = v
 		}
-		p.PipeMetas = append(p.PipeMetas, _elem91)
+		p.PipeMetas = append(p.PipeMetas, _elem105)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -16873,8 +20818,8 @@ func (p *TPushPipeMetaReq) Equals(other *TPushPipeMetaReq) bool {
 		return false
 	}
 	for i, _tgt := range p.PipeMetas {
-		_src92 := other.PipeMetas[i]
-		if bytes.Compare(_tgt, _src92) != 0 {
+		_src106 := other.PipeMetas[i]
+		if bytes.Compare(_tgt, _src106) != 0 {
 			return false
 		}
 	}
@@ -17248,11 +21193,11 @@ func (p *TPushPipeMetaResp) ReadField2(ctx context.Context, iprot thrift.TProtoc
 	tSlice := make([]*TPushPipeMetaRespExceptionMessage, 0, size)
 	p.ExceptionMessages = tSlice
 	for i := 0; i < size; i++ {
-		_elem93 := &TPushPipeMetaRespExceptionMessage{}
-		if err := _elem93.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem93), err)
+		_elem107 := &TPushPipeMetaRespExceptionMessage{}
+		if err := _elem107.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem107), err)
 		}
-		p.ExceptionMessages = append(p.ExceptionMessages, _elem93)
+		p.ExceptionMessages = append(p.ExceptionMessages, _elem107)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -17330,8 +21275,8 @@ func (p *TPushPipeMetaResp) Equals(other *TPushPipeMetaResp) bool {
 		return false
 	}
 	for i, _tgt := range p.ExceptionMessages {
-		_src94 := other.ExceptionMessages[i]
-		if !_tgt.Equals(_src94) {
+		_src108 := other.ExceptionMessages[i]
+		if !_tgt.Equals(_src108) {
 			return false
 		}
 	}
@@ -17568,13 +21513,13 @@ func (p *TPipeHeartbeatResp) ReadField1(ctx context.Context, iprot thrift.TProto
 	tSlice := make([][]byte, 0, size)
 	p.PipeMetaList = tSlice
 	for i := 0; i < size; i++ {
-		var _elem95 []byte
+		var _elem109 []byte
 		if v, err := iprot.ReadBinary(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem95 = v
+			_elem109 = v
 		}
-		p.PipeMetaList = append(p.PipeMetaList, _elem95)
+		p.PipeMetaList = append(p.PipeMetaList, _elem109)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -17631,8 +21576,8 @@ func (p *TPipeHeartbeatResp) Equals(other *TPipeHeartbeatResp) bool {
 		return false
 	}
 	for i, _tgt := range p.PipeMetaList {
-		_src96 := other.PipeMetaList[i]
-		if bytes.Compare(_tgt, _src96) != 0 {
+		_src110 := other.PipeMetaList[i]
+		if bytes.Compare(_tgt, _src110) != 0 {
 			return false
 		}
 	}
@@ -18238,13 +22183,13 @@ func (p *TFetchTimeseriesReq) ReadField1(ctx context.Context, iprot thrift.TProt
 	tSlice := make([]string, 0, size)
 	p.QueryExpressions = tSlice
 	for i := 0; i < size; i++ {
-		var _elem97 string
+		var _elem111 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem97 = v
+			_elem111 = v
 		}
-		p.QueryExpressions = append(p.QueryExpressions, _elem97)
+		p.QueryExpressions = append(p.QueryExpressions, _elem111)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -18382,8 +22327,8 @@ func (p *TFetchTimeseriesReq) Equals(other *TFetchTimeseriesReq) bool {
 		return false
 	}
 	for i, _tgt := range p.QueryExpressions {
-		_src98 := other.QueryExpressions[i]
-		if _tgt != _src98 {
+		_src112 := other.QueryExpressions[i]
+		if _tgt != _src112 {
 			return false
 		}
 	}
@@ -18671,13 +22616,13 @@ func (p *TFetchTimeseriesResp) ReadField3(ctx context.Context, iprot thrift.TPro
 	tSlice := make([]string, 0, size)
 	p.ColumnNameList = tSlice
 	for i := 0; i < size; i++ {
-		var _elem99 string
+		var _elem113 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem99 = v
+			_elem113 = v
 		}
-		p.ColumnNameList = append(p.ColumnNameList, _elem99)
+		p.ColumnNameList = append(p.ColumnNameList, _elem113)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -18693,13 +22638,13 @@ func (p *TFetchTimeseriesResp) ReadField4(ctx context.Context, iprot thrift.TPro
 	tSlice := make([]string, 0, size)
 	p.ColumnTypeList = tSlice
 	for i := 0; i < size; i++ {
-		var _elem100 string
+		var _elem114 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem100 = v
+			_elem114 = v
 		}
-		p.ColumnTypeList = append(p.ColumnTypeList, _elem100)
+		p.ColumnTypeList = append(p.ColumnTypeList, _elem114)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -18715,19 +22660,19 @@ func (p *TFetchTimeseriesResp) ReadField5(ctx context.Context, iprot thrift.TPro
 	tMap := make(map[string]int32, size)
 	p.ColumnNameIndexMap = tMap
 	for i := 0; i < size; i++ {
-		var _key101 string
+		var _key115 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key101 = v
+			_key115 = v
 		}
-		var _val102 int32
+		var _val116 int32
 		if v, err := iprot.ReadI32(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val102 = v
+			_val116 = v
 		}
-		p.ColumnNameIndexMap[_key101] = _val102
+		p.ColumnNameIndexMap[_key115] = _val116
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -18743,13 +22688,13 @@ func (p *TFetchTimeseriesResp) ReadField6(ctx context.Context, iprot thrift.TPro
 	tSlice := make([][]byte, 0, size)
 	p.TsDataset = tSlice
 	for i := 0; i < size; i++ {
-		var _elem103 []byte
+		var _elem117 []byte
 		if v, err := iprot.ReadBinary(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem103 = v
+			_elem117 = v
 		}
-		p.TsDataset = append(p.TsDataset, _elem103)
+		p.TsDataset = append(p.TsDataset, _elem117)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -18961,8 +22906,8 @@ func (p *TFetchTimeseriesResp) Equals(other *TFetchTimeseriesResp) bool {
 		return false
 	}
 	for i, _tgt := range p.ColumnNameList {
-		_src104 := other.ColumnNameList[i]
-		if _tgt != _src104 {
+		_src118 := other.ColumnNameList[i]
+		if _tgt != _src118 {
 			return false
 		}
 	}
@@ -18970,8 +22915,8 @@ func (p *TFetchTimeseriesResp) Equals(other *TFetchTimeseriesResp) bool {
 		return false
 	}
 	for i, _tgt := range p.ColumnTypeList {
-		_src105 := other.ColumnTypeList[i]
-		if _tgt != _src105 {
+		_src119 := other.ColumnTypeList[i]
+		if _tgt != _src119 {
 			return false
 		}
 	}
@@ -18979,8 +22924,8 @@ func (p *TFetchTimeseriesResp) Equals(other *TFetchTimeseriesResp) bool {
 		return false
 	}
 	for k, _tgt := range p.ColumnNameIndexMap {
-		_src106 := other.ColumnNameIndexMap[k]
-		if _tgt != _src106 {
+		_src120 := other.ColumnNameIndexMap[k]
+		if _tgt != _src120 {
 			return false
 		}
 	}
@@ -18988,8 +22933,8 @@ func (p *TFetchTimeseriesResp) Equals(other *TFetchTimeseriesResp) bool {
 		return false
 	}
 	for i, _tgt := range p.TsDataset {
-		_src107 := other.TsDataset[i]
-		if bytes.Compare(_tgt, _src107) != 0 {
+		_src121 := other.TsDataset[i]
+		if bytes.Compare(_tgt, _src121) != 0 {
 			return false
 		}
 	}
@@ -19418,13 +23363,13 @@ func (p *TFetchMoreDataResp) ReadField2(ctx context.Context, iprot thrift.TProto
 	tSlice := make([][]byte, 0, size)
 	p.TsDataset = tSlice
 	for i := 0; i < size; i++ {
-		var _elem108 []byte
+		var _elem122 []byte
 		if v, err := iprot.ReadBinary(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem108 = v
+			_elem122 = v
 		}
-		p.TsDataset = append(p.TsDataset, _elem108)
+		p.TsDataset = append(p.TsDataset, _elem122)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -19529,8 +23474,8 @@ func (p *TFetchMoreDataResp) Equals(other *TFetchMoreDataResp) bool {
 		return false
 	}
 	for i, _tgt := range p.TsDataset {
-		_src109 := other.TsDataset[i]
-		if bytes.Compare(_tgt, _src109) != 0 {
+		_src123 := other.TsDataset[i]
+		if bytes.Compare(_tgt, _src123) != 0 {
 			return false
 		}
 	}
@@ -19759,13 +23704,13 @@ func (p *TGroupByTimeParameter) ReadField5(ctx context.Context, iprot thrift.TPr
 	tSlice := make([]int32, 0, size)
 	p.Indexes = tSlice
 	for i := 0; i < size; i++ {
-		var _elem110 int32
+		var _elem124 int32
 		if v, err := iprot.ReadI32(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem110 = v
+			_elem124 = v
 		}
-		p.Indexes = append(p.Indexes, _elem110)
+		p.Indexes = append(p.Indexes, _elem124)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -19900,8 +23845,8 @@ func (p *TGroupByTimeParameter) Equals(other *TGroupByTimeParameter) bool {
 		return false
 	}
 	for i, _tgt := range p.Indexes {
-		_src111 := other.Indexes[i]
-		if _tgt != _src111 {
+		_src125 := other.Indexes[i]
+		if _tgt != _src125 {
 			return false
 		}
 	}
@@ -20166,13 +24111,13 @@ func (p *TFetchWindowBatchReq) ReadField3(ctx context.Context, iprot thrift.TPro
 	tSlice := make([]string, 0, size)
 	p.QueryExpressions = tSlice
 	for i := 0; i < size; i++ {
-		var _elem112 string
+		var _elem126 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem112 = v
+			_elem126 = v
 		}
-		p.QueryExpressions = append(p.QueryExpressions, _elem112)
+		p.QueryExpressions = append(p.QueryExpressions, _elem126)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -20372,8 +24317,8 @@ func (p *TFetchWindowBatchReq) Equals(other *TFetchWindowBatchReq) bool {
 		return false
 	}
 	for i, _tgt := range p.QueryExpressions {
-		_src113 := other.QueryExpressions[i]
-		if _tgt != _src113 {
+		_src127 := other.QueryExpressions[i]
+		if _tgt != _src127 {
 			return false
 		}
 	}
@@ -20652,13 +24597,13 @@ func (p *TFetchWindowBatchResp) ReadField3(ctx context.Context, iprot thrift.TPr
 	tSlice := make([]string, 0, size)
 	p.ColumnNameList = tSlice
 	for i := 0; i < size; i++ {
-		var _elem114 string
+		var _elem128 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem114 = v
+			_elem128 = v
 		}
-		p.ColumnNameList = append(p.ColumnNameList, _elem114)
+		p.ColumnNameList = append(p.ColumnNameList, _elem128)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -20674,13 +24619,13 @@ func (p *TFetchWindowBatchResp) ReadField4(ctx context.Context, iprot thrift.TPr
 	tSlice := make([]string, 0, size)
 	p.ColumnTypeList = tSlice
 	for i := 0; i < size; i++ {
-		var _elem115 string
+		var _elem129 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem115 = v
+			_elem129 = v
 		}
-		p.ColumnTypeList = append(p.ColumnTypeList, _elem115)
+		p.ColumnTypeList = append(p.ColumnTypeList, _elem129)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -20696,19 +24641,19 @@ func (p *TFetchWindowBatchResp) ReadField5(ctx context.Context, iprot thrift.TPr
 	tMap := make(map[string]int32, size)
 	p.ColumnNameIndexMap = tMap
 	for i := 0; i < size; i++ {
-		var _key116 string
+		var _key130 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key116 = v
+			_key130 = v
 		}
-		var _val117 int32
+		var _val131 int32
 		if v, err := iprot.ReadI32(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val117 = v
+			_val131 = v
 		}
-		p.ColumnNameIndexMap[_key116] = _val117
+		p.ColumnNameIndexMap[_key130] = _val131
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -20729,20 +24674,20 @@ func (p *TFetchWindowBatchResp) ReadField6(ctx context.Context, iprot thrift.TPr
 			return thrift.PrependError("error reading list begin: ", err)
 		}
 		tSlice := make([][]byte, 0, size)
-		_elem118 := tSlice
+		_elem132 := tSlice
 		for i := 0; i < size; i++ {
-			var _elem119 []byte
+			var _elem133 []byte
 			if v, err := iprot.ReadBinary(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_elem119 = v
+				_elem133 = v
 			}
-			_elem118 = append(_elem118, _elem119)
+			_elem132 = append(_elem132, _elem133)
 		}
 		if err := iprot.ReadListEnd(ctx); err != nil {
 			return thrift.PrependError("error reading list end: ", err)
 		}
-		p.WindowDataset = append(p.WindowDataset, _elem118)
+		p.WindowDataset = append(p.WindowDataset, _elem132)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -20945,8 +24890,8 @@ func (p *TFetchWindowBatchResp) Equals(other *TFetchWindowBatchResp) bool {
 		return false
 	}
 	for i, _tgt := range p.ColumnNameList {
-		_src120 := other.ColumnNameList[i]
-		if _tgt != _src120 {
+		_src134 := other.ColumnNameList[i]
+		if _tgt != _src134 {
 			return false
 		}
 	}
@@ -20954,8 +24899,8 @@ func (p *TFetchWindowBatchResp) Equals(other *TFetchWindowBatchResp) bool {
 		return false
 	}
 	for i, _tgt := range p.ColumnTypeList {
-		_src121 := other.ColumnTypeList[i]
-		if _tgt != _src121 {
+		_src135 := other.ColumnTypeList[i]
+		if _tgt != _src135 {
 			return false
 		}
 	}
@@ -20963,8 +24908,8 @@ func (p *TFetchWindowBatchResp) Equals(other *TFetchWindowBatchResp) bool {
 		return false
 	}
 	for k, _tgt := range p.ColumnNameIndexMap {
-		_src122 := other.ColumnNameIndexMap[k]
-		if _tgt != _src122 {
+		_src136 := other.ColumnNameIndexMap[k]
+		if _tgt != _src136 {
 			return false
 		}
 	}
@@ -20972,13 +24917,13 @@ func (p *TFetchWindowBatchResp) Equals(other *TFetchWindowBatchResp) bool {
 		return false
 	}
 	for i, _tgt := range p.WindowDataset {
-		_src123 := other.WindowDataset[i]
-		if len(_tgt) != len(_src123) {
+		_src137 := other.WindowDataset[i]
+		if len(_tgt) != len(_src137) {
 			return false
 		}
 		for i, _tgt := range _tgt {
-			_src124 := _src123[i]
-			if bytes.Compare(_tgt, _src124) != 0 {
+			_src138 := _src137[i]
+			if bytes.Compare(_tgt, _src138) != 0 {
 				return false
 			}
 		}
@@ -21184,13 +25129,13 @@ func (p *TRecordModelMetricsReq) ReadField3(ctx context.Context, iprot thrift.TP
 	tSlice := make([]string, 0, size)
 	p.Metrics = tSlice
 	for i := 0; i < size; i++ {
-		var _elem125 string
+		var _elem139 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem125 = v
+			_elem139 = v
 		}
-		p.Metrics = append(p.Metrics, _elem125)
+		p.Metrics = append(p.Metrics, _elem139)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -21215,13 +25160,13 @@ func (p *TRecordModelMetricsReq) ReadField5(ctx context.Context, iprot thrift.TP
 	tSlice := make([]float64, 0, size)
 	p.Values = tSlice
 	for i := 0; i < size; i++ {
-		var _elem126 float64
+		var _elem140 float64
 		if v, err := iprot.ReadDouble(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem126 = v
+			_elem140 = v
 		}
-		p.Values = append(p.Values, _elem126)
+		p.Values = append(p.Values, _elem140)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -21356,8 +25301,8 @@ func (p *TRecordModelMetricsReq) Equals(other *TRecordModelMetricsReq) bool {
 		return false
 	}
 	for i, _tgt := range p.Metrics {
-		_src127 := other.Metrics[i]
-		if _tgt != _src127 {
+		_src141 := other.Metrics[i]
+		if _tgt != _src141 {
 			return false
 		}
 	}
@@ -21368,8 +25313,8 @@ func (p *TRecordModelMetricsReq) Equals(other *TRecordModelMetricsReq) bool {
 		return false
 	}
 	for i, _tgt := range p.Values {
-		_src128 := other.Values[i]
-		if _tgt != _src128 {
+		_src142 := other.Values[i]
+		if _tgt != _src142 {
 			return false
 		}
 	}
@@ -21828,17 +25773,17 @@ func (p *IDataNodeRPCServiceClient) SetLastResponseMeta_(meta thrift.ResponseMet
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) SendFragmentInstance(ctx context.Context, req *TSendFragmentInstanceReq) (_r *TSendFragmentInstanceResp, _err error) {
-	var _args129 IDataNodeRPCServiceSendFragmentInstanceArgs
-	_args129.Req = req
-	var _result131 IDataNodeRPCServiceSendFragmentInstanceResult
-	var _meta130 thrift.ResponseMeta
-	_meta130, _err = p.Client_().Call(ctx, "sendFragmentInstance", &_args129, &_result131)
-	p.SetLastResponseMeta_(_meta130)
+	var _args143 IDataNodeRPCServiceSendFragmentInstanceArgs
+	_args143.Req = req
+	var _result145 IDataNodeRPCServiceSendFragmentInstanceResult
+	var _meta144 thrift.ResponseMeta
+	_meta144, _err = p.Client_().Call(ctx, "sendFragmentInstance", &_args143, &_result145)
+	p.SetLastResponseMeta_(_meta144)
 	if _err != nil {
 		return
 	}
-	if _ret132 := _result131.GetSuccess(); _ret132 != nil {
-		return _ret132, nil
+	if _ret146 := _result145.GetSuccess(); _ret146 != nil {
+		return _ret146, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "sendFragmentInstance failed: unknown result")
 }
@@ -21846,17 +25791,17 @@ func (p *IDataNodeRPCServiceClient) SendFragmentInstance(ctx context.Context, re
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) FetchFragmentInstanceInfo(ctx context.Context, req *TFetchFragmentInstanceInfoReq) (_r *TFragmentInstanceInfoResp, _err error) {
-	var _args133 IDataNodeRPCServiceFetchFragmentInstanceInfoArgs
-	_args133.Req = req
-	var _result135 IDataNodeRPCServiceFetchFragmentInstanceInfoResult
-	var _meta134 thrift.ResponseMeta
-	_meta134, _err = p.Client_().Call(ctx, "fetchFragmentInstanceInfo", &_args133, &_result135)
-	p.SetLastResponseMeta_(_meta134)
+	var _args147 IDataNodeRPCServiceFetchFragmentInstanceInfoArgs
+	_args147.Req = req
+	var _result149 IDataNodeRPCServiceFetchFragmentInstanceInfoResult
+	var _meta148 thrift.ResponseMeta
+	_meta148, _err = p.Client_().Call(ctx, "fetchFragmentInstanceInfo", &_args147, &_result149)
+	p.SetLastResponseMeta_(_meta148)
 	if _err != nil {
 		return
 	}
-	if _ret136 := _result135.GetSuccess(); _ret136 != nil {
-		return _ret136, nil
+	if _ret150 := _result149.GetSuccess(); _ret150 != nil {
+		return _ret150, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "fetchFragmentInstanceInfo failed: unknown result")
 }
@@ -21864,17 +25809,17 @@ func (p *IDataNodeRPCServiceClient) FetchFragmentInstanceInfo(ctx context.Contex
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) CancelQuery(ctx context.Context, req *TCancelQueryReq) (_r *TCancelResp, _err error) {
-	var _args137 IDataNodeRPCServiceCancelQueryArgs
-	_args137.Req = req
-	var _result139 IDataNodeRPCServiceCancelQueryResult
-	var _meta138 thrift.ResponseMeta
-	_meta138, _err = p.Client_().Call(ctx, "cancelQuery", &_args137, &_result139)
-	p.SetLastResponseMeta_(_meta138)
+	var _args151 IDataNodeRPCServiceCancelQueryArgs
+	_args151.Req = req
+	var _result153 IDataNodeRPCServiceCancelQueryResult
+	var _meta152 thrift.ResponseMeta
+	_meta152, _err = p.Client_().Call(ctx, "cancelQuery", &_args151, &_result153)
+	p.SetLastResponseMeta_(_meta152)
 	if _err != nil {
 		return
 	}
-	if _ret140 := _result139.GetSuccess(); _ret140 != nil {
-		return _ret140, nil
+	if _ret154 := _result153.GetSuccess(); _ret154 != nil {
+		return _ret154, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "cancelQuery failed: unknown result")
 }
@@ -21882,17 +25827,17 @@ func (p *IDataNodeRPCServiceClient) CancelQuery(ctx context.Context, req *TCance
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) CancelPlanFragment(ctx context.Context, req *TCancelPlanFragmentReq) (_r *TCancelResp, _err error) {
-	var _args141 IDataNodeRPCServiceCancelPlanFragmentArgs
-	_args141.Req = req
-	var _result143 IDataNodeRPCServiceCancelPlanFragmentResult
-	var _meta142 thrift.ResponseMeta
-	_meta142, _err = p.Client_().Call(ctx, "cancelPlanFragment", &_args141, &_result143)
-	p.SetLastResponseMeta_(_meta142)
+	var _args155 IDataNodeRPCServiceCancelPlanFragmentArgs
+	_args155.Req = req
+	var _result157 IDataNodeRPCServiceCancelPlanFragmentResult
+	var _meta156 thrift.ResponseMeta
+	_meta156, _err = p.Client_().Call(ctx, "cancelPlanFragment", &_args155, &_result157)
+	p.SetLastResponseMeta_(_meta156)
 	if _err != nil {
 		return
 	}
-	if _ret144 := _result143.GetSuccess(); _ret144 != nil {
-		return _ret144, nil
+	if _ret158 := _result157.GetSuccess(); _ret158 != nil {
+		return _ret158, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "cancelPlanFragment failed: unknown result")
 }
@@ -21900,17 +25845,17 @@ func (p *IDataNodeRPCServiceClient) CancelPlanFragment(ctx context.Context, req 
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) CancelFragmentInstance(ctx context.Context, req *TCancelFragmentInstanceReq) (_r *TCancelResp, _err error) {
-	var _args145 IDataNodeRPCServiceCancelFragmentInstanceArgs
-	_args145.Req = req
-	var _result147 IDataNodeRPCServiceCancelFragmentInstanceResult
-	var _meta146 thrift.ResponseMeta
-	_meta146, _err = p.Client_().Call(ctx, "cancelFragmentInstance", &_args145, &_result147)
-	p.SetLastResponseMeta_(_meta146)
+	var _args159 IDataNodeRPCServiceCancelFragmentInstanceArgs
+	_args159.Req = req
+	var _result161 IDataNodeRPCServiceCancelFragmentInstanceResult
+	var _meta160 thrift.ResponseMeta
+	_meta160, _err = p.Client_().Call(ctx, "cancelFragmentInstance", &_args159, &_result161)
+	p.SetLastResponseMeta_(_meta160)
 	if _err != nil {
 		return
 	}
-	if _ret148 := _result147.GetSuccess(); _ret148 != nil {
-		return _ret148, nil
+	if _ret162 := _result161.GetSuccess(); _ret162 != nil {
+		return _ret162, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "cancelFragmentInstance failed: unknown result")
 }
@@ -21918,17 +25863,17 @@ func (p *IDataNodeRPCServiceClient) CancelFragmentInstance(ctx context.Context, 
 // Parameters:
 //   - QueryId
 func (p *IDataNodeRPCServiceClient) KillQueryInstance(ctx context.Context, queryId string) (_r *common.TSStatus, _err error) {
-	var _args149 IDataNodeRPCServiceKillQueryInstanceArgs
-	_args149.QueryId = queryId
-	var _result151 IDataNodeRPCServiceKillQueryInstanceResult
-	var _meta150 thrift.ResponseMeta
-	_meta150, _err = p.Client_().Call(ctx, "killQueryInstance", &_args149, &_result151)
-	p.SetLastResponseMeta_(_meta150)
+	var _args163 IDataNodeRPCServiceKillQueryInstanceArgs
+	_args163.QueryId = queryId
+	var _result165 IDataNodeRPCServiceKillQueryInstanceResult
+	var _meta164 thrift.ResponseMeta
+	_meta164, _err = p.Client_().Call(ctx, "killQueryInstance", &_args163, &_result165)
+	p.SetLastResponseMeta_(_meta164)
 	if _err != nil {
 		return
 	}
-	if _ret152 := _result151.GetSuccess(); _ret152 != nil {
-		return _ret152, nil
+	if _ret166 := _result165.GetSuccess(); _ret166 != nil {
+		return _ret166, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "killQueryInstance failed: unknown result")
 }
@@ -21936,17 +25881,17 @@ func (p *IDataNodeRPCServiceClient) KillQueryInstance(ctx context.Context, query
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) GetDataNodeHeartBeat(ctx context.Context, req *THeartbeatReq) (_r *THeartbeatResp, _err error) {
-	var _args153 IDataNodeRPCServiceGetDataNodeHeartBeatArgs
-	_args153.Req = req
-	var _result155 IDataNodeRPCServiceGetDataNodeHeartBeatResult
-	var _meta154 thrift.ResponseMeta
-	_meta154, _err = p.Client_().Call(ctx, "getDataNodeHeartBeat", &_args153, &_result155)
-	p.SetLastResponseMeta_(_meta154)
+	var _args167 IDataNodeRPCServiceGetDataNodeHeartBeatArgs
+	_args167.Req = req
+	var _result169 IDataNodeRPCServiceGetDataNodeHeartBeatResult
+	var _meta168 thrift.ResponseMeta
+	_meta168, _err = p.Client_().Call(ctx, "getDataNodeHeartBeat", &_args167, &_result169)
+	p.SetLastResponseMeta_(_meta168)
 	if _err != nil {
 		return
 	}
-	if _ret156 := _result155.GetSuccess(); _ret156 != nil {
-		return _ret156, nil
+	if _ret170 := _result169.GetSuccess(); _ret170 != nil {
+		return _ret170, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getDataNodeHeartBeat failed: unknown result")
 }
@@ -21954,17 +25899,17 @@ func (p *IDataNodeRPCServiceClient) GetDataNodeHeartBeat(ctx context.Context, re
 // Parameters:
 //   - Status
 func (p *IDataNodeRPCServiceClient) SetSystemStatus(ctx context.Context, status string) (_r *common.TSStatus, _err error) {
-	var _args157 IDataNodeRPCServiceSetSystemStatusArgs
-	_args157.Status = status
-	var _result159 IDataNodeRPCServiceSetSystemStatusResult
-	var _meta158 thrift.ResponseMeta
-	_meta158, _err = p.Client_().Call(ctx, "setSystemStatus", &_args157, &_result159)
-	p.SetLastResponseMeta_(_meta158)
+	var _args171 IDataNodeRPCServiceSetSystemStatusArgs
+	_args171.Status = status
+	var _result173 IDataNodeRPCServiceSetSystemStatusResult
+	var _meta172 thrift.ResponseMeta
+	_meta172, _err = p.Client_().Call(ctx, "setSystemStatus", &_args171, &_result173)
+	p.SetLastResponseMeta_(_meta172)
 	if _err != nil {
 		return
 	}
-	if _ret160 := _result159.GetSuccess(); _ret160 != nil {
-		return _ret160, nil
+	if _ret174 := _result173.GetSuccess(); _ret174 != nil {
+		return _ret174, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "setSystemStatus failed: unknown result")
 }
@@ -21972,62 +25917,62 @@ func (p *IDataNodeRPCServiceClient) SetSystemStatus(ctx context.Context, status 
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) DisableDataNode(ctx context.Context, req *TDisableDataNodeReq) (_r *common.TSStatus, _err error) {
-	var _args161 IDataNodeRPCServiceDisableDataNodeArgs
-	_args161.Req = req
-	var _result163 IDataNodeRPCServiceDisableDataNodeResult
-	var _meta162 thrift.ResponseMeta
-	_meta162, _err = p.Client_().Call(ctx, "disableDataNode", &_args161, &_result163)
-	p.SetLastResponseMeta_(_meta162)
+	var _args175 IDataNodeRPCServiceDisableDataNodeArgs
+	_args175.Req = req
+	var _result177 IDataNodeRPCServiceDisableDataNodeResult
+	var _meta176 thrift.ResponseMeta
+	_meta176, _err = p.Client_().Call(ctx, "disableDataNode", &_args175, &_result177)
+	p.SetLastResponseMeta_(_meta176)
 	if _err != nil {
 		return
 	}
-	if _ret164 := _result163.GetSuccess(); _ret164 != nil {
-		return _ret164, nil
+	if _ret178 := _result177.GetSuccess(); _ret178 != nil {
+		return _ret178, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "disableDataNode failed: unknown result")
 }
 
 func (p *IDataNodeRPCServiceClient) StopDataNode(ctx context.Context) (_r *common.TSStatus, _err error) {
-	var _args165 IDataNodeRPCServiceStopDataNodeArgs
-	var _result167 IDataNodeRPCServiceStopDataNodeResult
-	var _meta166 thrift.ResponseMeta
-	_meta166, _err = p.Client_().Call(ctx, "stopDataNode", &_args165, &_result167)
-	p.SetLastResponseMeta_(_meta166)
+	var _args179 IDataNodeRPCServiceStopDataNodeArgs
+	var _result181 IDataNodeRPCServiceStopDataNodeResult
+	var _meta180 thrift.ResponseMeta
+	_meta180, _err = p.Client_().Call(ctx, "stopDataNode", &_args179, &_result181)
+	p.SetLastResponseMeta_(_meta180)
 	if _err != nil {
 		return
 	}
-	if _ret168 := _result167.GetSuccess(); _ret168 != nil {
-		return _ret168, nil
+	if _ret182 := _result181.GetSuccess(); _ret182 != nil {
+		return _ret182, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "stopDataNode failed: unknown result")
 }
 
 func (p *IDataNodeRPCServiceClient) ClearCache(ctx context.Context) (_r *common.TSStatus, _err error) {
-	var _args169 IDataNodeRPCServiceClearCacheArgs
-	var _result171 IDataNodeRPCServiceClearCacheResult
-	var _meta170 thrift.ResponseMeta
-	_meta170, _err = p.Client_().Call(ctx, "clearCache", &_args169, &_result171)
-	p.SetLastResponseMeta_(_meta170)
+	var _args183 IDataNodeRPCServiceClearCacheArgs
+	var _result185 IDataNodeRPCServiceClearCacheResult
+	var _meta184 thrift.ResponseMeta
+	_meta184, _err = p.Client_().Call(ctx, "clearCache", &_args183, &_result185)
+	p.SetLastResponseMeta_(_meta184)
 	if _err != nil {
 		return
 	}
-	if _ret172 := _result171.GetSuccess(); _ret172 != nil {
-		return _ret172, nil
+	if _ret186 := _result185.GetSuccess(); _ret186 != nil {
+		return _ret186, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "clearCache failed: unknown result")
 }
 
 func (p *IDataNodeRPCServiceClient) LoadConfiguration(ctx context.Context) (_r *common.TSStatus, _err error) {
-	var _args173 IDataNodeRPCServiceLoadConfigurationArgs
-	var _result175 IDataNodeRPCServiceLoadConfigurationResult
-	var _meta174 thrift.ResponseMeta
-	_meta174, _err = p.Client_().Call(ctx, "loadConfiguration", &_args173, &_result175)
-	p.SetLastResponseMeta_(_meta174)
+	var _args187 IDataNodeRPCServiceLoadConfigurationArgs
+	var _result189 IDataNodeRPCServiceLoadConfigurationResult
+	var _meta188 thrift.ResponseMeta
+	_meta188, _err = p.Client_().Call(ctx, "loadConfiguration", &_args187, &_result189)
+	p.SetLastResponseMeta_(_meta188)
 	if _err != nil {
 		return
 	}
-	if _ret176 := _result175.GetSuccess(); _ret176 != nil {
-		return _ret176, nil
+	if _ret190 := _result189.GetSuccess(); _ret190 != nil {
+		return _ret190, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "loadConfiguration failed: unknown result")
 }
@@ -22035,17 +25980,17 @@ func (p *IDataNodeRPCServiceClient) LoadConfiguration(ctx context.Context) (_r *
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) UpdateConfigNodeGroup(ctx context.Context, req *TUpdateConfigNodeGroupReq) (_r *common.TSStatus, _err error) {
-	var _args177 IDataNodeRPCServiceUpdateConfigNodeGroupArgs
-	_args177.Req = req
-	var _result179 IDataNodeRPCServiceUpdateConfigNodeGroupResult
-	var _meta178 thrift.ResponseMeta
-	_meta178, _err = p.Client_().Call(ctx, "updateConfigNodeGroup", &_args177, &_result179)
-	p.SetLastResponseMeta_(_meta178)
+	var _args191 IDataNodeRPCServiceUpdateConfigNodeGroupArgs
+	_args191.Req = req
+	var _result193 IDataNodeRPCServiceUpdateConfigNodeGroupResult
+	var _meta192 thrift.ResponseMeta
+	_meta192, _err = p.Client_().Call(ctx, "updateConfigNodeGroup", &_args191, &_result193)
+	p.SetLastResponseMeta_(_meta192)
 	if _err != nil {
 		return
 	}
-	if _ret180 := _result179.GetSuccess(); _ret180 != nil {
-		return _ret180, nil
+	if _ret194 := _result193.GetSuccess(); _ret194 != nil {
+		return _ret194, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "updateConfigNodeGroup failed: unknown result")
 }
@@ -22053,17 +25998,17 @@ func (p *IDataNodeRPCServiceClient) UpdateConfigNodeGroup(ctx context.Context, r
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) InvalidatePartitionCache(ctx context.Context, req *TInvalidateCacheReq) (_r *common.TSStatus, _err error) {
-	var _args181 IDataNodeRPCServiceInvalidatePartitionCacheArgs
-	_args181.Req = req
-	var _result183 IDataNodeRPCServiceInvalidatePartitionCacheResult
-	var _meta182 thrift.ResponseMeta
-	_meta182, _err = p.Client_().Call(ctx, "invalidatePartitionCache", &_args181, &_result183)
-	p.SetLastResponseMeta_(_meta182)
+	var _args195 IDataNodeRPCServiceInvalidatePartitionCacheArgs
+	_args195.Req = req
+	var _result197 IDataNodeRPCServiceInvalidatePartitionCacheResult
+	var _meta196 thrift.ResponseMeta
+	_meta196, _err = p.Client_().Call(ctx, "invalidatePartitionCache", &_args195, &_result197)
+	p.SetLastResponseMeta_(_meta196)
 	if _err != nil {
 		return
 	}
-	if _ret184 := _result183.GetSuccess(); _ret184 != nil {
-		return _ret184, nil
+	if _ret198 := _result197.GetSuccess(); _ret198 != nil {
+		return _ret198, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "invalidatePartitionCache failed: unknown result")
 }
@@ -22071,17 +26016,17 @@ func (p *IDataNodeRPCServiceClient) InvalidatePartitionCache(ctx context.Context
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) InvalidateSchemaCache(ctx context.Context, req *TInvalidateCacheReq) (_r *common.TSStatus, _err error) {
-	var _args185 IDataNodeRPCServiceInvalidateSchemaCacheArgs
-	_args185.Req = req
-	var _result187 IDataNodeRPCServiceInvalidateSchemaCacheResult
-	var _meta186 thrift.ResponseMeta
-	_meta186, _err = p.Client_().Call(ctx, "invalidateSchemaCache", &_args185, &_result187)
-	p.SetLastResponseMeta_(_meta186)
+	var _args199 IDataNodeRPCServiceInvalidateSchemaCacheArgs
+	_args199.Req = req
+	var _result201 IDataNodeRPCServiceInvalidateSchemaCacheResult
+	var _meta200 thrift.ResponseMeta
+	_meta200, _err = p.Client_().Call(ctx, "invalidateSchemaCache", &_args199, &_result201)
+	p.SetLastResponseMeta_(_meta200)
 	if _err != nil {
 		return
 	}
-	if _ret188 := _result187.GetSuccess(); _ret188 != nil {
-		return _ret188, nil
+	if _ret202 := _result201.GetSuccess(); _ret202 != nil {
+		return _ret202, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "invalidateSchemaCache failed: unknown result")
 }
@@ -22089,17 +26034,17 @@ func (p *IDataNodeRPCServiceClient) InvalidateSchemaCache(ctx context.Context, r
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) InvalidatePermissionCache(ctx context.Context, req *TInvalidatePermissionCacheReq) (_r *common.TSStatus, _err error) {
-	var _args189 IDataNodeRPCServiceInvalidatePermissionCacheArgs
-	_args189.Req = req
-	var _result191 IDataNodeRPCServiceInvalidatePermissionCacheResult
-	var _meta190 thrift.ResponseMeta
-	_meta190, _err = p.Client_().Call(ctx, "invalidatePermissionCache", &_args189, &_result191)
-	p.SetLastResponseMeta_(_meta190)
+	var _args203 IDataNodeRPCServiceInvalidatePermissionCacheArgs
+	_args203.Req = req
+	var _result205 IDataNodeRPCServiceInvalidatePermissionCacheResult
+	var _meta204 thrift.ResponseMeta
+	_meta204, _err = p.Client_().Call(ctx, "invalidatePermissionCache", &_args203, &_result205)
+	p.SetLastResponseMeta_(_meta204)
 	if _err != nil {
 		return
 	}
-	if _ret192 := _result191.GetSuccess(); _ret192 != nil {
-		return _ret192, nil
+	if _ret206 := _result205.GetSuccess(); _ret206 != nil {
+		return _ret206, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "invalidatePermissionCache failed: unknown result")
 }
@@ -22107,17 +26052,17 @@ func (p *IDataNodeRPCServiceClient) InvalidatePermissionCache(ctx context.Contex
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) SetSpaceQuota(ctx context.Context, req *common.TSetSpaceQuotaReq) (_r *common.TSStatus, _err error) {
-	var _args193 IDataNodeRPCServiceSetSpaceQuotaArgs
-	_args193.Req = req
-	var _result195 IDataNodeRPCServiceSetSpaceQuotaResult
-	var _meta194 thrift.ResponseMeta
-	_meta194, _err = p.Client_().Call(ctx, "setSpaceQuota", &_args193, &_result195)
-	p.SetLastResponseMeta_(_meta194)
+	var _args207 IDataNodeRPCServiceSetSpaceQuotaArgs
+	_args207.Req = req
+	var _result209 IDataNodeRPCServiceSetSpaceQuotaResult
+	var _meta208 thrift.ResponseMeta
+	_meta208, _err = p.Client_().Call(ctx, "setSpaceQuota", &_args207, &_result209)
+	p.SetLastResponseMeta_(_meta208)
 	if _err != nil {
 		return
 	}
-	if _ret196 := _result195.GetSuccess(); _ret196 != nil {
-		return _ret196, nil
+	if _ret210 := _result209.GetSuccess(); _ret210 != nil {
+		return _ret210, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "setSpaceQuota failed: unknown result")
 }
@@ -22125,17 +26070,17 @@ func (p *IDataNodeRPCServiceClient) SetSpaceQuota(ctx context.Context, req *comm
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) SetThrottleQuota(ctx context.Context, req *common.TSetThrottleQuotaReq) (_r *common.TSStatus, _err error) {
-	var _args197 IDataNodeRPCServiceSetThrottleQuotaArgs
-	_args197.Req = req
-	var _result199 IDataNodeRPCServiceSetThrottleQuotaResult
-	var _meta198 thrift.ResponseMeta
-	_meta198, _err = p.Client_().Call(ctx, "setThrottleQuota", &_args197, &_result199)
-	p.SetLastResponseMeta_(_meta198)
+	var _args211 IDataNodeRPCServiceSetThrottleQuotaArgs
+	_args211.Req = req
+	var _result213 IDataNodeRPCServiceSetThrottleQuotaResult
+	var _meta212 thrift.ResponseMeta
+	_meta212, _err = p.Client_().Call(ctx, "setThrottleQuota", &_args211, &_result213)
+	p.SetLastResponseMeta_(_meta212)
 	if _err != nil {
 		return
 	}
-	if _ret200 := _result199.GetSuccess(); _ret200 != nil {
-		return _ret200, nil
+	if _ret214 := _result213.GetSuccess(); _ret214 != nil {
+		return _ret214, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "setThrottleQuota failed: unknown result")
 }
@@ -22143,17 +26088,17 @@ func (p *IDataNodeRPCServiceClient) SetThrottleQuota(ctx context.Context, req *c
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) SendBatchPlanNode(ctx context.Context, req *TSendBatchPlanNodeReq) (_r *TSendBatchPlanNodeResp, _err error) {
-	var _args201 IDataNodeRPCServiceSendBatchPlanNodeArgs
-	_args201.Req = req
-	var _result203 IDataNodeRPCServiceSendBatchPlanNodeResult
-	var _meta202 thrift.ResponseMeta
-	_meta202, _err = p.Client_().Call(ctx, "sendBatchPlanNode", &_args201, &_result203)
-	p.SetLastResponseMeta_(_meta202)
+	var _args215 IDataNodeRPCServiceSendBatchPlanNodeArgs
+	_args215.Req = req
+	var _result217 IDataNodeRPCServiceSendBatchPlanNodeResult
+	var _meta216 thrift.ResponseMeta
+	_meta216, _err = p.Client_().Call(ctx, "sendBatchPlanNode", &_args215, &_result217)
+	p.SetLastResponseMeta_(_meta216)
 	if _err != nil {
 		return
 	}
-	if _ret204 := _result203.GetSuccess(); _ret204 != nil {
-		return _ret204, nil
+	if _ret218 := _result217.GetSuccess(); _ret218 != nil {
+		return _ret218, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "sendBatchPlanNode failed: unknown result")
 }
@@ -22161,17 +26106,17 @@ func (p *IDataNodeRPCServiceClient) SendBatchPlanNode(ctx context.Context, req *
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) SendTsFilePieceNode(ctx context.Context, req *TTsFilePieceReq) (_r *TLoadResp, _err error) {
-	var _args205 IDataNodeRPCServiceSendTsFilePieceNodeArgs
-	_args205.Req = req
-	var _result207 IDataNodeRPCServiceSendTsFilePieceNodeResult
-	var _meta206 thrift.ResponseMeta
-	_meta206, _err = p.Client_().Call(ctx, "sendTsFilePieceNode", &_args205, &_result207)
-	p.SetLastResponseMeta_(_meta206)
+	var _args219 IDataNodeRPCServiceSendTsFilePieceNodeArgs
+	_args219.Req = req
+	var _result221 IDataNodeRPCServiceSendTsFilePieceNodeResult
+	var _meta220 thrift.ResponseMeta
+	_meta220, _err = p.Client_().Call(ctx, "sendTsFilePieceNode", &_args219, &_result221)
+	p.SetLastResponseMeta_(_meta220)
 	if _err != nil {
 		return
 	}
-	if _ret208 := _result207.GetSuccess(); _ret208 != nil {
-		return _ret208, nil
+	if _ret222 := _result221.GetSuccess(); _ret222 != nil {
+		return _ret222, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "sendTsFilePieceNode failed: unknown result")
 }
@@ -22179,17 +26124,17 @@ func (p *IDataNodeRPCServiceClient) SendTsFilePieceNode(ctx context.Context, req
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) SendLoadCommand(ctx context.Context, req *TLoadCommandReq) (_r *TLoadResp, _err error) {
-	var _args209 IDataNodeRPCServiceSendLoadCommandArgs
-	_args209.Req = req
-	var _result211 IDataNodeRPCServiceSendLoadCommandResult
-	var _meta210 thrift.ResponseMeta
-	_meta210, _err = p.Client_().Call(ctx, "sendLoadCommand", &_args209, &_result211)
-	p.SetLastResponseMeta_(_meta210)
+	var _args223 IDataNodeRPCServiceSendLoadCommandArgs
+	_args223.Req = req
+	var _result225 IDataNodeRPCServiceSendLoadCommandResult
+	var _meta224 thrift.ResponseMeta
+	_meta224, _err = p.Client_().Call(ctx, "sendLoadCommand", &_args223, &_result225)
+	p.SetLastResponseMeta_(_meta224)
 	if _err != nil {
 		return
 	}
-	if _ret212 := _result211.GetSuccess(); _ret212 != nil {
-		return _ret212, nil
+	if _ret226 := _result225.GetSuccess(); _ret226 != nil {
+		return _ret226, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "sendLoadCommand failed: unknown result")
 }
@@ -22197,32 +26142,32 @@ func (p *IDataNodeRPCServiceClient) SendLoadCommand(ctx context.Context, req *TL
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) Flush(ctx context.Context, req *common.TFlushReq) (_r *common.TSStatus, _err error) {
-	var _args213 IDataNodeRPCServiceFlushArgs
-	_args213.Req = req
-	var _result215 IDataNodeRPCServiceFlushResult
-	var _meta214 thrift.ResponseMeta
-	_meta214, _err = p.Client_().Call(ctx, "flush", &_args213, &_result215)
-	p.SetLastResponseMeta_(_meta214)
+	var _args227 IDataNodeRPCServiceFlushArgs
+	_args227.Req = req
+	var _result229 IDataNodeRPCServiceFlushResult
+	var _meta228 thrift.ResponseMeta
+	_meta228, _err = p.Client_().Call(ctx, "flush", &_args227, &_result229)
+	p.SetLastResponseMeta_(_meta228)
 	if _err != nil {
 		return
 	}
-	if _ret216 := _result215.GetSuccess(); _ret216 != nil {
-		return _ret216, nil
+	if _ret230 := _result229.GetSuccess(); _ret230 != nil {
+		return _ret230, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "flush failed: unknown result")
 }
 
 func (p *IDataNodeRPCServiceClient) Merge(ctx context.Context) (_r *common.TSStatus, _err error) {
-	var _args217 IDataNodeRPCServiceMergeArgs
-	var _result219 IDataNodeRPCServiceMergeResult
-	var _meta218 thrift.ResponseMeta
-	_meta218, _err = p.Client_().Call(ctx, "merge", &_args217, &_result219)
-	p.SetLastResponseMeta_(_meta218)
+	var _args231 IDataNodeRPCServiceMergeArgs
+	var _result233 IDataNodeRPCServiceMergeResult
+	var _meta232 thrift.ResponseMeta
+	_meta232, _err = p.Client_().Call(ctx, "merge", &_args231, &_result233)
+	p.SetLastResponseMeta_(_meta232)
 	if _err != nil {
 		return
 	}
-	if _ret220 := _result219.GetSuccess(); _ret220 != nil {
-		return _ret220, nil
+	if _ret234 := _result233.GetSuccess(); _ret234 != nil {
+		return _ret234, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "merge failed: unknown result")
 }
@@ -22230,17 +26175,17 @@ func (p *IDataNodeRPCServiceClient) Merge(ctx context.Context) (_r *common.TSSta
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) Settle(ctx context.Context, req *common.TSettleReq) (_r *common.TSStatus, _err error) {
-	var _args221 IDataNodeRPCServiceSettleArgs
-	_args221.Req = req
-	var _result223 IDataNodeRPCServiceSettleResult
-	var _meta222 thrift.ResponseMeta
-	_meta222, _err = p.Client_().Call(ctx, "settle", &_args221, &_result223)
-	p.SetLastResponseMeta_(_meta222)
+	var _args235 IDataNodeRPCServiceSettleArgs
+	_args235.Req = req
+	var _result237 IDataNodeRPCServiceSettleResult
+	var _meta236 thrift.ResponseMeta
+	_meta236, _err = p.Client_().Call(ctx, "settle", &_args235, &_result237)
+	p.SetLastResponseMeta_(_meta236)
 	if _err != nil {
 		return
 	}
-	if _ret224 := _result223.GetSuccess(); _ret224 != nil {
-		return _ret224, nil
+	if _ret238 := _result237.GetSuccess(); _ret238 != nil {
+		return _ret238, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "settle failed: unknown result")
 }
@@ -22248,17 +26193,17 @@ func (p *IDataNodeRPCServiceClient) Settle(ctx context.Context, req *common.TSet
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) SetTTL(ctx context.Context, req *common.TSetTTLReq) (_r *common.TSStatus, _err error) {
-	var _args225 IDataNodeRPCServiceSetTTLArgs
-	_args225.Req = req
-	var _result227 IDataNodeRPCServiceSetTTLResult
-	var _meta226 thrift.ResponseMeta
-	_meta226, _err = p.Client_().Call(ctx, "setTTL", &_args225, &_result227)
-	p.SetLastResponseMeta_(_meta226)
+	var _args239 IDataNodeRPCServiceSetTTLArgs
+	_args239.Req = req
+	var _result241 IDataNodeRPCServiceSetTTLResult
+	var _meta240 thrift.ResponseMeta
+	_meta240, _err = p.Client_().Call(ctx, "setTTL", &_args239, &_result241)
+	p.SetLastResponseMeta_(_meta240)
 	if _err != nil {
 		return
 	}
-	if _ret228 := _result227.GetSuccess(); _ret228 != nil {
-		return _ret228, nil
+	if _ret242 := _result241.GetSuccess(); _ret242 != nil {
+		return _ret242, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "setTTL failed: unknown result")
 }
@@ -22266,17 +26211,17 @@ func (p *IDataNodeRPCServiceClient) SetTTL(ctx context.Context, req *common.TSet
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) CreateSchemaRegion(ctx context.Context, req *TCreateSchemaRegionReq) (_r *common.TSStatus, _err error) {
-	var _args229 IDataNodeRPCServiceCreateSchemaRegionArgs
-	_args229.Req = req
-	var _result231 IDataNodeRPCServiceCreateSchemaRegionResult
-	var _meta230 thrift.ResponseMeta
-	_meta230, _err = p.Client_().Call(ctx, "createSchemaRegion", &_args229, &_result231)
-	p.SetLastResponseMeta_(_meta230)
+	var _args243 IDataNodeRPCServiceCreateSchemaRegionArgs
+	_args243.Req = req
+	var _result245 IDataNodeRPCServiceCreateSchemaRegionResult
+	var _meta244 thrift.ResponseMeta
+	_meta244, _err = p.Client_().Call(ctx, "createSchemaRegion", &_args243, &_result245)
+	p.SetLastResponseMeta_(_meta244)
 	if _err != nil {
 		return
 	}
-	if _ret232 := _result231.GetSuccess(); _ret232 != nil {
-		return _ret232, nil
+	if _ret246 := _result245.GetSuccess(); _ret246 != nil {
+		return _ret246, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "createSchemaRegion failed: unknown result")
 }
@@ -22284,17 +26229,17 @@ func (p *IDataNodeRPCServiceClient) CreateSchemaRegion(ctx context.Context, req 
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) CreateDataRegion(ctx context.Context, req *TCreateDataRegionReq) (_r *common.TSStatus, _err error) {
-	var _args233 IDataNodeRPCServiceCreateDataRegionArgs
-	_args233.Req = req
-	var _result235 IDataNodeRPCServiceCreateDataRegionResult
-	var _meta234 thrift.ResponseMeta
-	_meta234, _err = p.Client_().Call(ctx, "createDataRegion", &_args233, &_result235)
-	p.SetLastResponseMeta_(_meta234)
+	var _args247 IDataNodeRPCServiceCreateDataRegionArgs
+	_args247.Req = req
+	var _result249 IDataNodeRPCServiceCreateDataRegionResult
+	var _meta248 thrift.ResponseMeta
+	_meta248, _err = p.Client_().Call(ctx, "createDataRegion", &_args247, &_result249)
+	p.SetLastResponseMeta_(_meta248)
 	if _err != nil {
 		return
 	}
-	if _ret236 := _result235.GetSuccess(); _ret236 != nil {
-		return _ret236, nil
+	if _ret250 := _result249.GetSuccess(); _ret250 != nil {
+		return _ret250, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "createDataRegion failed: unknown result")
 }
@@ -22302,17 +26247,17 @@ func (p *IDataNodeRPCServiceClient) CreateDataRegion(ctx context.Context, req *T
 // Parameters:
 //   - ConsensusGroupId
 func (p *IDataNodeRPCServiceClient) DeleteRegion(ctx context.Context, consensusGroupId *common.TConsensusGroupId) (_r *common.TSStatus, _err error) {
-	var _args237 IDataNodeRPCServiceDeleteRegionArgs
-	_args237.ConsensusGroupId = consensusGroupId
-	var _result239 IDataNodeRPCServiceDeleteRegionResult
-	var _meta238 thrift.ResponseMeta
-	_meta238, _err = p.Client_().Call(ctx, "deleteRegion", &_args237, &_result239)
-	p.SetLastResponseMeta_(_meta238)
+	var _args251 IDataNodeRPCServiceDeleteRegionArgs
+	_args251.ConsensusGroupId = consensusGroupId
+	var _result253 IDataNodeRPCServiceDeleteRegionResult
+	var _meta252 thrift.ResponseMeta
+	_meta252, _err = p.Client_().Call(ctx, "deleteRegion", &_args251, &_result253)
+	p.SetLastResponseMeta_(_meta252)
 	if _err != nil {
 		return
 	}
-	if _ret240 := _result239.GetSuccess(); _ret240 != nil {
-		return _ret240, nil
+	if _ret254 := _result253.GetSuccess(); _ret254 != nil {
+		return _ret254, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "deleteRegion failed: unknown result")
 }
@@ -22320,17 +26265,17 @@ func (p *IDataNodeRPCServiceClient) DeleteRegion(ctx context.Context, consensusG
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) CreateNewRegionPeer(ctx context.Context, req *TCreatePeerReq) (_r *common.TSStatus, _err error) {
-	var _args241 IDataNodeRPCServiceCreateNewRegionPeerArgs
-	_args241.Req = req
-	var _result243 IDataNodeRPCServiceCreateNewRegionPeerResult
-	var _meta242 thrift.ResponseMeta
-	_meta242, _err = p.Client_().Call(ctx, "createNewRegionPeer", &_args241, &_result243)
-	p.SetLastResponseMeta_(_meta242)
+	var _args255 IDataNodeRPCServiceCreateNewRegionPeerArgs
+	_args255.Req = req
+	var _result257 IDataNodeRPCServiceCreateNewRegionPeerResult
+	var _meta256 thrift.ResponseMeta
+	_meta256, _err = p.Client_().Call(ctx, "createNewRegionPeer", &_args255, &_result257)
+	p.SetLastResponseMeta_(_meta256)
 	if _err != nil {
 		return
 	}
-	if _ret244 := _result243.GetSuccess(); _ret244 != nil {
-		return _ret244, nil
+	if _ret258 := _result257.GetSuccess(); _ret258 != nil {
+		return _ret258, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "createNewRegionPeer failed: unknown result")
 }
@@ -22338,17 +26283,17 @@ func (p *IDataNodeRPCServiceClient) CreateNewRegionPeer(ctx context.Context, req
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) AddRegionPeer(ctx context.Context, req *TMaintainPeerReq) (_r *common.TSStatus, _err error) {
-	var _args245 IDataNodeRPCServiceAddRegionPeerArgs
-	_args245.Req = req
-	var _result247 IDataNodeRPCServiceAddRegionPeerResult
-	var _meta246 thrift.ResponseMeta
-	_meta246, _err = p.Client_().Call(ctx, "addRegionPeer", &_args245, &_result247)
-	p.SetLastResponseMeta_(_meta246)
+	var _args259 IDataNodeRPCServiceAddRegionPeerArgs
+	_args259.Req = req
+	var _result261 IDataNodeRPCServiceAddRegionPeerResult
+	var _meta260 thrift.ResponseMeta
+	_meta260, _err = p.Client_().Call(ctx, "addRegionPeer", &_args259, &_result261)
+	p.SetLastResponseMeta_(_meta260)
 	if _err != nil {
 		return
 	}
-	if _ret248 := _result247.GetSuccess(); _ret248 != nil {
-		return _ret248, nil
+	if _ret262 := _result261.GetSuccess(); _ret262 != nil {
+		return _ret262, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "addRegionPeer failed: unknown result")
 }
@@ -22356,17 +26301,17 @@ func (p *IDataNodeRPCServiceClient) AddRegionPeer(ctx context.Context, req *TMai
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) RemoveRegionPeer(ctx context.Context, req *TMaintainPeerReq) (_r *common.TSStatus, _err error) {
-	var _args249 IDataNodeRPCServiceRemoveRegionPeerArgs
-	_args249.Req = req
-	var _result251 IDataNodeRPCServiceRemoveRegionPeerResult
-	var _meta250 thrift.ResponseMeta
-	_meta250, _err = p.Client_().Call(ctx, "removeRegionPeer", &_args249, &_result251)
-	p.SetLastResponseMeta_(_meta250)
+	var _args263 IDataNodeRPCServiceRemoveRegionPeerArgs
+	_args263.Req = req
+	var _result265 IDataNodeRPCServiceRemoveRegionPeerResult
+	var _meta264 thrift.ResponseMeta
+	_meta264, _err = p.Client_().Call(ctx, "removeRegionPeer", &_args263, &_result265)
+	p.SetLastResponseMeta_(_meta264)
 	if _err != nil {
 		return
 	}
-	if _ret252 := _result251.GetSuccess(); _ret252 != nil {
-		return _ret252, nil
+	if _ret266 := _result265.GetSuccess(); _ret266 != nil {
+		return _ret266, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "removeRegionPeer failed: unknown result")
 }
@@ -22374,17 +26319,17 @@ func (p *IDataNodeRPCServiceClient) RemoveRegionPeer(ctx context.Context, req *T
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) DeleteOldRegionPeer(ctx context.Context, req *TMaintainPeerReq) (_r *common.TSStatus, _err error) {
-	var _args253 IDataNodeRPCServiceDeleteOldRegionPeerArgs
-	_args253.Req = req
-	var _result255 IDataNodeRPCServiceDeleteOldRegionPeerResult
-	var _meta254 thrift.ResponseMeta
-	_meta254, _err = p.Client_().Call(ctx, "deleteOldRegionPeer", &_args253, &_result255)
-	p.SetLastResponseMeta_(_meta254)
+	var _args267 IDataNodeRPCServiceDeleteOldRegionPeerArgs
+	_args267.Req = req
+	var _result269 IDataNodeRPCServiceDeleteOldRegionPeerResult
+	var _meta268 thrift.ResponseMeta
+	_meta268, _err = p.Client_().Call(ctx, "deleteOldRegionPeer", &_args267, &_result269)
+	p.SetLastResponseMeta_(_meta268)
 	if _err != nil {
 		return
 	}
-	if _ret256 := _result255.GetSuccess(); _ret256 != nil {
-		return _ret256, nil
+	if _ret270 := _result269.GetSuccess(); _ret270 != nil {
+		return _ret270, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "deleteOldRegionPeer failed: unknown result")
 }
@@ -22392,17 +26337,17 @@ func (p *IDataNodeRPCServiceClient) DeleteOldRegionPeer(ctx context.Context, req
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) ChangeRegionLeader(ctx context.Context, req *TRegionLeaderChangeReq) (_r *common.TSStatus, _err error) {
-	var _args257 IDataNodeRPCServiceChangeRegionLeaderArgs
-	_args257.Req = req
-	var _result259 IDataNodeRPCServiceChangeRegionLeaderResult
-	var _meta258 thrift.ResponseMeta
-	_meta258, _err = p.Client_().Call(ctx, "changeRegionLeader", &_args257, &_result259)
-	p.SetLastResponseMeta_(_meta258)
+	var _args271 IDataNodeRPCServiceChangeRegionLeaderArgs
+	_args271.Req = req
+	var _result273 IDataNodeRPCServiceChangeRegionLeaderResult
+	var _meta272 thrift.ResponseMeta
+	_meta272, _err = p.Client_().Call(ctx, "changeRegionLeader", &_args271, &_result273)
+	p.SetLastResponseMeta_(_meta272)
 	if _err != nil {
 		return
 	}
-	if _ret260 := _result259.GetSuccess(); _ret260 != nil {
-		return _ret260, nil
+	if _ret274 := _result273.GetSuccess(); _ret274 != nil {
+		return _ret274, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "changeRegionLeader failed: unknown result")
 }
@@ -22410,17 +26355,17 @@ func (p *IDataNodeRPCServiceClient) ChangeRegionLeader(ctx context.Context, req 
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) UpdateRegionCache(ctx context.Context, req *TRegionRouteReq) (_r *common.TSStatus, _err error) {
-	var _args261 IDataNodeRPCServiceUpdateRegionCacheArgs
-	_args261.Req = req
-	var _result263 IDataNodeRPCServiceUpdateRegionCacheResult
-	var _meta262 thrift.ResponseMeta
-	_meta262, _err = p.Client_().Call(ctx, "updateRegionCache", &_args261, &_result263)
-	p.SetLastResponseMeta_(_meta262)
+	var _args275 IDataNodeRPCServiceUpdateRegionCacheArgs
+	_args275.Req = req
+	var _result277 IDataNodeRPCServiceUpdateRegionCacheResult
+	var _meta276 thrift.ResponseMeta
+	_meta276, _err = p.Client_().Call(ctx, "updateRegionCache", &_args275, &_result277)
+	p.SetLastResponseMeta_(_meta276)
 	if _err != nil {
 		return
 	}
-	if _ret264 := _result263.GetSuccess(); _ret264 != nil {
-		return _ret264, nil
+	if _ret278 := _result277.GetSuccess(); _ret278 != nil {
+		return _ret278, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "updateRegionCache failed: unknown result")
 }
@@ -22428,17 +26373,17 @@ func (p *IDataNodeRPCServiceClient) UpdateRegionCache(ctx context.Context, req *
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) FetchSchema(ctx context.Context, req *TSchemaFetchRequest) (_r *TSchemaFetchResponse, _err error) {
-	var _args265 IDataNodeRPCServiceFetchSchemaArgs
-	_args265.Req = req
-	var _result267 IDataNodeRPCServiceFetchSchemaResult
-	var _meta266 thrift.ResponseMeta
-	_meta266, _err = p.Client_().Call(ctx, "fetchSchema", &_args265, &_result267)
-	p.SetLastResponseMeta_(_meta266)
+	var _args279 IDataNodeRPCServiceFetchSchemaArgs
+	_args279.Req = req
+	var _result281 IDataNodeRPCServiceFetchSchemaResult
+	var _meta280 thrift.ResponseMeta
+	_meta280, _err = p.Client_().Call(ctx, "fetchSchema", &_args279, &_result281)
+	p.SetLastResponseMeta_(_meta280)
 	if _err != nil {
 		return
 	}
-	if _ret268 := _result267.GetSuccess(); _ret268 != nil {
-		return _ret268, nil
+	if _ret282 := _result281.GetSuccess(); _ret282 != nil {
+		return _ret282, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "fetchSchema failed: unknown result")
 }
@@ -22446,17 +26391,17 @@ func (p *IDataNodeRPCServiceClient) FetchSchema(ctx context.Context, req *TSchem
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) ConstructSchemaBlackList(ctx context.Context, req *TConstructSchemaBlackListReq) (_r *common.TSStatus, _err error) {
-	var _args269 IDataNodeRPCServiceConstructSchemaBlackListArgs
-	_args269.Req = req
-	var _result271 IDataNodeRPCServiceConstructSchemaBlackListResult
-	var _meta270 thrift.ResponseMeta
-	_meta270, _err = p.Client_().Call(ctx, "constructSchemaBlackList", &_args269, &_result271)
-	p.SetLastResponseMeta_(_meta270)
+	var _args283 IDataNodeRPCServiceConstructSchemaBlackListArgs
+	_args283.Req = req
+	var _result285 IDataNodeRPCServiceConstructSchemaBlackListResult
+	var _meta284 thrift.ResponseMeta
+	_meta284, _err = p.Client_().Call(ctx, "constructSchemaBlackList", &_args283, &_result285)
+	p.SetLastResponseMeta_(_meta284)
 	if _err != nil {
 		return
 	}
-	if _ret272 := _result271.GetSuccess(); _ret272 != nil {
-		return _ret272, nil
+	if _ret286 := _result285.GetSuccess(); _ret286 != nil {
+		return _ret286, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "constructSchemaBlackList failed: unknown result")
 }
@@ -22464,17 +26409,17 @@ func (p *IDataNodeRPCServiceClient) ConstructSchemaBlackList(ctx context.Context
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) RollbackSchemaBlackList(ctx context.Context, req *TRollbackSchemaBlackListReq) (_r *common.TSStatus, _err error) {
-	var _args273 IDataNodeRPCServiceRollbackSchemaBlackListArgs
-	_args273.Req = req
-	var _result275 IDataNodeRPCServiceRollbackSchemaBlackListResult
-	var _meta274 thrift.ResponseMeta
-	_meta274, _err = p.Client_().Call(ctx, "rollbackSchemaBlackList", &_args273, &_result275)
-	p.SetLastResponseMeta_(_meta274)
+	var _args287 IDataNodeRPCServiceRollbackSchemaBlackListArgs
+	_args287.Req = req
+	var _result289 IDataNodeRPCServiceRollbackSchemaBlackListResult
+	var _meta288 thrift.ResponseMeta
+	_meta288, _err = p.Client_().Call(ctx, "rollbackSchemaBlackList", &_args287, &_result289)
+	p.SetLastResponseMeta_(_meta288)
 	if _err != nil {
 		return
 	}
-	if _ret276 := _result275.GetSuccess(); _ret276 != nil {
-		return _ret276, nil
+	if _ret290 := _result289.GetSuccess(); _ret290 != nil {
+		return _ret290, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "rollbackSchemaBlackList failed: unknown result")
 }
@@ -22482,17 +26427,17 @@ func (p *IDataNodeRPCServiceClient) RollbackSchemaBlackList(ctx context.Context,
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) InvalidateMatchedSchemaCache(ctx context.Context, req *TInvalidateMatchedSchemaCacheReq) (_r *common.TSStatus, _err error) {
-	var _args277 IDataNodeRPCServiceInvalidateMatchedSchemaCacheArgs
-	_args277.Req = req
-	var _result279 IDataNodeRPCServiceInvalidateMatchedSchemaCacheResult
-	var _meta278 thrift.ResponseMeta
-	_meta278, _err = p.Client_().Call(ctx, "invalidateMatchedSchemaCache", &_args277, &_result279)
-	p.SetLastResponseMeta_(_meta278)
+	var _args291 IDataNodeRPCServiceInvalidateMatchedSchemaCacheArgs
+	_args291.Req = req
+	var _result293 IDataNodeRPCServiceInvalidateMatchedSchemaCacheResult
+	var _meta292 thrift.ResponseMeta
+	_meta292, _err = p.Client_().Call(ctx, "invalidateMatchedSchemaCache", &_args291, &_result293)
+	p.SetLastResponseMeta_(_meta292)
 	if _err != nil {
 		return
 	}
-	if _ret280 := _result279.GetSuccess(); _ret280 != nil {
-		return _ret280, nil
+	if _ret294 := _result293.GetSuccess(); _ret294 != nil {
+		return _ret294, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "invalidateMatchedSchemaCache failed: unknown result")
 }
@@ -22500,17 +26445,17 @@ func (p *IDataNodeRPCServiceClient) InvalidateMatchedSchemaCache(ctx context.Con
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) FetchSchemaBlackList(ctx context.Context, req *TFetchSchemaBlackListReq) (_r *TFetchSchemaBlackListResp, _err error) {
-	var _args281 IDataNodeRPCServiceFetchSchemaBlackListArgs
-	_args281.Req = req
-	var _result283 IDataNodeRPCServiceFetchSchemaBlackListResult
-	var _meta282 thrift.ResponseMeta
-	_meta282, _err = p.Client_().Call(ctx, "fetchSchemaBlackList", &_args281, &_result283)
-	p.SetLastResponseMeta_(_meta282)
+	var _args295 IDataNodeRPCServiceFetchSchemaBlackListArgs
+	_args295.Req = req
+	var _result297 IDataNodeRPCServiceFetchSchemaBlackListResult
+	var _meta296 thrift.ResponseMeta
+	_meta296, _err = p.Client_().Call(ctx, "fetchSchemaBlackList", &_args295, &_result297)
+	p.SetLastResponseMeta_(_meta296)
 	if _err != nil {
 		return
 	}
-	if _ret284 := _result283.GetSuccess(); _ret284 != nil {
-		return _ret284, nil
+	if _ret298 := _result297.GetSuccess(); _ret298 != nil {
+		return _ret298, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "fetchSchemaBlackList failed: unknown result")
 }
@@ -22518,17 +26463,17 @@ func (p *IDataNodeRPCServiceClient) FetchSchemaBlackList(ctx context.Context, re
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) DeleteDataForDeleteSchema(ctx context.Context, req *TDeleteDataForDeleteSchemaReq) (_r *common.TSStatus, _err error) {
-	var _args285 IDataNodeRPCServiceDeleteDataForDeleteSchemaArgs
-	_args285.Req = req
-	var _result287 IDataNodeRPCServiceDeleteDataForDeleteSchemaResult
-	var _meta286 thrift.ResponseMeta
-	_meta286, _err = p.Client_().Call(ctx, "deleteDataForDeleteSchema", &_args285, &_result287)
-	p.SetLastResponseMeta_(_meta286)
+	var _args299 IDataNodeRPCServiceDeleteDataForDeleteSchemaArgs
+	_args299.Req = req
+	var _result301 IDataNodeRPCServiceDeleteDataForDeleteSchemaResult
+	var _meta300 thrift.ResponseMeta
+	_meta300, _err = p.Client_().Call(ctx, "deleteDataForDeleteSchema", &_args299, &_result301)
+	p.SetLastResponseMeta_(_meta300)
 	if _err != nil {
 		return
 	}
-	if _ret288 := _result287.GetSuccess(); _ret288 != nil {
-		return _ret288, nil
+	if _ret302 := _result301.GetSuccess(); _ret302 != nil {
+		return _ret302, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "deleteDataForDeleteSchema failed: unknown result")
 }
@@ -22536,17 +26481,17 @@ func (p *IDataNodeRPCServiceClient) DeleteDataForDeleteSchema(ctx context.Contex
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) DeleteTimeSeries(ctx context.Context, req *TDeleteTimeSeriesReq) (_r *common.TSStatus, _err error) {
-	var _args289 IDataNodeRPCServiceDeleteTimeSeriesArgs
-	_args289.Req = req
-	var _result291 IDataNodeRPCServiceDeleteTimeSeriesResult
-	var _meta290 thrift.ResponseMeta
-	_meta290, _err = p.Client_().Call(ctx, "deleteTimeSeries", &_args289, &_result291)
-	p.SetLastResponseMeta_(_meta290)
+	var _args303 IDataNodeRPCServiceDeleteTimeSeriesArgs
+	_args303.Req = req
+	var _result305 IDataNodeRPCServiceDeleteTimeSeriesResult
+	var _meta304 thrift.ResponseMeta
+	_meta304, _err = p.Client_().Call(ctx, "deleteTimeSeries", &_args303, &_result305)
+	p.SetLastResponseMeta_(_meta304)
 	if _err != nil {
 		return
 	}
-	if _ret292 := _result291.GetSuccess(); _ret292 != nil {
-		return _ret292, nil
+	if _ret306 := _result305.GetSuccess(); _ret306 != nil {
+		return _ret306, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "deleteTimeSeries failed: unknown result")
 }
@@ -22554,17 +26499,17 @@ func (p *IDataNodeRPCServiceClient) DeleteTimeSeries(ctx context.Context, req *T
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) CheckTimeSeriesExistence(ctx context.Context, req *TCheckTimeSeriesExistenceReq) (_r *TCheckTimeSeriesExistenceResp, _err error) {
-	var _args293 IDataNodeRPCServiceCheckTimeSeriesExistenceArgs
-	_args293.Req = req
-	var _result295 IDataNodeRPCServiceCheckTimeSeriesExistenceResult
-	var _meta294 thrift.ResponseMeta
-	_meta294, _err = p.Client_().Call(ctx, "checkTimeSeriesExistence", &_args293, &_result295)
-	p.SetLastResponseMeta_(_meta294)
+	var _args307 IDataNodeRPCServiceCheckTimeSeriesExistenceArgs
+	_args307.Req = req
+	var _result309 IDataNodeRPCServiceCheckTimeSeriesExistenceResult
+	var _meta308 thrift.ResponseMeta
+	_meta308, _err = p.Client_().Call(ctx, "checkTimeSeriesExistence", &_args307, &_result309)
+	p.SetLastResponseMeta_(_meta308)
 	if _err != nil {
 		return
 	}
-	if _ret296 := _result295.GetSuccess(); _ret296 != nil {
-		return _ret296, nil
+	if _ret310 := _result309.GetSuccess(); _ret310 != nil {
+		return _ret310, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "checkTimeSeriesExistence failed: unknown result")
 }
@@ -22572,17 +26517,17 @@ func (p *IDataNodeRPCServiceClient) CheckTimeSeriesExistence(ctx context.Context
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) UpdateTemplate(ctx context.Context, req *TUpdateTemplateReq) (_r *common.TSStatus, _err error) {
-	var _args297 IDataNodeRPCServiceUpdateTemplateArgs
-	_args297.Req = req
-	var _result299 IDataNodeRPCServiceUpdateTemplateResult
-	var _meta298 thrift.ResponseMeta
-	_meta298, _err = p.Client_().Call(ctx, "updateTemplate", &_args297, &_result299)
-	p.SetLastResponseMeta_(_meta298)
+	var _args311 IDataNodeRPCServiceUpdateTemplateArgs
+	_args311.Req = req
+	var _result313 IDataNodeRPCServiceUpdateTemplateResult
+	var _meta312 thrift.ResponseMeta
+	_meta312, _err = p.Client_().Call(ctx, "updateTemplate", &_args311, &_result313)
+	p.SetLastResponseMeta_(_meta312)
 	if _err != nil {
 		return
 	}
-	if _ret300 := _result299.GetSuccess(); _ret300 != nil {
-		return _ret300, nil
+	if _ret314 := _result313.GetSuccess(); _ret314 != nil {
+		return _ret314, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "updateTemplate failed: unknown result")
 }
@@ -22590,17 +26535,17 @@ func (p *IDataNodeRPCServiceClient) UpdateTemplate(ctx context.Context, req *TUp
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) ConstructSchemaBlackListWithTemplate(ctx context.Context, req *TConstructSchemaBlackListWithTemplateReq) (_r *common.TSStatus, _err error) {
-	var _args301 IDataNodeRPCServiceConstructSchemaBlackListWithTemplateArgs
-	_args301.Req = req
-	var _result303 IDataNodeRPCServiceConstructSchemaBlackListWithTemplateResult
-	var _meta302 thrift.ResponseMeta
-	_meta302, _err = p.Client_().Call(ctx, "constructSchemaBlackListWithTemplate", &_args301, &_result303)
-	p.SetLastResponseMeta_(_meta302)
+	var _args315 IDataNodeRPCServiceConstructSchemaBlackListWithTemplateArgs
+	_args315.Req = req
+	var _result317 IDataNodeRPCServiceConstructSchemaBlackListWithTemplateResult
+	var _meta316 thrift.ResponseMeta
+	_meta316, _err = p.Client_().Call(ctx, "constructSchemaBlackListWithTemplate", &_args315, &_result317)
+	p.SetLastResponseMeta_(_meta316)
 	if _err != nil {
 		return
 	}
-	if _ret304 := _result303.GetSuccess(); _ret304 != nil {
-		return _ret304, nil
+	if _ret318 := _result317.GetSuccess(); _ret318 != nil {
+		return _ret318, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "constructSchemaBlackListWithTemplate failed: unknown result")
 }
@@ -22608,17 +26553,17 @@ func (p *IDataNodeRPCServiceClient) ConstructSchemaBlackListWithTemplate(ctx con
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) RollbackSchemaBlackListWithTemplate(ctx context.Context, req *TRollbackSchemaBlackListWithTemplateReq) (_r *common.TSStatus, _err error) {
-	var _args305 IDataNodeRPCServiceRollbackSchemaBlackListWithTemplateArgs
-	_args305.Req = req
-	var _result307 IDataNodeRPCServiceRollbackSchemaBlackListWithTemplateResult
-	var _meta306 thrift.ResponseMeta
-	_meta306, _err = p.Client_().Call(ctx, "rollbackSchemaBlackListWithTemplate", &_args305, &_result307)
-	p.SetLastResponseMeta_(_meta306)
+	var _args319 IDataNodeRPCServiceRollbackSchemaBlackListWithTemplateArgs
+	_args319.Req = req
+	var _result321 IDataNodeRPCServiceRollbackSchemaBlackListWithTemplateResult
+	var _meta320 thrift.ResponseMeta
+	_meta320, _err = p.Client_().Call(ctx, "rollbackSchemaBlackListWithTemplate", &_args319, &_result321)
+	p.SetLastResponseMeta_(_meta320)
 	if _err != nil {
 		return
 	}
-	if _ret308 := _result307.GetSuccess(); _ret308 != nil {
-		return _ret308, nil
+	if _ret322 := _result321.GetSuccess(); _ret322 != nil {
+		return _ret322, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "rollbackSchemaBlackListWithTemplate failed: unknown result")
 }
@@ -22626,17 +26571,17 @@ func (p *IDataNodeRPCServiceClient) RollbackSchemaBlackListWithTemplate(ctx cont
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) DeactivateTemplate(ctx context.Context, req *TDeactivateTemplateReq) (_r *common.TSStatus, _err error) {
-	var _args309 IDataNodeRPCServiceDeactivateTemplateArgs
-	_args309.Req = req
-	var _result311 IDataNodeRPCServiceDeactivateTemplateResult
-	var _meta310 thrift.ResponseMeta
-	_meta310, _err = p.Client_().Call(ctx, "deactivateTemplate", &_args309, &_result311)
-	p.SetLastResponseMeta_(_meta310)
+	var _args323 IDataNodeRPCServiceDeactivateTemplateArgs
+	_args323.Req = req
+	var _result325 IDataNodeRPCServiceDeactivateTemplateResult
+	var _meta324 thrift.ResponseMeta
+	_meta324, _err = p.Client_().Call(ctx, "deactivateTemplate", &_args323, &_result325)
+	p.SetLastResponseMeta_(_meta324)
 	if _err != nil {
 		return
 	}
-	if _ret312 := _result311.GetSuccess(); _ret312 != nil {
-		return _ret312, nil
+	if _ret326 := _result325.GetSuccess(); _ret326 != nil {
+		return _ret326, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "deactivateTemplate failed: unknown result")
 }
@@ -22644,17 +26589,17 @@ func (p *IDataNodeRPCServiceClient) DeactivateTemplate(ctx context.Context, req 
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) CountPathsUsingTemplate(ctx context.Context, req *TCountPathsUsingTemplateReq) (_r *TCountPathsUsingTemplateResp, _err error) {
-	var _args313 IDataNodeRPCServiceCountPathsUsingTemplateArgs
-	_args313.Req = req
-	var _result315 IDataNodeRPCServiceCountPathsUsingTemplateResult
-	var _meta314 thrift.ResponseMeta
-	_meta314, _err = p.Client_().Call(ctx, "countPathsUsingTemplate", &_args313, &_result315)
-	p.SetLastResponseMeta_(_meta314)
+	var _args327 IDataNodeRPCServiceCountPathsUsingTemplateArgs
+	_args327.Req = req
+	var _result329 IDataNodeRPCServiceCountPathsUsingTemplateResult
+	var _meta328 thrift.ResponseMeta
+	_meta328, _err = p.Client_().Call(ctx, "countPathsUsingTemplate", &_args327, &_result329)
+	p.SetLastResponseMeta_(_meta328)
 	if _err != nil {
 		return
 	}
-	if _ret316 := _result315.GetSuccess(); _ret316 != nil {
-		return _ret316, nil
+	if _ret330 := _result329.GetSuccess(); _ret330 != nil {
+		return _ret330, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "countPathsUsingTemplate failed: unknown result")
 }
@@ -22662,17 +26607,17 @@ func (p *IDataNodeRPCServiceClient) CountPathsUsingTemplate(ctx context.Context,
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) ConstructViewSchemaBlackList(ctx context.Context, req *TConstructViewSchemaBlackListReq) (_r *common.TSStatus, _err error) {
-	var _args317 IDataNodeRPCServiceConstructViewSchemaBlackListArgs
-	_args317.Req = req
-	var _result319 IDataNodeRPCServiceConstructViewSchemaBlackListResult
-	var _meta318 thrift.ResponseMeta
-	_meta318, _err = p.Client_().Call(ctx, "constructViewSchemaBlackList", &_args317, &_result319)
-	p.SetLastResponseMeta_(_meta318)
+	var _args331 IDataNodeRPCServiceConstructViewSchemaBlackListArgs
+	_args331.Req = req
+	var _result333 IDataNodeRPCServiceConstructViewSchemaBlackListResult
+	var _meta332 thrift.ResponseMeta
+	_meta332, _err = p.Client_().Call(ctx, "constructViewSchemaBlackList", &_args331, &_result333)
+	p.SetLastResponseMeta_(_meta332)
 	if _err != nil {
 		return
 	}
-	if _ret320 := _result319.GetSuccess(); _ret320 != nil {
-		return _ret320, nil
+	if _ret334 := _result333.GetSuccess(); _ret334 != nil {
+		return _ret334, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "constructViewSchemaBlackList failed: unknown result")
 }
@@ -22680,17 +26625,17 @@ func (p *IDataNodeRPCServiceClient) ConstructViewSchemaBlackList(ctx context.Con
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) RollbackViewSchemaBlackList(ctx context.Context, req *TRollbackViewSchemaBlackListReq) (_r *common.TSStatus, _err error) {
-	var _args321 IDataNodeRPCServiceRollbackViewSchemaBlackListArgs
-	_args321.Req = req
-	var _result323 IDataNodeRPCServiceRollbackViewSchemaBlackListResult
-	var _meta322 thrift.ResponseMeta
-	_meta322, _err = p.Client_().Call(ctx, "rollbackViewSchemaBlackList", &_args321, &_result323)
-	p.SetLastResponseMeta_(_meta322)
+	var _args335 IDataNodeRPCServiceRollbackViewSchemaBlackListArgs
+	_args335.Req = req
+	var _result337 IDataNodeRPCServiceRollbackViewSchemaBlackListResult
+	var _meta336 thrift.ResponseMeta
+	_meta336, _err = p.Client_().Call(ctx, "rollbackViewSchemaBlackList", &_args335, &_result337)
+	p.SetLastResponseMeta_(_meta336)
 	if _err != nil {
 		return
 	}
-	if _ret324 := _result323.GetSuccess(); _ret324 != nil {
-		return _ret324, nil
+	if _ret338 := _result337.GetSuccess(); _ret338 != nil {
+		return _ret338, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "rollbackViewSchemaBlackList failed: unknown result")
 }
@@ -22698,17 +26643,17 @@ func (p *IDataNodeRPCServiceClient) RollbackViewSchemaBlackList(ctx context.Cont
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) DeleteViewSchema(ctx context.Context, req *TDeleteViewSchemaReq) (_r *common.TSStatus, _err error) {
-	var _args325 IDataNodeRPCServiceDeleteViewSchemaArgs
-	_args325.Req = req
-	var _result327 IDataNodeRPCServiceDeleteViewSchemaResult
-	var _meta326 thrift.ResponseMeta
-	_meta326, _err = p.Client_().Call(ctx, "deleteViewSchema", &_args325, &_result327)
-	p.SetLastResponseMeta_(_meta326)
+	var _args339 IDataNodeRPCServiceDeleteViewSchemaArgs
+	_args339.Req = req
+	var _result341 IDataNodeRPCServiceDeleteViewSchemaResult
+	var _meta340 thrift.ResponseMeta
+	_meta340, _err = p.Client_().Call(ctx, "deleteViewSchema", &_args339, &_result341)
+	p.SetLastResponseMeta_(_meta340)
 	if _err != nil {
 		return
 	}
-	if _ret328 := _result327.GetSuccess(); _ret328 != nil {
-		return _ret328, nil
+	if _ret342 := _result341.GetSuccess(); _ret342 != nil {
+		return _ret342, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "deleteViewSchema failed: unknown result")
 }
@@ -22716,17 +26661,17 @@ func (p *IDataNodeRPCServiceClient) DeleteViewSchema(ctx context.Context, req *T
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) AlterView(ctx context.Context, req *TAlterViewReq) (_r *common.TSStatus, _err error) {
-	var _args329 IDataNodeRPCServiceAlterViewArgs
-	_args329.Req = req
-	var _result331 IDataNodeRPCServiceAlterViewResult
-	var _meta330 thrift.ResponseMeta
-	_meta330, _err = p.Client_().Call(ctx, "alterView", &_args329, &_result331)
-	p.SetLastResponseMeta_(_meta330)
+	var _args343 IDataNodeRPCServiceAlterViewArgs
+	_args343.Req = req
+	var _result345 IDataNodeRPCServiceAlterViewResult
+	var _meta344 thrift.ResponseMeta
+	_meta344, _err = p.Client_().Call(ctx, "alterView", &_args343, &_result345)
+	p.SetLastResponseMeta_(_meta344)
 	if _err != nil {
 		return
 	}
-	if _ret332 := _result331.GetSuccess(); _ret332 != nil {
-		return _ret332, nil
+	if _ret346 := _result345.GetSuccess(); _ret346 != nil {
+		return _ret346, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "alterView failed: unknown result")
 }
@@ -22734,17 +26679,17 @@ func (p *IDataNodeRPCServiceClient) AlterView(ctx context.Context, req *TAlterVi
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) CreateFunction(ctx context.Context, req *TCreateFunctionInstanceReq) (_r *common.TSStatus, _err error) {
-	var _args333 IDataNodeRPCServiceCreateFunctionArgs
-	_args333.Req = req
-	var _result335 IDataNodeRPCServiceCreateFunctionResult
-	var _meta334 thrift.ResponseMeta
-	_meta334, _err = p.Client_().Call(ctx, "createFunction", &_args333, &_result335)
-	p.SetLastResponseMeta_(_meta334)
+	var _args347 IDataNodeRPCServiceCreateFunctionArgs
+	_args347.Req = req
+	var _result349 IDataNodeRPCServiceCreateFunctionResult
+	var _meta348 thrift.ResponseMeta
+	_meta348, _err = p.Client_().Call(ctx, "createFunction", &_args347, &_result349)
+	p.SetLastResponseMeta_(_meta348)
 	if _err != nil {
 		return
 	}
-	if _ret336 := _result335.GetSuccess(); _ret336 != nil {
-		return _ret336, nil
+	if _ret350 := _result349.GetSuccess(); _ret350 != nil {
+		return _ret350, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "createFunction failed: unknown result")
 }
@@ -22752,17 +26697,17 @@ func (p *IDataNodeRPCServiceClient) CreateFunction(ctx context.Context, req *TCr
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) DropFunction(ctx context.Context, req *TDropFunctionInstanceReq) (_r *common.TSStatus, _err error) {
-	var _args337 IDataNodeRPCServiceDropFunctionArgs
-	_args337.Req = req
-	var _result339 IDataNodeRPCServiceDropFunctionResult
-	var _meta338 thrift.ResponseMeta
-	_meta338, _err = p.Client_().Call(ctx, "dropFunction", &_args337, &_result339)
-	p.SetLastResponseMeta_(_meta338)
+	var _args351 IDataNodeRPCServiceDropFunctionArgs
+	_args351.Req = req
+	var _result353 IDataNodeRPCServiceDropFunctionResult
+	var _meta352 thrift.ResponseMeta
+	_meta352, _err = p.Client_().Call(ctx, "dropFunction", &_args351, &_result353)
+	p.SetLastResponseMeta_(_meta352)
 	if _err != nil {
 		return
 	}
-	if _ret340 := _result339.GetSuccess(); _ret340 != nil {
-		return _ret340, nil
+	if _ret354 := _result353.GetSuccess(); _ret354 != nil {
+		return _ret354, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "dropFunction failed: unknown result")
 }
@@ -22770,17 +26715,17 @@ func (p *IDataNodeRPCServiceClient) DropFunction(ctx context.Context, req *TDrop
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) CreateTriggerInstance(ctx context.Context, req *TCreateTriggerInstanceReq) (_r *common.TSStatus, _err error) {
-	var _args341 IDataNodeRPCServiceCreateTriggerInstanceArgs
-	_args341.Req = req
-	var _result343 IDataNodeRPCServiceCreateTriggerInstanceResult
-	var _meta342 thrift.ResponseMeta
-	_meta342, _err = p.Client_().Call(ctx, "createTriggerInstance", &_args341, &_result343)
-	p.SetLastResponseMeta_(_meta342)
+	var _args355 IDataNodeRPCServiceCreateTriggerInstanceArgs
+	_args355.Req = req
+	var _result357 IDataNodeRPCServiceCreateTriggerInstanceResult
+	var _meta356 thrift.ResponseMeta
+	_meta356, _err = p.Client_().Call(ctx, "createTriggerInstance", &_args355, &_result357)
+	p.SetLastResponseMeta_(_meta356)
 	if _err != nil {
 		return
 	}
-	if _ret344 := _result343.GetSuccess(); _ret344 != nil {
-		return _ret344, nil
+	if _ret358 := _result357.GetSuccess(); _ret358 != nil {
+		return _ret358, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "createTriggerInstance failed: unknown result")
 }
@@ -22788,17 +26733,17 @@ func (p *IDataNodeRPCServiceClient) CreateTriggerInstance(ctx context.Context, r
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) ActiveTriggerInstance(ctx context.Context, req *TActiveTriggerInstanceReq) (_r *common.TSStatus, _err error) {
-	var _args345 IDataNodeRPCServiceActiveTriggerInstanceArgs
-	_args345.Req = req
-	var _result347 IDataNodeRPCServiceActiveTriggerInstanceResult
-	var _meta346 thrift.ResponseMeta
-	_meta346, _err = p.Client_().Call(ctx, "activeTriggerInstance", &_args345, &_result347)
-	p.SetLastResponseMeta_(_meta346)
+	var _args359 IDataNodeRPCServiceActiveTriggerInstanceArgs
+	_args359.Req = req
+	var _result361 IDataNodeRPCServiceActiveTriggerInstanceResult
+	var _meta360 thrift.ResponseMeta
+	_meta360, _err = p.Client_().Call(ctx, "activeTriggerInstance", &_args359, &_result361)
+	p.SetLastResponseMeta_(_meta360)
 	if _err != nil {
 		return
 	}
-	if _ret348 := _result347.GetSuccess(); _ret348 != nil {
-		return _ret348, nil
+	if _ret362 := _result361.GetSuccess(); _ret362 != nil {
+		return _ret362, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "activeTriggerInstance failed: unknown result")
 }
@@ -22806,17 +26751,17 @@ func (p *IDataNodeRPCServiceClient) ActiveTriggerInstance(ctx context.Context, r
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) InactiveTriggerInstance(ctx context.Context, req *TInactiveTriggerInstanceReq) (_r *common.TSStatus, _err error) {
-	var _args349 IDataNodeRPCServiceInactiveTriggerInstanceArgs
-	_args349.Req = req
-	var _result351 IDataNodeRPCServiceInactiveTriggerInstanceResult
-	var _meta350 thrift.ResponseMeta
-	_meta350, _err = p.Client_().Call(ctx, "inactiveTriggerInstance", &_args349, &_result351)
-	p.SetLastResponseMeta_(_meta350)
+	var _args363 IDataNodeRPCServiceInactiveTriggerInstanceArgs
+	_args363.Req = req
+	var _result365 IDataNodeRPCServiceInactiveTriggerInstanceResult
+	var _meta364 thrift.ResponseMeta
+	_meta364, _err = p.Client_().Call(ctx, "inactiveTriggerInstance", &_args363, &_result365)
+	p.SetLastResponseMeta_(_meta364)
 	if _err != nil {
 		return
 	}
-	if _ret352 := _result351.GetSuccess(); _ret352 != nil {
-		return _ret352, nil
+	if _ret366 := _result365.GetSuccess(); _ret366 != nil {
+		return _ret366, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "inactiveTriggerInstance failed: unknown result")
 }
@@ -22824,17 +26769,17 @@ func (p *IDataNodeRPCServiceClient) InactiveTriggerInstance(ctx context.Context,
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) DropTriggerInstance(ctx context.Context, req *TDropTriggerInstanceReq) (_r *common.TSStatus, _err error) {
-	var _args353 IDataNodeRPCServiceDropTriggerInstanceArgs
-	_args353.Req = req
-	var _result355 IDataNodeRPCServiceDropTriggerInstanceResult
-	var _meta354 thrift.ResponseMeta
-	_meta354, _err = p.Client_().Call(ctx, "dropTriggerInstance", &_args353, &_result355)
-	p.SetLastResponseMeta_(_meta354)
+	var _args367 IDataNodeRPCServiceDropTriggerInstanceArgs
+	_args367.Req = req
+	var _result369 IDataNodeRPCServiceDropTriggerInstanceResult
+	var _meta368 thrift.ResponseMeta
+	_meta368, _err = p.Client_().Call(ctx, "dropTriggerInstance", &_args367, &_result369)
+	p.SetLastResponseMeta_(_meta368)
 	if _err != nil {
 		return
 	}
-	if _ret356 := _result355.GetSuccess(); _ret356 != nil {
-		return _ret356, nil
+	if _ret370 := _result369.GetSuccess(); _ret370 != nil {
+		return _ret370, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "dropTriggerInstance failed: unknown result")
 }
@@ -22842,17 +26787,17 @@ func (p *IDataNodeRPCServiceClient) DropTriggerInstance(ctx context.Context, req
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) UpdateTriggerLocation(ctx context.Context, req *TUpdateTriggerLocationReq) (_r *common.TSStatus, _err error) {
-	var _args357 IDataNodeRPCServiceUpdateTriggerLocationArgs
-	_args357.Req = req
-	var _result359 IDataNodeRPCServiceUpdateTriggerLocationResult
-	var _meta358 thrift.ResponseMeta
-	_meta358, _err = p.Client_().Call(ctx, "updateTriggerLocation", &_args357, &_result359)
-	p.SetLastResponseMeta_(_meta358)
+	var _args371 IDataNodeRPCServiceUpdateTriggerLocationArgs
+	_args371.Req = req
+	var _result373 IDataNodeRPCServiceUpdateTriggerLocationResult
+	var _meta372 thrift.ResponseMeta
+	_meta372, _err = p.Client_().Call(ctx, "updateTriggerLocation", &_args371, &_result373)
+	p.SetLastResponseMeta_(_meta372)
 	if _err != nil {
 		return
 	}
-	if _ret360 := _result359.GetSuccess(); _ret360 != nil {
-		return _ret360, nil
+	if _ret374 := _result373.GetSuccess(); _ret374 != nil {
+		return _ret374, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "updateTriggerLocation failed: unknown result")
 }
@@ -22860,17 +26805,17 @@ func (p *IDataNodeRPCServiceClient) UpdateTriggerLocation(ctx context.Context, r
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) FireTrigger(ctx context.Context, req *TFireTriggerReq) (_r *TFireTriggerResp, _err error) {
-	var _args361 IDataNodeRPCServiceFireTriggerArgs
-	_args361.Req = req
-	var _result363 IDataNodeRPCServiceFireTriggerResult
-	var _meta362 thrift.ResponseMeta
-	_meta362, _err = p.Client_().Call(ctx, "fireTrigger", &_args361, &_result363)
-	p.SetLastResponseMeta_(_meta362)
+	var _args375 IDataNodeRPCServiceFireTriggerArgs
+	_args375.Req = req
+	var _result377 IDataNodeRPCServiceFireTriggerResult
+	var _meta376 thrift.ResponseMeta
+	_meta376, _err = p.Client_().Call(ctx, "fireTrigger", &_args375, &_result377)
+	p.SetLastResponseMeta_(_meta376)
 	if _err != nil {
 		return
 	}
-	if _ret364 := _result363.GetSuccess(); _ret364 != nil {
-		return _ret364, nil
+	if _ret378 := _result377.GetSuccess(); _ret378 != nil {
+		return _ret378, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "fireTrigger failed: unknown result")
 }
@@ -22878,17 +26823,17 @@ func (p *IDataNodeRPCServiceClient) FireTrigger(ctx context.Context, req *TFireT
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) CreatePipePlugin(ctx context.Context, req *TCreatePipePluginInstanceReq) (_r *common.TSStatus, _err error) {
-	var _args365 IDataNodeRPCServiceCreatePipePluginArgs
-	_args365.Req = req
-	var _result367 IDataNodeRPCServiceCreatePipePluginResult
-	var _meta366 thrift.ResponseMeta
-	_meta366, _err = p.Client_().Call(ctx, "createPipePlugin", &_args365, &_result367)
-	p.SetLastResponseMeta_(_meta366)
+	var _args379 IDataNodeRPCServiceCreatePipePluginArgs
+	_args379.Req = req
+	var _result381 IDataNodeRPCServiceCreatePipePluginResult
+	var _meta380 thrift.ResponseMeta
+	_meta380, _err = p.Client_().Call(ctx, "createPipePlugin", &_args379, &_result381)
+	p.SetLastResponseMeta_(_meta380)
 	if _err != nil {
 		return
 	}
-	if _ret368 := _result367.GetSuccess(); _ret368 != nil {
-		return _ret368, nil
+	if _ret382 := _result381.GetSuccess(); _ret382 != nil {
+		return _ret382, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "createPipePlugin failed: unknown result")
 }
@@ -22896,17 +26841,17 @@ func (p *IDataNodeRPCServiceClient) CreatePipePlugin(ctx context.Context, req *T
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) DropPipePlugin(ctx context.Context, req *TDropPipePluginInstanceReq) (_r *common.TSStatus, _err error) {
-	var _args369 IDataNodeRPCServiceDropPipePluginArgs
-	_args369.Req = req
-	var _result371 IDataNodeRPCServiceDropPipePluginResult
-	var _meta370 thrift.ResponseMeta
-	_meta370, _err = p.Client_().Call(ctx, "dropPipePlugin", &_args369, &_result371)
-	p.SetLastResponseMeta_(_meta370)
+	var _args383 IDataNodeRPCServiceDropPipePluginArgs
+	_args383.Req = req
+	var _result385 IDataNodeRPCServiceDropPipePluginResult
+	var _meta384 thrift.ResponseMeta
+	_meta384, _err = p.Client_().Call(ctx, "dropPipePlugin", &_args383, &_result385)
+	p.SetLastResponseMeta_(_meta384)
 	if _err != nil {
 		return
 	}
-	if _ret372 := _result371.GetSuccess(); _ret372 != nil {
-		return _ret372, nil
+	if _ret386 := _result385.GetSuccess(); _ret386 != nil {
+		return _ret386, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "dropPipePlugin failed: unknown result")
 }
@@ -22914,17 +26859,17 @@ func (p *IDataNodeRPCServiceClient) DropPipePlugin(ctx context.Context, req *TDr
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) PushPipeMeta(ctx context.Context, req *TPushPipeMetaReq) (_r *TPushPipeMetaResp, _err error) {
-	var _args373 IDataNodeRPCServicePushPipeMetaArgs
-	_args373.Req = req
-	var _result375 IDataNodeRPCServicePushPipeMetaResult
-	var _meta374 thrift.ResponseMeta
-	_meta374, _err = p.Client_().Call(ctx, "pushPipeMeta", &_args373, &_result375)
-	p.SetLastResponseMeta_(_meta374)
+	var _args387 IDataNodeRPCServicePushPipeMetaArgs
+	_args387.Req = req
+	var _result389 IDataNodeRPCServicePushPipeMetaResult
+	var _meta388 thrift.ResponseMeta
+	_meta388, _err = p.Client_().Call(ctx, "pushPipeMeta", &_args387, &_result389)
+	p.SetLastResponseMeta_(_meta388)
 	if _err != nil {
 		return
 	}
-	if _ret376 := _result375.GetSuccess(); _ret376 != nil {
-		return _ret376, nil
+	if _ret390 := _result389.GetSuccess(); _ret390 != nil {
+		return _ret390, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "pushPipeMeta failed: unknown result")
 }
@@ -22932,17 +26877,17 @@ func (p *IDataNodeRPCServiceClient) PushPipeMeta(ctx context.Context, req *TPush
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) PipeHeartbeat(ctx context.Context, req *TPipeHeartbeatReq) (_r *TPipeHeartbeatResp, _err error) {
-	var _args377 IDataNodeRPCServicePipeHeartbeatArgs
-	_args377.Req = req
-	var _result379 IDataNodeRPCServicePipeHeartbeatResult
-	var _meta378 thrift.ResponseMeta
-	_meta378, _err = p.Client_().Call(ctx, "pipeHeartbeat", &_args377, &_result379)
-	p.SetLastResponseMeta_(_meta378)
+	var _args391 IDataNodeRPCServicePipeHeartbeatArgs
+	_args391.Req = req
+	var _result393 IDataNodeRPCServicePipeHeartbeatResult
+	var _meta392 thrift.ResponseMeta
+	_meta392, _err = p.Client_().Call(ctx, "pipeHeartbeat", &_args391, &_result393)
+	p.SetLastResponseMeta_(_meta392)
 	if _err != nil {
 		return
 	}
-	if _ret380 := _result379.GetSuccess(); _ret380 != nil {
-		return _ret380, nil
+	if _ret394 := _result393.GetSuccess(); _ret394 != nil {
+		return _ret394, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "pipeHeartbeat failed: unknown result")
 }
@@ -22950,17 +26895,17 @@ func (p *IDataNodeRPCServiceClient) PipeHeartbeat(ctx context.Context, req *TPip
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) ExecuteCQ(ctx context.Context, req *TExecuteCQ) (_r *common.TSStatus, _err error) {
-	var _args381 IDataNodeRPCServiceExecuteCQArgs
-	_args381.Req = req
-	var _result383 IDataNodeRPCServiceExecuteCQResult
-	var _meta382 thrift.ResponseMeta
-	_meta382, _err = p.Client_().Call(ctx, "executeCQ", &_args381, &_result383)
-	p.SetLastResponseMeta_(_meta382)
+	var _args395 IDataNodeRPCServiceExecuteCQArgs
+	_args395.Req = req
+	var _result397 IDataNodeRPCServiceExecuteCQResult
+	var _meta396 thrift.ResponseMeta
+	_meta396, _err = p.Client_().Call(ctx, "executeCQ", &_args395, &_result397)
+	p.SetLastResponseMeta_(_meta396)
 	if _err != nil {
 		return
 	}
-	if _ret384 := _result383.GetSuccess(); _ret384 != nil {
-		return _ret384, nil
+	if _ret398 := _result397.GetSuccess(); _ret398 != nil {
+		return _ret398, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "executeCQ failed: unknown result")
 }
@@ -22968,17 +26913,17 @@ func (p *IDataNodeRPCServiceClient) ExecuteCQ(ctx context.Context, req *TExecute
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) DeleteModelMetrics(ctx context.Context, req *TDeleteModelMetricsReq) (_r *common.TSStatus, _err error) {
-	var _args385 IDataNodeRPCServiceDeleteModelMetricsArgs
-	_args385.Req = req
-	var _result387 IDataNodeRPCServiceDeleteModelMetricsResult
-	var _meta386 thrift.ResponseMeta
-	_meta386, _err = p.Client_().Call(ctx, "deleteModelMetrics", &_args385, &_result387)
-	p.SetLastResponseMeta_(_meta386)
+	var _args399 IDataNodeRPCServiceDeleteModelMetricsArgs
+	_args399.Req = req
+	var _result401 IDataNodeRPCServiceDeleteModelMetricsResult
+	var _meta400 thrift.ResponseMeta
+	_meta400, _err = p.Client_().Call(ctx, "deleteModelMetrics", &_args399, &_result401)
+	p.SetLastResponseMeta_(_meta400)
 	if _err != nil {
 		return
 	}
-	if _ret388 := _result387.GetSuccess(); _ret388 != nil {
-		return _ret388, nil
+	if _ret402 := _result401.GetSuccess(); _ret402 != nil {
+		return _ret402, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "deleteModelMetrics failed: unknown result")
 }
@@ -23003,73 +26948,73 @@ func (p *IDataNodeRPCServiceProcessor) ProcessorMap() map[string]thrift.TProcess
 
 func NewIDataNodeRPCServiceProcessor(handler IDataNodeRPCService) *IDataNodeRPCServiceProcessor {
 
-	self389 := &IDataNodeRPCServiceProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
-	self389.processorMap["sendFragmentInstance"] = &iDataNodeRPCServiceProcessorSendFragmentInstance{handler: handler}
-	self389.processorMap["fetchFragmentInstanceInfo"] = &iDataNodeRPCServiceProcessorFetchFragmentInstanceInfo{handler: handler}
-	self389.processorMap["cancelQuery"] = &iDataNodeRPCServiceProcessorCancelQuery{handler: handler}
-	self389.processorMap["cancelPlanFragment"] = &iDataNodeRPCServiceProcessorCancelPlanFragment{handler: handler}
-	self389.processorMap["cancelFragmentInstance"] = &iDataNodeRPCServiceProcessorCancelFragmentInstance{handler: handler}
-	self389.processorMap["killQueryInstance"] = &iDataNodeRPCServiceProcessorKillQueryInstance{handler: handler}
-	self389.processorMap["getDataNodeHeartBeat"] = &iDataNodeRPCServiceProcessorGetDataNodeHeartBeat{handler: handler}
-	self389.processorMap["setSystemStatus"] = &iDataNodeRPCServiceProcessorSetSystemStatus{handler: handler}
-	self389.processorMap["disableDataNode"] = &iDataNodeRPCServiceProcessorDisableDataNode{handler: handler}
-	self389.processorMap["stopDataNode"] = &iDataNodeRPCServiceProcessorStopDataNode{handler: handler}
-	self389.processorMap["clearCache"] = &iDataNodeRPCServiceProcessorClearCache{handler: handler}
-	self389.processorMap["loadConfiguration"] = &iDataNodeRPCServiceProcessorLoadConfiguration{handler: handler}
-	self389.processorMap["updateConfigNodeGroup"] = &iDataNodeRPCServiceProcessorUpdateConfigNodeGroup{handler: handler}
-	self389.processorMap["invalidatePartitionCache"] = &iDataNodeRPCServiceProcessorInvalidatePartitionCache{handler: handler}
-	self389.processorMap["invalidateSchemaCache"] = &iDataNodeRPCServiceProcessorInvalidateSchemaCache{handler: handler}
-	self389.processorMap["invalidatePermissionCache"] = &iDataNodeRPCServiceProcessorInvalidatePermissionCache{handler: handler}
-	self389.processorMap["setSpaceQuota"] = &iDataNodeRPCServiceProcessorSetSpaceQuota{handler: handler}
-	self389.processorMap["setThrottleQuota"] = &iDataNodeRPCServiceProcessorSetThrottleQuota{handler: handler}
-	self389.processorMap["sendBatchPlanNode"] = &iDataNodeRPCServiceProcessorSendBatchPlanNode{handler: handler}
-	self389.processorMap["sendTsFilePieceNode"] = &iDataNodeRPCServiceProcessorSendTsFilePieceNode{handler: handler}
-	self389.processorMap["sendLoadCommand"] = &iDataNodeRPCServiceProcessorSendLoadCommand{handler: handler}
-	self389.processorMap["flush"] = &iDataNodeRPCServiceProcessorFlush{handler: handler}
-	self389.processorMap["merge"] = &iDataNodeRPCServiceProcessorMerge{handler: handler}
-	self389.processorMap["settle"] = &iDataNodeRPCServiceProcessorSettle{handler: handler}
-	self389.processorMap["setTTL"] = &iDataNodeRPCServiceProcessorSetTTL{handler: handler}
-	self389.processorMap["createSchemaRegion"] = &iDataNodeRPCServiceProcessorCreateSchemaRegion{handler: handler}
-	self389.processorMap["createDataRegion"] = &iDataNodeRPCServiceProcessorCreateDataRegion{handler: handler}
-	self389.processorMap["deleteRegion"] = &iDataNodeRPCServiceProcessorDeleteRegion{handler: handler}
-	self389.processorMap["createNewRegionPeer"] = &iDataNodeRPCServiceProcessorCreateNewRegionPeer{handler: handler}
-	self389.processorMap["addRegionPeer"] = &iDataNodeRPCServiceProcessorAddRegionPeer{handler: handler}
-	self389.processorMap["removeRegionPeer"] = &iDataNodeRPCServiceProcessorRemoveRegionPeer{handler: handler}
-	self389.processorMap["deleteOldRegionPeer"] = &iDataNodeRPCServiceProcessorDeleteOldRegionPeer{handler: handler}
-	self389.processorMap["changeRegionLeader"] = &iDataNodeRPCServiceProcessorChangeRegionLeader{handler: handler}
-	self389.processorMap["updateRegionCache"] = &iDataNodeRPCServiceProcessorUpdateRegionCache{handler: handler}
-	self389.processorMap["fetchSchema"] = &iDataNodeRPCServiceProcessorFetchSchema{handler: handler}
-	self389.processorMap["constructSchemaBlackList"] = &iDataNodeRPCServiceProcessorConstructSchemaBlackList{handler: handler}
-	self389.processorMap["rollbackSchemaBlackList"] = &iDataNodeRPCServiceProcessorRollbackSchemaBlackList{handler: handler}
-	self389.processorMap["invalidateMatchedSchemaCache"] = &iDataNodeRPCServiceProcessorInvalidateMatchedSchemaCache{handler: handler}
-	self389.processorMap["fetchSchemaBlackList"] = &iDataNodeRPCServiceProcessorFetchSchemaBlackList{handler: handler}
-	self389.processorMap["deleteDataForDeleteSchema"] = &iDataNodeRPCServiceProcessorDeleteDataForDeleteSchema{handler: handler}
-	self389.processorMap["deleteTimeSeries"] = &iDataNodeRPCServiceProcessorDeleteTimeSeries{handler: handler}
-	self389.processorMap["checkTimeSeriesExistence"] = &iDataNodeRPCServiceProcessorCheckTimeSeriesExistence{handler: handler}
-	self389.processorMap["updateTemplate"] = &iDataNodeRPCServiceProcessorUpdateTemplate{handler: handler}
-	self389.processorMap["constructSchemaBlackListWithTemplate"] = &iDataNodeRPCServiceProcessorConstructSchemaBlackListWithTemplate{handler: handler}
-	self389.processorMap["rollbackSchemaBlackListWithTemplate"] = &iDataNodeRPCServiceProcessorRollbackSchemaBlackListWithTemplate{handler: handler}
-	self389.processorMap["deactivateTemplate"] = &iDataNodeRPCServiceProcessorDeactivateTemplate{handler: handler}
-	self389.processorMap["countPathsUsingTemplate"] = &iDataNodeRPCServiceProcessorCountPathsUsingTemplate{handler: handler}
-	self389.processorMap["constructViewSchemaBlackList"] = &iDataNodeRPCServiceProcessorConstructViewSchemaBlackList{handler: handler}
-	self389.processorMap["rollbackViewSchemaBlackList"] = &iDataNodeRPCServiceProcessorRollbackViewSchemaBlackList{handler: handler}
-	self389.processorMap["deleteViewSchema"] = &iDataNodeRPCServiceProcessorDeleteViewSchema{handler: handler}
-	self389.processorMap["alterView"] = &iDataNodeRPCServiceProcessorAlterView{handler: handler}
-	self389.processorMap["createFunction"] = &iDataNodeRPCServiceProcessorCreateFunction{handler: handler}
-	self389.processorMap["dropFunction"] = &iDataNodeRPCServiceProcessorDropFunction{handler: handler}
-	self389.processorMap["createTriggerInstance"] = &iDataNodeRPCServiceProcessorCreateTriggerInstance{handler: handler}
-	self389.processorMap["activeTriggerInstance"] = &iDataNodeRPCServiceProcessorActiveTriggerInstance{handler: handler}
-	self389.processorMap["inactiveTriggerInstance"] = &iDataNodeRPCServiceProcessorInactiveTriggerInstance{handler: handler}
-	self389.processorMap["dropTriggerInstance"] = &iDataNodeRPCServiceProcessorDropTriggerInstance{handler: handler}
-	self389.processorMap["updateTriggerLocation"] = &iDataNodeRPCServiceProcessorUpdateTriggerLocation{handler: handler}
-	self389.processorMap["fireTrigger"] = &iDataNodeRPCServiceProcessorFireTrigger{handler: handler}
-	self389.processorMap["createPipePlugin"] = &iDataNodeRPCServiceProcessorCreatePipePlugin{handler: handler}
-	self389.processorMap["dropPipePlugin"] = &iDataNodeRPCServiceProcessorDropPipePlugin{handler: handler}
-	self389.processorMap["pushPipeMeta"] = &iDataNodeRPCServiceProcessorPushPipeMeta{handler: handler}
-	self389.processorMap["pipeHeartbeat"] = &iDataNodeRPCServiceProcessorPipeHeartbeat{handler: handler}
-	self389.processorMap["executeCQ"] = &iDataNodeRPCServiceProcessorExecuteCQ{handler: handler}
-	self389.processorMap["deleteModelMetrics"] = &iDataNodeRPCServiceProcessorDeleteModelMetrics{handler: handler}
-	return self389
+	self403 := &IDataNodeRPCServiceProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
+	self403.processorMap["sendFragmentInstance"] = &iDataNodeRPCServiceProcessorSendFragmentInstance{handler: handler}
+	self403.processorMap["fetchFragmentInstanceInfo"] = &iDataNodeRPCServiceProcessorFetchFragmentInstanceInfo{handler: handler}
+	self403.processorMap["cancelQuery"] = &iDataNodeRPCServiceProcessorCancelQuery{handler: handler}
+	self403.processorMap["cancelPlanFragment"] = &iDataNodeRPCServiceProcessorCancelPlanFragment{handler: handler}
+	self403.processorMap["cancelFragmentInstance"] = &iDataNodeRPCServiceProcessorCancelFragmentInstance{handler: handler}
+	self403.processorMap["killQueryInstance"] = &iDataNodeRPCServiceProcessorKillQueryInstance{handler: handler}
+	self403.processorMap["getDataNodeHeartBeat"] = &iDataNodeRPCServiceProcessorGetDataNodeHeartBeat{handler: handler}
+	self403.processorMap["setSystemStatus"] = &iDataNodeRPCServiceProcessorSetSystemStatus{handler: handler}
+	self403.processorMap["disableDataNode"] = &iDataNodeRPCServiceProcessorDisableDataNode{handler: handler}
+	self403.processorMap["stopDataNode"] = &iDataNodeRPCServiceProcessorStopDataNode{handler: handler}
+	self403.processorMap["clearCache"] = &iDataNodeRPCServiceProcessorClearCache{handler: handler}
+	self403.processorMap["loadConfiguration"] = &iDataNodeRPCServiceProcessorLoadConfiguration{handler: handler}
+	self403.processorMap["updateConfigNodeGroup"] = &iDataNodeRPCServiceProcessorUpdateConfigNodeGroup{handler: handler}
+	self403.processorMap["invalidatePartitionCache"] = &iDataNodeRPCServiceProcessorInvalidatePartitionCache{handler: handler}
+	self403.processorMap["invalidateSchemaCache"] = &iDataNodeRPCServiceProcessorInvalidateSchemaCache{handler: handler}
+	self403.processorMap["invalidatePermissionCache"] = &iDataNodeRPCServiceProcessorInvalidatePermissionCache{handler: handler}
+	self403.processorMap["setSpaceQuota"] = &iDataNodeRPCServiceProcessorSetSpaceQuota{handler: handler}
+	self403.processorMap["setThrottleQuota"] = &iDataNodeRPCServiceProcessorSetThrottleQuota{handler: handler}
+	self403.processorMap["sendBatchPlanNode"] = &iDataNodeRPCServiceProcessorSendBatchPlanNode{handler: handler}
+	self403.processorMap["sendTsFilePieceNode"] = &iDataNodeRPCServiceProcessorSendTsFilePieceNode{handler: handler}
+	self403.processorMap["sendLoadCommand"] = &iDataNodeRPCServiceProcessorSendLoadCommand{handler: handler}
+	self403.processorMap["flush"] = &iDataNodeRPCServiceProcessorFlush{handler: handler}
+	self403.processorMap["merge"] = &iDataNodeRPCServiceProcessorMerge{handler: handler}
+	self403.processorMap["settle"] = &iDataNodeRPCServiceProcessorSettle{handler: handler}
+	self403.processorMap["setTTL"] = &iDataNodeRPCServiceProcessorSetTTL{handler: handler}
+	self403.processorMap["createSchemaRegion"] = &iDataNodeRPCServiceProcessorCreateSchemaRegion{handler: handler}
+	self403.processorMap["createDataRegion"] = &iDataNodeRPCServiceProcessorCreateDataRegion{handler: handler}
+	self403.processorMap["deleteRegion"] = &iDataNodeRPCServiceProcessorDeleteRegion{handler: handler}
+	self403.processorMap["createNewRegionPeer"] = &iDataNodeRPCServiceProcessorCreateNewRegionPeer{handler: handler}
+	self403.processorMap["addRegionPeer"] = &iDataNodeRPCServiceProcessorAddRegionPeer{handler: handler}
+	self403.processorMap["removeRegionPeer"] = &iDataNodeRPCServiceProcessorRemoveRegionPeer{handler: handler}
+	self403.processorMap["deleteOldRegionPeer"] = &iDataNodeRPCServiceProcessorDeleteOldRegionPeer{handler: handler}
+	self403.processorMap["changeRegionLeader"] = &iDataNodeRPCServiceProcessorChangeRegionLeader{handler: handler}
+	self403.processorMap["updateRegionCache"] = &iDataNodeRPCServiceProcessorUpdateRegionCache{handler: handler}
+	self403.processorMap["fetchSchema"] = &iDataNodeRPCServiceProcessorFetchSchema{handler: handler}
+	self403.processorMap["constructSchemaBlackList"] = &iDataNodeRPCServiceProcessorConstructSchemaBlackList{handler: handler}
+	self403.processorMap["rollbackSchemaBlackList"] = &iDataNodeRPCServiceProcessorRollbackSchemaBlackList{handler: handler}
+	self403.processorMap["invalidateMatchedSchemaCache"] = &iDataNodeRPCServiceProcessorInvalidateMatchedSchemaCache{handler: handler}
+	self403.processorMap["fetchSchemaBlackList"] = &iDataNodeRPCServiceProcessorFetchSchemaBlackList{handler: handler}
+	self403.processorMap["deleteDataForDeleteSchema"] = &iDataNodeRPCServiceProcessorDeleteDataForDeleteSchema{handler: handler}
+	self403.processorMap["deleteTimeSeries"] = &iDataNodeRPCServiceProcessorDeleteTimeSeries{handler: handler}
+	self403.processorMap["checkTimeSeriesExistence"] = &iDataNodeRPCServiceProcessorCheckTimeSeriesExistence{handler: handler}
+	self403.processorMap["updateTemplate"] = &iDataNodeRPCServiceProcessorUpdateTemplate{handler: handler}
+	self403.processorMap["constructSchemaBlackListWithTemplate"] = &iDataNodeRPCServiceProcessorConstructSchemaBlackListWithTemplate{handler: handler}
+	self403.processorMap["rollbackSchemaBlackListWithTemplate"] = &iDataNodeRPCServiceProcessorRollbackSchemaBlackListWithTemplate{handler: handler}
+	self403.processorMap["deactivateTemplate"] = &iDataNodeRPCServiceProcessorDeactivateTemplate{handler: handler}
+	self403.processorMap["countPathsUsingTemplate"] = &iDataNodeRPCServiceProcessorCountPathsUsingTemplate{handler: handler}
+	self403.processorMap["constructViewSchemaBlackList"] = &iDataNodeRPCServiceProcessorConstructViewSchemaBlackList{handler: handler}
+	self403.processorMap["rollbackViewSchemaBlackList"] = &iDataNodeRPCServiceProcessorRollbackViewSchemaBlackList{handler: handler}
+	self403.processorMap["deleteViewSchema"] = &iDataNodeRPCServiceProcessorDeleteViewSchema{handler: handler}
+	self403.processorMap["alterView"] = &iDataNodeRPCServiceProcessorAlterView{handler: handler}
+	self403.processorMap["createFunction"] = &iDataNodeRPCServiceProcessorCreateFunction{handler: handler}
+	self403.processorMap["dropFunction"] = &iDataNodeRPCServiceProcessorDropFunction{handler: handler}
+	self403.processorMap["createTriggerInstance"] = &iDataNodeRPCServiceProcessorCreateTriggerInstance{handler: handler}
+	self403.processorMap["activeTriggerInstance"] = &iDataNodeRPCServiceProcessorActiveTriggerInstance{handler: handler}
+	self403.processorMap["inactiveTriggerInstance"] = &iDataNodeRPCServiceProcessorInactiveTriggerInstance{handler: handler}
+	self403.processorMap["dropTriggerInstance"] = &iDataNodeRPCServiceProcessorDropTriggerInstance{handler: handler}
+	self403.processorMap["updateTriggerLocation"] = &iDataNodeRPCServiceProcessorUpdateTriggerLocation{handler: handler}
+	self403.processorMap["fireTrigger"] = &iDataNodeRPCServiceProcessorFireTrigger{handler: handler}
+	self403.processorMap["createPipePlugin"] = &iDataNodeRPCServiceProcessorCreatePipePlugin{handler: handler}
+	self403.processorMap["dropPipePlugin"] = &iDataNodeRPCServiceProcessorDropPipePlugin{handler: handler}
+	self403.processorMap["pushPipeMeta"] = &iDataNodeRPCServiceProcessorPushPipeMeta{handler: handler}
+	self403.processorMap["pipeHeartbeat"] = &iDataNodeRPCServiceProcessorPipeHeartbeat{handler: handler}
+	self403.processorMap["executeCQ"] = &iDataNodeRPCServiceProcessorExecuteCQ{handler: handler}
+	self403.processorMap["deleteModelMetrics"] = &iDataNodeRPCServiceProcessorDeleteModelMetrics{handler: handler}
+	return self403
 }
 
 func (p *IDataNodeRPCServiceProcessor) Process(ctx context.Context, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
@@ -23082,12 +27027,12 @@ func (p *IDataNodeRPCServiceProcessor) Process(ctx context.Context, iprot, oprot
 	}
 	iprot.Skip(ctx, thrift.STRUCT)
 	iprot.ReadMessageEnd(ctx)
-	x390 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
+	x404 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
 	oprot.WriteMessageBegin(ctx, name, thrift.EXCEPTION, seqId)
-	x390.Write(ctx, oprot)
+	x404.Write(ctx, oprot)
 	oprot.WriteMessageEnd(ctx)
 	oprot.Flush(ctx)
-	return false, x390
+	return false, x404
 }
 
 type iDataNodeRPCServiceProcessorSendFragmentInstance struct {
@@ -23095,7 +27040,7 @@ type iDataNodeRPCServiceProcessorSendFragmentInstance struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorSendFragmentInstance) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err391 thrift.TException
+	var _write_err405 thrift.TException
 	args := IDataNodeRPCServiceSendFragmentInstanceArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23152,22 +27097,22 @@ func (p *iDataNodeRPCServiceProcessorSendFragmentInstance) Process(ctx context.C
 				}
 			}
 		}
-		_exc392 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing sendFragmentInstance: "+err2.Error())
+		_exc406 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing sendFragmentInstance: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "sendFragmentInstance", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err391 = thrift.WrapTException(err2)
+			_write_err405 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc392.Write(ctx, oprot); _write_err391 == nil && err2 != nil {
-			_write_err391 = thrift.WrapTException(err2)
+		if err2 := _exc406.Write(ctx, oprot); _write_err405 == nil && err2 != nil {
+			_write_err405 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err391 == nil && err2 != nil {
-			_write_err391 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err405 == nil && err2 != nil {
+			_write_err405 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err391 == nil && err2 != nil {
-			_write_err391 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err405 == nil && err2 != nil {
+			_write_err405 = thrift.WrapTException(err2)
 		}
-		if _write_err391 != nil {
+		if _write_err405 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err391,
+				WriteError:    _write_err405,
 				EndpointError: err,
 			}
 		}
@@ -23177,20 +27122,20 @@ func (p *iDataNodeRPCServiceProcessorSendFragmentInstance) Process(ctx context.C
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "sendFragmentInstance", thrift.REPLY, seqId); err2 != nil {
-		_write_err391 = thrift.WrapTException(err2)
+		_write_err405 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err391 == nil && err2 != nil {
-		_write_err391 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err405 == nil && err2 != nil {
+		_write_err405 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err391 == nil && err2 != nil {
-		_write_err391 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err405 == nil && err2 != nil {
+		_write_err405 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err391 == nil && err2 != nil {
-		_write_err391 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err405 == nil && err2 != nil {
+		_write_err405 = thrift.WrapTException(err2)
 	}
-	if _write_err391 != nil {
+	if _write_err405 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err391,
+			WriteError:    _write_err405,
 			EndpointError: err,
 		}
 	}
@@ -23202,7 +27147,7 @@ type iDataNodeRPCServiceProcessorFetchFragmentInstanceInfo struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorFetchFragmentInstanceInfo) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err393 thrift.TException
+	var _write_err407 thrift.TException
 	args := IDataNodeRPCServiceFetchFragmentInstanceInfoArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23259,22 +27204,22 @@ func (p *iDataNodeRPCServiceProcessorFetchFragmentInstanceInfo) Process(ctx cont
 				}
 			}
 		}
-		_exc394 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchFragmentInstanceInfo: "+err2.Error())
+		_exc408 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchFragmentInstanceInfo: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "fetchFragmentInstanceInfo", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err393 = thrift.WrapTException(err2)
+			_write_err407 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc394.Write(ctx, oprot); _write_err393 == nil && err2 != nil {
-			_write_err393 = thrift.WrapTException(err2)
+		if err2 := _exc408.Write(ctx, oprot); _write_err407 == nil && err2 != nil {
+			_write_err407 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err393 == nil && err2 != nil {
-			_write_err393 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err407 == nil && err2 != nil {
+			_write_err407 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err393 == nil && err2 != nil {
-			_write_err393 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err407 == nil && err2 != nil {
+			_write_err407 = thrift.WrapTException(err2)
 		}
-		if _write_err393 != nil {
+		if _write_err407 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err393,
+				WriteError:    _write_err407,
 				EndpointError: err,
 			}
 		}
@@ -23284,20 +27229,20 @@ func (p *iDataNodeRPCServiceProcessorFetchFragmentInstanceInfo) Process(ctx cont
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "fetchFragmentInstanceInfo", thrift.REPLY, seqId); err2 != nil {
-		_write_err393 = thrift.WrapTException(err2)
+		_write_err407 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err393 == nil && err2 != nil {
-		_write_err393 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err407 == nil && err2 != nil {
+		_write_err407 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err393 == nil && err2 != nil {
-		_write_err393 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err407 == nil && err2 != nil {
+		_write_err407 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err393 == nil && err2 != nil {
-		_write_err393 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err407 == nil && err2 != nil {
+		_write_err407 = thrift.WrapTException(err2)
 	}
-	if _write_err393 != nil {
+	if _write_err407 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err393,
+			WriteError:    _write_err407,
 			EndpointError: err,
 		}
 	}
@@ -23309,7 +27254,7 @@ type iDataNodeRPCServiceProcessorCancelQuery struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorCancelQuery) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err395 thrift.TException
+	var _write_err409 thrift.TException
 	args := IDataNodeRPCServiceCancelQueryArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23366,22 +27311,22 @@ func (p *iDataNodeRPCServiceProcessorCancelQuery) Process(ctx context.Context, s
 				}
 			}
 		}
-		_exc396 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing cancelQuery: "+err2.Error())
+		_exc410 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing cancelQuery: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "cancelQuery", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err395 = thrift.WrapTException(err2)
+			_write_err409 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc396.Write(ctx, oprot); _write_err395 == nil && err2 != nil {
-			_write_err395 = thrift.WrapTException(err2)
+		if err2 := _exc410.Write(ctx, oprot); _write_err409 == nil && err2 != nil {
+			_write_err409 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err395 == nil && err2 != nil {
-			_write_err395 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err409 == nil && err2 != nil {
+			_write_err409 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err395 == nil && err2 != nil {
-			_write_err395 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err409 == nil && err2 != nil {
+			_write_err409 = thrift.WrapTException(err2)
 		}
-		if _write_err395 != nil {
+		if _write_err409 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err395,
+				WriteError:    _write_err409,
 				EndpointError: err,
 			}
 		}
@@ -23391,20 +27336,20 @@ func (p *iDataNodeRPCServiceProcessorCancelQuery) Process(ctx context.Context, s
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "cancelQuery", thrift.REPLY, seqId); err2 != nil {
-		_write_err395 = thrift.WrapTException(err2)
+		_write_err409 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err395 == nil && err2 != nil {
-		_write_err395 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err409 == nil && err2 != nil {
+		_write_err409 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err395 == nil && err2 != nil {
-		_write_err395 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err409 == nil && err2 != nil {
+		_write_err409 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err395 == nil && err2 != nil {
-		_write_err395 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err409 == nil && err2 != nil {
+		_write_err409 = thrift.WrapTException(err2)
 	}
-	if _write_err395 != nil {
+	if _write_err409 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err395,
+			WriteError:    _write_err409,
 			EndpointError: err,
 		}
 	}
@@ -23416,7 +27361,7 @@ type iDataNodeRPCServiceProcessorCancelPlanFragment struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorCancelPlanFragment) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err397 thrift.TException
+	var _write_err411 thrift.TException
 	args := IDataNodeRPCServiceCancelPlanFragmentArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23473,22 +27418,22 @@ func (p *iDataNodeRPCServiceProcessorCancelPlanFragment) Process(ctx context.Con
 				}
 			}
 		}
-		_exc398 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing cancelPlanFragment: "+err2.Error())
+		_exc412 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing cancelPlanFragment: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "cancelPlanFragment", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err397 = thrift.WrapTException(err2)
+			_write_err411 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc398.Write(ctx, oprot); _write_err397 == nil && err2 != nil {
-			_write_err397 = thrift.WrapTException(err2)
+		if err2 := _exc412.Write(ctx, oprot); _write_err411 == nil && err2 != nil {
+			_write_err411 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err397 == nil && err2 != nil {
-			_write_err397 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err411 == nil && err2 != nil {
+			_write_err411 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err397 == nil && err2 != nil {
-			_write_err397 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err411 == nil && err2 != nil {
+			_write_err411 = thrift.WrapTException(err2)
 		}
-		if _write_err397 != nil {
+		if _write_err411 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err397,
+				WriteError:    _write_err411,
 				EndpointError: err,
 			}
 		}
@@ -23498,20 +27443,20 @@ func (p *iDataNodeRPCServiceProcessorCancelPlanFragment) Process(ctx context.Con
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "cancelPlanFragment", thrift.REPLY, seqId); err2 != nil {
-		_write_err397 = thrift.WrapTException(err2)
+		_write_err411 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err397 == nil && err2 != nil {
-		_write_err397 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err411 == nil && err2 != nil {
+		_write_err411 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err397 == nil && err2 != nil {
-		_write_err397 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err411 == nil && err2 != nil {
+		_write_err411 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err397 == nil && err2 != nil {
-		_write_err397 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err411 == nil && err2 != nil {
+		_write_err411 = thrift.WrapTException(err2)
 	}
-	if _write_err397 != nil {
+	if _write_err411 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err397,
+			WriteError:    _write_err411,
 			EndpointError: err,
 		}
 	}
@@ -23523,7 +27468,7 @@ type iDataNodeRPCServiceProcessorCancelFragmentInstance struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorCancelFragmentInstance) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err399 thrift.TException
+	var _write_err413 thrift.TException
 	args := IDataNodeRPCServiceCancelFragmentInstanceArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23580,22 +27525,22 @@ func (p *iDataNodeRPCServiceProcessorCancelFragmentInstance) Process(ctx context
 				}
 			}
 		}
-		_exc400 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing cancelFragmentInstance: "+err2.Error())
+		_exc414 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing cancelFragmentInstance: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "cancelFragmentInstance", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err399 = thrift.WrapTException(err2)
+			_write_err413 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc400.Write(ctx, oprot); _write_err399 == nil && err2 != nil {
-			_write_err399 = thrift.WrapTException(err2)
+		if err2 := _exc414.Write(ctx, oprot); _write_err413 == nil && err2 != nil {
+			_write_err413 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err399 == nil && err2 != nil {
-			_write_err399 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err413 == nil && err2 != nil {
+			_write_err413 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err399 == nil && err2 != nil {
-			_write_err399 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err413 == nil && err2 != nil {
+			_write_err413 = thrift.WrapTException(err2)
 		}
-		if _write_err399 != nil {
+		if _write_err413 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err399,
+				WriteError:    _write_err413,
 				EndpointError: err,
 			}
 		}
@@ -23605,20 +27550,20 @@ func (p *iDataNodeRPCServiceProcessorCancelFragmentInstance) Process(ctx context
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "cancelFragmentInstance", thrift.REPLY, seqId); err2 != nil {
-		_write_err399 = thrift.WrapTException(err2)
+		_write_err413 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err399 == nil && err2 != nil {
-		_write_err399 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err413 == nil && err2 != nil {
+		_write_err413 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err399 == nil && err2 != nil {
-		_write_err399 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err413 == nil && err2 != nil {
+		_write_err413 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err399 == nil && err2 != nil {
-		_write_err399 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err413 == nil && err2 != nil {
+		_write_err413 = thrift.WrapTException(err2)
 	}
-	if _write_err399 != nil {
+	if _write_err413 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err399,
+			WriteError:    _write_err413,
 			EndpointError: err,
 		}
 	}
@@ -23630,7 +27575,7 @@ type iDataNodeRPCServiceProcessorKillQueryInstance struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorKillQueryInstance) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err401 thrift.TException
+	var _write_err415 thrift.TException
 	args := IDataNodeRPCServiceKillQueryInstanceArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23687,22 +27632,22 @@ func (p *iDataNodeRPCServiceProcessorKillQueryInstance) Process(ctx context.Cont
 				}
 			}
 		}
-		_exc402 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killQueryInstance: "+err2.Error())
+		_exc416 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killQueryInstance: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "killQueryInstance", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err401 = thrift.WrapTException(err2)
+			_write_err415 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc402.Write(ctx, oprot); _write_err401 == nil && err2 != nil {
-			_write_err401 = thrift.WrapTException(err2)
+		if err2 := _exc416.Write(ctx, oprot); _write_err415 == nil && err2 != nil {
+			_write_err415 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err401 == nil && err2 != nil {
-			_write_err401 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err415 == nil && err2 != nil {
+			_write_err415 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err401 == nil && err2 != nil {
-			_write_err401 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err415 == nil && err2 != nil {
+			_write_err415 = thrift.WrapTException(err2)
 		}
-		if _write_err401 != nil {
+		if _write_err415 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err401,
+				WriteError:    _write_err415,
 				EndpointError: err,
 			}
 		}
@@ -23712,20 +27657,20 @@ func (p *iDataNodeRPCServiceProcessorKillQueryInstance) Process(ctx context.Cont
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "killQueryInstance", thrift.REPLY, seqId); err2 != nil {
-		_write_err401 = thrift.WrapTException(err2)
+		_write_err415 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err401 == nil && err2 != nil {
-		_write_err401 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err415 == nil && err2 != nil {
+		_write_err415 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err401 == nil && err2 != nil {
-		_write_err401 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err415 == nil && err2 != nil {
+		_write_err415 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err401 == nil && err2 != nil {
-		_write_err401 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err415 == nil && err2 != nil {
+		_write_err415 = thrift.WrapTException(err2)
 	}
-	if _write_err401 != nil {
+	if _write_err415 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err401,
+			WriteError:    _write_err415,
 			EndpointError: err,
 		}
 	}
@@ -23737,7 +27682,7 @@ type iDataNodeRPCServiceProcessorGetDataNodeHeartBeat struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorGetDataNodeHeartBeat) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err403 thrift.TException
+	var _write_err417 thrift.TException
 	args := IDataNodeRPCServiceGetDataNodeHeartBeatArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23794,22 +27739,22 @@ func (p *iDataNodeRPCServiceProcessorGetDataNodeHeartBeat) Process(ctx context.C
 				}
 			}
 		}
-		_exc404 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getDataNodeHeartBeat: "+err2.Error())
+		_exc418 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getDataNodeHeartBeat: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "getDataNodeHeartBeat", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err403 = thrift.WrapTException(err2)
+			_write_err417 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc404.Write(ctx, oprot); _write_err403 == nil && err2 != nil {
-			_write_err403 = thrift.WrapTException(err2)
+		if err2 := _exc418.Write(ctx, oprot); _write_err417 == nil && err2 != nil {
+			_write_err417 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err403 == nil && err2 != nil {
-			_write_err403 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err417 == nil && err2 != nil {
+			_write_err417 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err403 == nil && err2 != nil {
-			_write_err403 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err417 == nil && err2 != nil {
+			_write_err417 = thrift.WrapTException(err2)
 		}
-		if _write_err403 != nil {
+		if _write_err417 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err403,
+				WriteError:    _write_err417,
 				EndpointError: err,
 			}
 		}
@@ -23819,20 +27764,20 @@ func (p *iDataNodeRPCServiceProcessorGetDataNodeHeartBeat) Process(ctx context.C
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getDataNodeHeartBeat", thrift.REPLY, seqId); err2 != nil {
-		_write_err403 = thrift.WrapTException(err2)
+		_write_err417 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err403 == nil && err2 != nil {
-		_write_err403 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err417 == nil && err2 != nil {
+		_write_err417 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err403 == nil && err2 != nil {
-		_write_err403 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err417 == nil && err2 != nil {
+		_write_err417 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err403 == nil && err2 != nil {
-		_write_err403 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err417 == nil && err2 != nil {
+		_write_err417 = thrift.WrapTException(err2)
 	}
-	if _write_err403 != nil {
+	if _write_err417 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err403,
+			WriteError:    _write_err417,
 			EndpointError: err,
 		}
 	}
@@ -23844,7 +27789,7 @@ type iDataNodeRPCServiceProcessorSetSystemStatus struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorSetSystemStatus) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err405 thrift.TException
+	var _write_err419 thrift.TException
 	args := IDataNodeRPCServiceSetSystemStatusArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23901,22 +27846,22 @@ func (p *iDataNodeRPCServiceProcessorSetSystemStatus) Process(ctx context.Contex
 				}
 			}
 		}
-		_exc406 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setSystemStatus: "+err2.Error())
+		_exc420 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setSystemStatus: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "setSystemStatus", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err405 = thrift.WrapTException(err2)
+			_write_err419 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc406.Write(ctx, oprot); _write_err405 == nil && err2 != nil {
-			_write_err405 = thrift.WrapTException(err2)
+		if err2 := _exc420.Write(ctx, oprot); _write_err419 == nil && err2 != nil {
+			_write_err419 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err405 == nil && err2 != nil {
-			_write_err405 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err419 == nil && err2 != nil {
+			_write_err419 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err405 == nil && err2 != nil {
-			_write_err405 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err419 == nil && err2 != nil {
+			_write_err419 = thrift.WrapTException(err2)
 		}
-		if _write_err405 != nil {
+		if _write_err419 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err405,
+				WriteError:    _write_err419,
 				EndpointError: err,
 			}
 		}
@@ -23926,20 +27871,20 @@ func (p *iDataNodeRPCServiceProcessorSetSystemStatus) Process(ctx context.Contex
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "setSystemStatus", thrift.REPLY, seqId); err2 != nil {
-		_write_err405 = thrift.WrapTException(err2)
+		_write_err419 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err405 == nil && err2 != nil {
-		_write_err405 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err419 == nil && err2 != nil {
+		_write_err419 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err405 == nil && err2 != nil {
-		_write_err405 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err419 == nil && err2 != nil {
+		_write_err419 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err405 == nil && err2 != nil {
-		_write_err405 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err419 == nil && err2 != nil {
+		_write_err419 = thrift.WrapTException(err2)
 	}
-	if _write_err405 != nil {
+	if _write_err419 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err405,
+			WriteError:    _write_err419,
 			EndpointError: err,
 		}
 	}
@@ -23951,7 +27896,7 @@ type iDataNodeRPCServiceProcessorDisableDataNode struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorDisableDataNode) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err407 thrift.TException
+	var _write_err421 thrift.TException
 	args := IDataNodeRPCServiceDisableDataNodeArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24008,22 +27953,22 @@ func (p *iDataNodeRPCServiceProcessorDisableDataNode) Process(ctx context.Contex
 				}
 			}
 		}
-		_exc408 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing disableDataNode: "+err2.Error())
+		_exc422 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing disableDataNode: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "disableDataNode", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err407 = thrift.WrapTException(err2)
+			_write_err421 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc408.Write(ctx, oprot); _write_err407 == nil && err2 != nil {
-			_write_err407 = thrift.WrapTException(err2)
+		if err2 := _exc422.Write(ctx, oprot); _write_err421 == nil && err2 != nil {
+			_write_err421 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err407 == nil && err2 != nil {
-			_write_err407 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err421 == nil && err2 != nil {
+			_write_err421 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err407 == nil && err2 != nil {
-			_write_err407 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err421 == nil && err2 != nil {
+			_write_err421 = thrift.WrapTException(err2)
 		}
-		if _write_err407 != nil {
+		if _write_err421 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err407,
+				WriteError:    _write_err421,
 				EndpointError: err,
 			}
 		}
@@ -24033,20 +27978,20 @@ func (p *iDataNodeRPCServiceProcessorDisableDataNode) Process(ctx context.Contex
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "disableDataNode", thrift.REPLY, seqId); err2 != nil {
-		_write_err407 = thrift.WrapTException(err2)
+		_write_err421 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err407 == nil && err2 != nil {
-		_write_err407 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err421 == nil && err2 != nil {
+		_write_err421 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err407 == nil && err2 != nil {
-		_write_err407 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err421 == nil && err2 != nil {
+		_write_err421 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err407 == nil && err2 != nil {
-		_write_err407 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err421 == nil && err2 != nil {
+		_write_err421 = thrift.WrapTException(err2)
 	}
-	if _write_err407 != nil {
+	if _write_err421 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err407,
+			WriteError:    _write_err421,
 			EndpointError: err,
 		}
 	}
@@ -24058,7 +28003,7 @@ type iDataNodeRPCServiceProcessorStopDataNode struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorStopDataNode) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err409 thrift.TException
+	var _write_err423 thrift.TException
 	args := IDataNodeRPCServiceStopDataNodeArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24115,22 +28060,22 @@ func (p *iDataNodeRPCServiceProcessorStopDataNode) Process(ctx context.Context, 
 				}
 			}
 		}
-		_exc410 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing stopDataNode: "+err2.Error())
+		_exc424 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing stopDataNode: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "stopDataNode", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err409 = thrift.WrapTException(err2)
+			_write_err423 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc410.Write(ctx, oprot); _write_err409 == nil && err2 != nil {
-			_write_err409 = thrift.WrapTException(err2)
+		if err2 := _exc424.Write(ctx, oprot); _write_err423 == nil && err2 != nil {
+			_write_err423 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err409 == nil && err2 != nil {
-			_write_err409 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err423 == nil && err2 != nil {
+			_write_err423 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err409 == nil && err2 != nil {
-			_write_err409 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err423 == nil && err2 != nil {
+			_write_err423 = thrift.WrapTException(err2)
 		}
-		if _write_err409 != nil {
+		if _write_err423 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err409,
+				WriteError:    _write_err423,
 				EndpointError: err,
 			}
 		}
@@ -24140,20 +28085,20 @@ func (p *iDataNodeRPCServiceProcessorStopDataNode) Process(ctx context.Context, 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "stopDataNode", thrift.REPLY, seqId); err2 != nil {
-		_write_err409 = thrift.WrapTException(err2)
+		_write_err423 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err409 == nil && err2 != nil {
-		_write_err409 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err423 == nil && err2 != nil {
+		_write_err423 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err409 == nil && err2 != nil {
-		_write_err409 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err423 == nil && err2 != nil {
+		_write_err423 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err409 == nil && err2 != nil {
-		_write_err409 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err423 == nil && err2 != nil {
+		_write_err423 = thrift.WrapTException(err2)
 	}
-	if _write_err409 != nil {
+	if _write_err423 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err409,
+			WriteError:    _write_err423,
 			EndpointError: err,
 		}
 	}
@@ -24165,7 +28110,7 @@ type iDataNodeRPCServiceProcessorClearCache struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorClearCache) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err411 thrift.TException
+	var _write_err425 thrift.TException
 	args := IDataNodeRPCServiceClearCacheArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24222,22 +28167,22 @@ func (p *iDataNodeRPCServiceProcessorClearCache) Process(ctx context.Context, se
 				}
 			}
 		}
-		_exc412 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing clearCache: "+err2.Error())
+		_exc426 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing clearCache: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "clearCache", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err411 = thrift.WrapTException(err2)
+			_write_err425 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc412.Write(ctx, oprot); _write_err411 == nil && err2 != nil {
-			_write_err411 = thrift.WrapTException(err2)
+		if err2 := _exc426.Write(ctx, oprot); _write_err425 == nil && err2 != nil {
+			_write_err425 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err411 == nil && err2 != nil {
-			_write_err411 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err425 == nil && err2 != nil {
+			_write_err425 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err411 == nil && err2 != nil {
-			_write_err411 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err425 == nil && err2 != nil {
+			_write_err425 = thrift.WrapTException(err2)
 		}
-		if _write_err411 != nil {
+		if _write_err425 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err411,
+				WriteError:    _write_err425,
 				EndpointError: err,
 			}
 		}
@@ -24247,20 +28192,20 @@ func (p *iDataNodeRPCServiceProcessorClearCache) Process(ctx context.Context, se
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "clearCache", thrift.REPLY, seqId); err2 != nil {
-		_write_err411 = thrift.WrapTException(err2)
+		_write_err425 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err411 == nil && err2 != nil {
-		_write_err411 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err425 == nil && err2 != nil {
+		_write_err425 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err411 == nil && err2 != nil {
-		_write_err411 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err425 == nil && err2 != nil {
+		_write_err425 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err411 == nil && err2 != nil {
-		_write_err411 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err425 == nil && err2 != nil {
+		_write_err425 = thrift.WrapTException(err2)
 	}
-	if _write_err411 != nil {
+	if _write_err425 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err411,
+			WriteError:    _write_err425,
 			EndpointError: err,
 		}
 	}
@@ -24272,7 +28217,7 @@ type iDataNodeRPCServiceProcessorLoadConfiguration struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorLoadConfiguration) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err413 thrift.TException
+	var _write_err427 thrift.TException
 	args := IDataNodeRPCServiceLoadConfigurationArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24329,22 +28274,22 @@ func (p *iDataNodeRPCServiceProcessorLoadConfiguration) Process(ctx context.Cont
 				}
 			}
 		}
-		_exc414 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing loadConfiguration: "+err2.Error())
+		_exc428 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing loadConfiguration: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "loadConfiguration", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err413 = thrift.WrapTException(err2)
+			_write_err427 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc414.Write(ctx, oprot); _write_err413 == nil && err2 != nil {
-			_write_err413 = thrift.WrapTException(err2)
+		if err2 := _exc428.Write(ctx, oprot); _write_err427 == nil && err2 != nil {
+			_write_err427 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err413 == nil && err2 != nil {
-			_write_err413 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err427 == nil && err2 != nil {
+			_write_err427 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err413 == nil && err2 != nil {
-			_write_err413 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err427 == nil && err2 != nil {
+			_write_err427 = thrift.WrapTException(err2)
 		}
-		if _write_err413 != nil {
+		if _write_err427 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err413,
+				WriteError:    _write_err427,
 				EndpointError: err,
 			}
 		}
@@ -24354,20 +28299,20 @@ func (p *iDataNodeRPCServiceProcessorLoadConfiguration) Process(ctx context.Cont
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "loadConfiguration", thrift.REPLY, seqId); err2 != nil {
-		_write_err413 = thrift.WrapTException(err2)
+		_write_err427 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err413 == nil && err2 != nil {
-		_write_err413 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err427 == nil && err2 != nil {
+		_write_err427 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err413 == nil && err2 != nil {
-		_write_err413 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err427 == nil && err2 != nil {
+		_write_err427 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err413 == nil && err2 != nil {
-		_write_err413 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err427 == nil && err2 != nil {
+		_write_err427 = thrift.WrapTException(err2)
 	}
-	if _write_err413 != nil {
+	if _write_err427 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err413,
+			WriteError:    _write_err427,
 			EndpointError: err,
 		}
 	}
@@ -24379,7 +28324,7 @@ type iDataNodeRPCServiceProcessorUpdateConfigNodeGroup struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorUpdateConfigNodeGroup) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err415 thrift.TException
+	var _write_err429 thrift.TException
 	args := IDataNodeRPCServiceUpdateConfigNodeGroupArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24436,22 +28381,22 @@ func (p *iDataNodeRPCServiceProcessorUpdateConfigNodeGroup) Process(ctx context.
 				}
 			}
 		}
-		_exc416 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing updateConfigNodeGroup: "+err2.Error())
+		_exc430 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing updateConfigNodeGroup: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "updateConfigNodeGroup", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err415 = thrift.WrapTException(err2)
+			_write_err429 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc416.Write(ctx, oprot); _write_err415 == nil && err2 != nil {
-			_write_err415 = thrift.WrapTException(err2)
+		if err2 := _exc430.Write(ctx, oprot); _write_err429 == nil && err2 != nil {
+			_write_err429 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err415 == nil && err2 != nil {
-			_write_err415 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err429 == nil && err2 != nil {
+			_write_err429 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err415 == nil && err2 != nil {
-			_write_err415 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err429 == nil && err2 != nil {
+			_write_err429 = thrift.WrapTException(err2)
 		}
-		if _write_err415 != nil {
+		if _write_err429 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err415,
+				WriteError:    _write_err429,
 				EndpointError: err,
 			}
 		}
@@ -24461,20 +28406,20 @@ func (p *iDataNodeRPCServiceProcessorUpdateConfigNodeGroup) Process(ctx context.
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "updateConfigNodeGroup", thrift.REPLY, seqId); err2 != nil {
-		_write_err415 = thrift.WrapTException(err2)
+		_write_err429 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err415 == nil && err2 != nil {
-		_write_err415 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err429 == nil && err2 != nil {
+		_write_err429 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err415 == nil && err2 != nil {
-		_write_err415 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err429 == nil && err2 != nil {
+		_write_err429 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err415 == nil && err2 != nil {
-		_write_err415 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err429 == nil && err2 != nil {
+		_write_err429 = thrift.WrapTException(err2)
 	}
-	if _write_err415 != nil {
+	if _write_err429 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err415,
+			WriteError:    _write_err429,
 			EndpointError: err,
 		}
 	}
@@ -24486,7 +28431,7 @@ type iDataNodeRPCServiceProcessorInvalidatePartitionCache struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorInvalidatePartitionCache) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err417 thrift.TException
+	var _write_err431 thrift.TException
 	args := IDataNodeRPCServiceInvalidatePartitionCacheArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24543,22 +28488,22 @@ func (p *iDataNodeRPCServiceProcessorInvalidatePartitionCache) Process(ctx conte
 				}
 			}
 		}
-		_exc418 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing invalidatePartitionCache: "+err2.Error())
+		_exc432 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing invalidatePartitionCache: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "invalidatePartitionCache", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err417 = thrift.WrapTException(err2)
+			_write_err431 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc418.Write(ctx, oprot); _write_err417 == nil && err2 != nil {
-			_write_err417 = thrift.WrapTException(err2)
+		if err2 := _exc432.Write(ctx, oprot); _write_err431 == nil && err2 != nil {
+			_write_err431 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err417 == nil && err2 != nil {
-			_write_err417 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err431 == nil && err2 != nil {
+			_write_err431 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err417 == nil && err2 != nil {
-			_write_err417 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err431 == nil && err2 != nil {
+			_write_err431 = thrift.WrapTException(err2)
 		}
-		if _write_err417 != nil {
+		if _write_err431 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err417,
+				WriteError:    _write_err431,
 				EndpointError: err,
 			}
 		}
@@ -24568,20 +28513,20 @@ func (p *iDataNodeRPCServiceProcessorInvalidatePartitionCache) Process(ctx conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "invalidatePartitionCache", thrift.REPLY, seqId); err2 != nil {
-		_write_err417 = thrift.WrapTException(err2)
+		_write_err431 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err417 == nil && err2 != nil {
-		_write_err417 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err431 == nil && err2 != nil {
+		_write_err431 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err417 == nil && err2 != nil {
-		_write_err417 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err431 == nil && err2 != nil {
+		_write_err431 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err417 == nil && err2 != nil {
-		_write_err417 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err431 == nil && err2 != nil {
+		_write_err431 = thrift.WrapTException(err2)
 	}
-	if _write_err417 != nil {
+	if _write_err431 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err417,
+			WriteError:    _write_err431,
 			EndpointError: err,
 		}
 	}
@@ -24593,7 +28538,7 @@ type iDataNodeRPCServiceProcessorInvalidateSchemaCache struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorInvalidateSchemaCache) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err419 thrift.TException
+	var _write_err433 thrift.TException
 	args := IDataNodeRPCServiceInvalidateSchemaCacheArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24650,22 +28595,22 @@ func (p *iDataNodeRPCServiceProcessorInvalidateSchemaCache) Process(ctx context.
 				}
 			}
 		}
-		_exc420 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing invalidateSchemaCache: "+err2.Error())
+		_exc434 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing invalidateSchemaCache: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "invalidateSchemaCache", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err419 = thrift.WrapTException(err2)
+			_write_err433 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc420.Write(ctx, oprot); _write_err419 == nil && err2 != nil {
-			_write_err419 = thrift.WrapTException(err2)
+		if err2 := _exc434.Write(ctx, oprot); _write_err433 == nil && err2 != nil {
+			_write_err433 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err419 == nil && err2 != nil {
-			_write_err419 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err433 == nil && err2 != nil {
+			_write_err433 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err419 == nil && err2 != nil {
-			_write_err419 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err433 == nil && err2 != nil {
+			_write_err433 = thrift.WrapTException(err2)
 		}
-		if _write_err419 != nil {
+		if _write_err433 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err419,
+				WriteError:    _write_err433,
 				EndpointError: err,
 			}
 		}
@@ -24675,20 +28620,20 @@ func (p *iDataNodeRPCServiceProcessorInvalidateSchemaCache) Process(ctx context.
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "invalidateSchemaCache", thrift.REPLY, seqId); err2 != nil {
-		_write_err419 = thrift.WrapTException(err2)
+		_write_err433 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err419 == nil && err2 != nil {
-		_write_err419 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err433 == nil && err2 != nil {
+		_write_err433 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err419 == nil && err2 != nil {
-		_write_err419 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err433 == nil && err2 != nil {
+		_write_err433 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err419 == nil && err2 != nil {
-		_write_err419 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err433 == nil && err2 != nil {
+		_write_err433 = thrift.WrapTException(err2)
 	}
-	if _write_err419 != nil {
+	if _write_err433 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err419,
+			WriteError:    _write_err433,
 			EndpointError: err,
 		}
 	}
@@ -24700,7 +28645,7 @@ type iDataNodeRPCServiceProcessorInvalidatePermissionCache struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorInvalidatePermissionCache) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err421 thrift.TException
+	var _write_err435 thrift.TException
 	args := IDataNodeRPCServiceInvalidatePermissionCacheArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24757,22 +28702,22 @@ func (p *iDataNodeRPCServiceProcessorInvalidatePermissionCache) Process(ctx cont
 				}
 			}
 		}
-		_exc422 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing invalidatePermissionCache: "+err2.Error())
+		_exc436 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing invalidatePermissionCache: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "invalidatePermissionCache", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err421 = thrift.WrapTException(err2)
+			_write_err435 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc422.Write(ctx, oprot); _write_err421 == nil && err2 != nil {
-			_write_err421 = thrift.WrapTException(err2)
+		if err2 := _exc436.Write(ctx, oprot); _write_err435 == nil && err2 != nil {
+			_write_err435 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err421 == nil && err2 != nil {
-			_write_err421 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err435 == nil && err2 != nil {
+			_write_err435 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err421 == nil && err2 != nil {
-			_write_err421 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err435 == nil && err2 != nil {
+			_write_err435 = thrift.WrapTException(err2)
 		}
-		if _write_err421 != nil {
+		if _write_err435 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err421,
+				WriteError:    _write_err435,
 				EndpointError: err,
 			}
 		}
@@ -24782,20 +28727,20 @@ func (p *iDataNodeRPCServiceProcessorInvalidatePermissionCache) Process(ctx cont
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "invalidatePermissionCache", thrift.REPLY, seqId); err2 != nil {
-		_write_err421 = thrift.WrapTException(err2)
+		_write_err435 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err421 == nil && err2 != nil {
-		_write_err421 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err435 == nil && err2 != nil {
+		_write_err435 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err421 == nil && err2 != nil {
-		_write_err421 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err435 == nil && err2 != nil {
+		_write_err435 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err421 == nil && err2 != nil {
-		_write_err421 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err435 == nil && err2 != nil {
+		_write_err435 = thrift.WrapTException(err2)
 	}
-	if _write_err421 != nil {
+	if _write_err435 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err421,
+			WriteError:    _write_err435,
 			EndpointError: err,
 		}
 	}
@@ -24807,7 +28752,7 @@ type iDataNodeRPCServiceProcessorSetSpaceQuota struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorSetSpaceQuota) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err423 thrift.TException
+	var _write_err437 thrift.TException
 	args := IDataNodeRPCServiceSetSpaceQuotaArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24864,22 +28809,22 @@ func (p *iDataNodeRPCServiceProcessorSetSpaceQuota) Process(ctx context.Context,
 				}
 			}
 		}
-		_exc424 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setSpaceQuota: "+err2.Error())
+		_exc438 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setSpaceQuota: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "setSpaceQuota", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err423 = thrift.WrapTException(err2)
+			_write_err437 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc424.Write(ctx, oprot); _write_err423 == nil && err2 != nil {
-			_write_err423 = thrift.WrapTException(err2)
+		if err2 := _exc438.Write(ctx, oprot); _write_err437 == nil && err2 != nil {
+			_write_err437 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err423 == nil && err2 != nil {
-			_write_err423 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err437 == nil && err2 != nil {
+			_write_err437 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err423 == nil && err2 != nil {
-			_write_err423 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err437 == nil && err2 != nil {
+			_write_err437 = thrift.WrapTException(err2)
 		}
-		if _write_err423 != nil {
+		if _write_err437 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err423,
+				WriteError:    _write_err437,
 				EndpointError: err,
 			}
 		}
@@ -24889,20 +28834,20 @@ func (p *iDataNodeRPCServiceProcessorSetSpaceQuota) Process(ctx context.Context,
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "setSpaceQuota", thrift.REPLY, seqId); err2 != nil {
-		_write_err423 = thrift.WrapTException(err2)
+		_write_err437 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err423 == nil && err2 != nil {
-		_write_err423 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err437 == nil && err2 != nil {
+		_write_err437 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err423 == nil && err2 != nil {
-		_write_err423 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err437 == nil && err2 != nil {
+		_write_err437 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err423 == nil && err2 != nil {
-		_write_err423 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err437 == nil && err2 != nil {
+		_write_err437 = thrift.WrapTException(err2)
 	}
-	if _write_err423 != nil {
+	if _write_err437 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err423,
+			WriteError:    _write_err437,
 			EndpointError: err,
 		}
 	}
@@ -24914,7 +28859,7 @@ type iDataNodeRPCServiceProcessorSetThrottleQuota struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorSetThrottleQuota) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err425 thrift.TException
+	var _write_err439 thrift.TException
 	args := IDataNodeRPCServiceSetThrottleQuotaArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24971,22 +28916,22 @@ func (p *iDataNodeRPCServiceProcessorSetThrottleQuota) Process(ctx context.Conte
 				}
 			}
 		}
-		_exc426 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setThrottleQuota: "+err2.Error())
+		_exc440 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setThrottleQuota: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "setThrottleQuota", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err425 = thrift.WrapTException(err2)
+			_write_err439 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc426.Write(ctx, oprot); _write_err425 == nil && err2 != nil {
-			_write_err425 = thrift.WrapTException(err2)
+		if err2 := _exc440.Write(ctx, oprot); _write_err439 == nil && err2 != nil {
+			_write_err439 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err425 == nil && err2 != nil {
-			_write_err425 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err439 == nil && err2 != nil {
+			_write_err439 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err425 == nil && err2 != nil {
-			_write_err425 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err439 == nil && err2 != nil {
+			_write_err439 = thrift.WrapTException(err2)
 		}
-		if _write_err425 != nil {
+		if _write_err439 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err425,
+				WriteError:    _write_err439,
 				EndpointError: err,
 			}
 		}
@@ -24996,20 +28941,20 @@ func (p *iDataNodeRPCServiceProcessorSetThrottleQuota) Process(ctx context.Conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "setThrottleQuota", thrift.REPLY, seqId); err2 != nil {
-		_write_err425 = thrift.WrapTException(err2)
+		_write_err439 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err425 == nil && err2 != nil {
-		_write_err425 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err439 == nil && err2 != nil {
+		_write_err439 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err425 == nil && err2 != nil {
-		_write_err425 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err439 == nil && err2 != nil {
+		_write_err439 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err425 == nil && err2 != nil {
-		_write_err425 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err439 == nil && err2 != nil {
+		_write_err439 = thrift.WrapTException(err2)
 	}
-	if _write_err425 != nil {
+	if _write_err439 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err425,
+			WriteError:    _write_err439,
 			EndpointError: err,
 		}
 	}
@@ -25021,7 +28966,7 @@ type iDataNodeRPCServiceProcessorSendBatchPlanNode struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorSendBatchPlanNode) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err427 thrift.TException
+	var _write_err441 thrift.TException
 	args := IDataNodeRPCServiceSendBatchPlanNodeArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25078,22 +29023,22 @@ func (p *iDataNodeRPCServiceProcessorSendBatchPlanNode) Process(ctx context.Cont
 				}
 			}
 		}
-		_exc428 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing sendBatchPlanNode: "+err2.Error())
+		_exc442 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing sendBatchPlanNode: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "sendBatchPlanNode", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err427 = thrift.WrapTException(err2)
+			_write_err441 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc428.Write(ctx, oprot); _write_err427 == nil && err2 != nil {
-			_write_err427 = thrift.WrapTException(err2)
+		if err2 := _exc442.Write(ctx, oprot); _write_err441 == nil && err2 != nil {
+			_write_err441 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err427 == nil && err2 != nil {
-			_write_err427 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err441 == nil && err2 != nil {
+			_write_err441 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err427 == nil && err2 != nil {
-			_write_err427 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err441 == nil && err2 != nil {
+			_write_err441 = thrift.WrapTException(err2)
 		}
-		if _write_err427 != nil {
+		if _write_err441 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err427,
+				WriteError:    _write_err441,
 				EndpointError: err,
 			}
 		}
@@ -25103,20 +29048,20 @@ func (p *iDataNodeRPCServiceProcessorSendBatchPlanNode) Process(ctx context.Cont
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "sendBatchPlanNode", thrift.REPLY, seqId); err2 != nil {
-		_write_err427 = thrift.WrapTException(err2)
+		_write_err441 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err427 == nil && err2 != nil {
-		_write_err427 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err441 == nil && err2 != nil {
+		_write_err441 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err427 == nil && err2 != nil {
-		_write_err427 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err441 == nil && err2 != nil {
+		_write_err441 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err427 == nil && err2 != nil {
-		_write_err427 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err441 == nil && err2 != nil {
+		_write_err441 = thrift.WrapTException(err2)
 	}
-	if _write_err427 != nil {
+	if _write_err441 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err427,
+			WriteError:    _write_err441,
 			EndpointError: err,
 		}
 	}
@@ -25128,7 +29073,7 @@ type iDataNodeRPCServiceProcessorSendTsFilePieceNode struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorSendTsFilePieceNode) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err429 thrift.TException
+	var _write_err443 thrift.TException
 	args := IDataNodeRPCServiceSendTsFilePieceNodeArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25185,22 +29130,22 @@ func (p *iDataNodeRPCServiceProcessorSendTsFilePieceNode) Process(ctx context.Co
 				}
 			}
 		}
-		_exc430 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing sendTsFilePieceNode: "+err2.Error())
+		_exc444 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing sendTsFilePieceNode: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "sendTsFilePieceNode", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err429 = thrift.WrapTException(err2)
+			_write_err443 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc430.Write(ctx, oprot); _write_err429 == nil && err2 != nil {
-			_write_err429 = thrift.WrapTException(err2)
+		if err2 := _exc444.Write(ctx, oprot); _write_err443 == nil && err2 != nil {
+			_write_err443 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err429 == nil && err2 != nil {
-			_write_err429 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err443 == nil && err2 != nil {
+			_write_err443 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err429 == nil && err2 != nil {
-			_write_err429 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err443 == nil && err2 != nil {
+			_write_err443 = thrift.WrapTException(err2)
 		}
-		if _write_err429 != nil {
+		if _write_err443 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err429,
+				WriteError:    _write_err443,
 				EndpointError: err,
 			}
 		}
@@ -25210,20 +29155,20 @@ func (p *iDataNodeRPCServiceProcessorSendTsFilePieceNode) Process(ctx context.Co
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "sendTsFilePieceNode", thrift.REPLY, seqId); err2 != nil {
-		_write_err429 = thrift.WrapTException(err2)
+		_write_err443 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err429 == nil && err2 != nil {
-		_write_err429 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err443 == nil && err2 != nil {
+		_write_err443 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err429 == nil && err2 != nil {
-		_write_err429 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err443 == nil && err2 != nil {
+		_write_err443 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err429 == nil && err2 != nil {
-		_write_err429 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err443 == nil && err2 != nil {
+		_write_err443 = thrift.WrapTException(err2)
 	}
-	if _write_err429 != nil {
+	if _write_err443 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err429,
+			WriteError:    _write_err443,
 			EndpointError: err,
 		}
 	}
@@ -25235,7 +29180,7 @@ type iDataNodeRPCServiceProcessorSendLoadCommand struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorSendLoadCommand) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err431 thrift.TException
+	var _write_err445 thrift.TException
 	args := IDataNodeRPCServiceSendLoadCommandArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25292,22 +29237,22 @@ func (p *iDataNodeRPCServiceProcessorSendLoadCommand) Process(ctx context.Contex
 				}
 			}
 		}
-		_exc432 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing sendLoadCommand: "+err2.Error())
+		_exc446 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing sendLoadCommand: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "sendLoadCommand", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err431 = thrift.WrapTException(err2)
+			_write_err445 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc432.Write(ctx, oprot); _write_err431 == nil && err2 != nil {
-			_write_err431 = thrift.WrapTException(err2)
+		if err2 := _exc446.Write(ctx, oprot); _write_err445 == nil && err2 != nil {
+			_write_err445 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err431 == nil && err2 != nil {
-			_write_err431 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err445 == nil && err2 != nil {
+			_write_err445 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err431 == nil && err2 != nil {
-			_write_err431 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err445 == nil && err2 != nil {
+			_write_err445 = thrift.WrapTException(err2)
 		}
-		if _write_err431 != nil {
+		if _write_err445 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err431,
+				WriteError:    _write_err445,
 				EndpointError: err,
 			}
 		}
@@ -25317,20 +29262,20 @@ func (p *iDataNodeRPCServiceProcessorSendLoadCommand) Process(ctx context.Contex
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "sendLoadCommand", thrift.REPLY, seqId); err2 != nil {
-		_write_err431 = thrift.WrapTException(err2)
+		_write_err445 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err431 == nil && err2 != nil {
-		_write_err431 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err445 == nil && err2 != nil {
+		_write_err445 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err431 == nil && err2 != nil {
-		_write_err431 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err445 == nil && err2 != nil {
+		_write_err445 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err431 == nil && err2 != nil {
-		_write_err431 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err445 == nil && err2 != nil {
+		_write_err445 = thrift.WrapTException(err2)
 	}
-	if _write_err431 != nil {
+	if _write_err445 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err431,
+			WriteError:    _write_err445,
 			EndpointError: err,
 		}
 	}
@@ -25342,7 +29287,7 @@ type iDataNodeRPCServiceProcessorFlush struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorFlush) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err433 thrift.TException
+	var _write_err447 thrift.TException
 	args := IDataNodeRPCServiceFlushArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25399,22 +29344,22 @@ func (p *iDataNodeRPCServiceProcessorFlush) Process(ctx context.Context, seqId i
 				}
 			}
 		}
-		_exc434 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing flush: "+err2.Error())
+		_exc448 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing flush: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "flush", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err433 = thrift.WrapTException(err2)
+			_write_err447 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc434.Write(ctx, oprot); _write_err433 == nil && err2 != nil {
-			_write_err433 = thrift.WrapTException(err2)
+		if err2 := _exc448.Write(ctx, oprot); _write_err447 == nil && err2 != nil {
+			_write_err447 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err433 == nil && err2 != nil {
-			_write_err433 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err447 == nil && err2 != nil {
+			_write_err447 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err433 == nil && err2 != nil {
-			_write_err433 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err447 == nil && err2 != nil {
+			_write_err447 = thrift.WrapTException(err2)
 		}
-		if _write_err433 != nil {
+		if _write_err447 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err433,
+				WriteError:    _write_err447,
 				EndpointError: err,
 			}
 		}
@@ -25424,20 +29369,20 @@ func (p *iDataNodeRPCServiceProcessorFlush) Process(ctx context.Context, seqId i
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "flush", thrift.REPLY, seqId); err2 != nil {
-		_write_err433 = thrift.WrapTException(err2)
+		_write_err447 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err433 == nil && err2 != nil {
-		_write_err433 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err447 == nil && err2 != nil {
+		_write_err447 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err433 == nil && err2 != nil {
-		_write_err433 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err447 == nil && err2 != nil {
+		_write_err447 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err433 == nil && err2 != nil {
-		_write_err433 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err447 == nil && err2 != nil {
+		_write_err447 = thrift.WrapTException(err2)
 	}
-	if _write_err433 != nil {
+	if _write_err447 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err433,
+			WriteError:    _write_err447,
 			EndpointError: err,
 		}
 	}
@@ -25449,7 +29394,7 @@ type iDataNodeRPCServiceProcessorMerge struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorMerge) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err435 thrift.TException
+	var _write_err449 thrift.TException
 	args := IDataNodeRPCServiceMergeArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25506,22 +29451,22 @@ func (p *iDataNodeRPCServiceProcessorMerge) Process(ctx context.Context, seqId i
 				}
 			}
 		}
-		_exc436 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing merge: "+err2.Error())
+		_exc450 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing merge: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "merge", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err435 = thrift.WrapTException(err2)
+			_write_err449 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc436.Write(ctx, oprot); _write_err435 == nil && err2 != nil {
-			_write_err435 = thrift.WrapTException(err2)
+		if err2 := _exc450.Write(ctx, oprot); _write_err449 == nil && err2 != nil {
+			_write_err449 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err435 == nil && err2 != nil {
-			_write_err435 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err449 == nil && err2 != nil {
+			_write_err449 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err435 == nil && err2 != nil {
-			_write_err435 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err449 == nil && err2 != nil {
+			_write_err449 = thrift.WrapTException(err2)
 		}
-		if _write_err435 != nil {
+		if _write_err449 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err435,
+				WriteError:    _write_err449,
 				EndpointError: err,
 			}
 		}
@@ -25531,20 +29476,20 @@ func (p *iDataNodeRPCServiceProcessorMerge) Process(ctx context.Context, seqId i
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "merge", thrift.REPLY, seqId); err2 != nil {
-		_write_err435 = thrift.WrapTException(err2)
+		_write_err449 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err435 == nil && err2 != nil {
-		_write_err435 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err449 == nil && err2 != nil {
+		_write_err449 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err435 == nil && err2 != nil {
-		_write_err435 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err449 == nil && err2 != nil {
+		_write_err449 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err435 == nil && err2 != nil {
-		_write_err435 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err449 == nil && err2 != nil {
+		_write_err449 = thrift.WrapTException(err2)
 	}
-	if _write_err435 != nil {
+	if _write_err449 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err435,
+			WriteError:    _write_err449,
 			EndpointError: err,
 		}
 	}
@@ -25556,7 +29501,7 @@ type iDataNodeRPCServiceProcessorSettle struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorSettle) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err437 thrift.TException
+	var _write_err451 thrift.TException
 	args := IDataNodeRPCServiceSettleArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25613,22 +29558,22 @@ func (p *iDataNodeRPCServiceProcessorSettle) Process(ctx context.Context, seqId 
 				}
 			}
 		}
-		_exc438 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing settle: "+err2.Error())
+		_exc452 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing settle: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "settle", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err437 = thrift.WrapTException(err2)
+			_write_err451 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc438.Write(ctx, oprot); _write_err437 == nil && err2 != nil {
-			_write_err437 = thrift.WrapTException(err2)
+		if err2 := _exc452.Write(ctx, oprot); _write_err451 == nil && err2 != nil {
+			_write_err451 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err437 == nil && err2 != nil {
-			_write_err437 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err451 == nil && err2 != nil {
+			_write_err451 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err437 == nil && err2 != nil {
-			_write_err437 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err451 == nil && err2 != nil {
+			_write_err451 = thrift.WrapTException(err2)
 		}
-		if _write_err437 != nil {
+		if _write_err451 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err437,
+				WriteError:    _write_err451,
 				EndpointError: err,
 			}
 		}
@@ -25638,20 +29583,20 @@ func (p *iDataNodeRPCServiceProcessorSettle) Process(ctx context.Context, seqId 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "settle", thrift.REPLY, seqId); err2 != nil {
-		_write_err437 = thrift.WrapTException(err2)
+		_write_err451 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err437 == nil && err2 != nil {
-		_write_err437 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err451 == nil && err2 != nil {
+		_write_err451 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err437 == nil && err2 != nil {
-		_write_err437 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err451 == nil && err2 != nil {
+		_write_err451 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err437 == nil && err2 != nil {
-		_write_err437 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err451 == nil && err2 != nil {
+		_write_err451 = thrift.WrapTException(err2)
 	}
-	if _write_err437 != nil {
+	if _write_err451 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err437,
+			WriteError:    _write_err451,
 			EndpointError: err,
 		}
 	}
@@ -25663,7 +29608,7 @@ type iDataNodeRPCServiceProcessorSetTTL struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorSetTTL) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err439 thrift.TException
+	var _write_err453 thrift.TException
 	args := IDataNodeRPCServiceSetTTLArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25720,22 +29665,22 @@ func (p *iDataNodeRPCServiceProcessorSetTTL) Process(ctx context.Context, seqId 
 				}
 			}
 		}
-		_exc440 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setTTL: "+err2.Error())
+		_exc454 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setTTL: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "setTTL", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err439 = thrift.WrapTException(err2)
+			_write_err453 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc440.Write(ctx, oprot); _write_err439 == nil && err2 != nil {
-			_write_err439 = thrift.WrapTException(err2)
+		if err2 := _exc454.Write(ctx, oprot); _write_err453 == nil && err2 != nil {
+			_write_err453 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err439 == nil && err2 != nil {
-			_write_err439 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err453 == nil && err2 != nil {
+			_write_err453 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err439 == nil && err2 != nil {
-			_write_err439 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err453 == nil && err2 != nil {
+			_write_err453 = thrift.WrapTException(err2)
 		}
-		if _write_err439 != nil {
+		if _write_err453 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err439,
+				WriteError:    _write_err453,
 				EndpointError: err,
 			}
 		}
@@ -25745,20 +29690,20 @@ func (p *iDataNodeRPCServiceProcessorSetTTL) Process(ctx context.Context, seqId 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "setTTL", thrift.REPLY, seqId); err2 != nil {
-		_write_err439 = thrift.WrapTException(err2)
+		_write_err453 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err439 == nil && err2 != nil {
-		_write_err439 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err453 == nil && err2 != nil {
+		_write_err453 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err439 == nil && err2 != nil {
-		_write_err439 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err453 == nil && err2 != nil {
+		_write_err453 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err439 == nil && err2 != nil {
-		_write_err439 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err453 == nil && err2 != nil {
+		_write_err453 = thrift.WrapTException(err2)
 	}
-	if _write_err439 != nil {
+	if _write_err453 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err439,
+			WriteError:    _write_err453,
 			EndpointError: err,
 		}
 	}
@@ -25770,7 +29715,7 @@ type iDataNodeRPCServiceProcessorCreateSchemaRegion struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorCreateSchemaRegion) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err441 thrift.TException
+	var _write_err455 thrift.TException
 	args := IDataNodeRPCServiceCreateSchemaRegionArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25827,22 +29772,22 @@ func (p *iDataNodeRPCServiceProcessorCreateSchemaRegion) Process(ctx context.Con
 				}
 			}
 		}
-		_exc442 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createSchemaRegion: "+err2.Error())
+		_exc456 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createSchemaRegion: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "createSchemaRegion", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err441 = thrift.WrapTException(err2)
+			_write_err455 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc442.Write(ctx, oprot); _write_err441 == nil && err2 != nil {
-			_write_err441 = thrift.WrapTException(err2)
+		if err2 := _exc456.Write(ctx, oprot); _write_err455 == nil && err2 != nil {
+			_write_err455 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err441 == nil && err2 != nil {
-			_write_err441 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err455 == nil && err2 != nil {
+			_write_err455 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err441 == nil && err2 != nil {
-			_write_err441 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err455 == nil && err2 != nil {
+			_write_err455 = thrift.WrapTException(err2)
 		}
-		if _write_err441 != nil {
+		if _write_err455 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err441,
+				WriteError:    _write_err455,
 				EndpointError: err,
 			}
 		}
@@ -25852,20 +29797,20 @@ func (p *iDataNodeRPCServiceProcessorCreateSchemaRegion) Process(ctx context.Con
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "createSchemaRegion", thrift.REPLY, seqId); err2 != nil {
-		_write_err441 = thrift.WrapTException(err2)
+		_write_err455 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err441 == nil && err2 != nil {
-		_write_err441 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err455 == nil && err2 != nil {
+		_write_err455 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err441 == nil && err2 != nil {
-		_write_err441 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err455 == nil && err2 != nil {
+		_write_err455 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err441 == nil && err2 != nil {
-		_write_err441 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err455 == nil && err2 != nil {
+		_write_err455 = thrift.WrapTException(err2)
 	}
-	if _write_err441 != nil {
+	if _write_err455 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err441,
+			WriteError:    _write_err455,
 			EndpointError: err,
 		}
 	}
@@ -25877,7 +29822,7 @@ type iDataNodeRPCServiceProcessorCreateDataRegion struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorCreateDataRegion) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err443 thrift.TException
+	var _write_err457 thrift.TException
 	args := IDataNodeRPCServiceCreateDataRegionArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25934,22 +29879,22 @@ func (p *iDataNodeRPCServiceProcessorCreateDataRegion) Process(ctx context.Conte
 				}
 			}
 		}
-		_exc444 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createDataRegion: "+err2.Error())
+		_exc458 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createDataRegion: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "createDataRegion", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err443 = thrift.WrapTException(err2)
+			_write_err457 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc444.Write(ctx, oprot); _write_err443 == nil && err2 != nil {
-			_write_err443 = thrift.WrapTException(err2)
+		if err2 := _exc458.Write(ctx, oprot); _write_err457 == nil && err2 != nil {
+			_write_err457 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err443 == nil && err2 != nil {
-			_write_err443 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err457 == nil && err2 != nil {
+			_write_err457 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err443 == nil && err2 != nil {
-			_write_err443 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err457 == nil && err2 != nil {
+			_write_err457 = thrift.WrapTException(err2)
 		}
-		if _write_err443 != nil {
+		if _write_err457 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err443,
+				WriteError:    _write_err457,
 				EndpointError: err,
 			}
 		}
@@ -25959,20 +29904,20 @@ func (p *iDataNodeRPCServiceProcessorCreateDataRegion) Process(ctx context.Conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "createDataRegion", thrift.REPLY, seqId); err2 != nil {
-		_write_err443 = thrift.WrapTException(err2)
+		_write_err457 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err443 == nil && err2 != nil {
-		_write_err443 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err457 == nil && err2 != nil {
+		_write_err457 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err443 == nil && err2 != nil {
-		_write_err443 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err457 == nil && err2 != nil {
+		_write_err457 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err443 == nil && err2 != nil {
-		_write_err443 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err457 == nil && err2 != nil {
+		_write_err457 = thrift.WrapTException(err2)
 	}
-	if _write_err443 != nil {
+	if _write_err457 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err443,
+			WriteError:    _write_err457,
 			EndpointError: err,
 		}
 	}
@@ -25984,7 +29929,7 @@ type iDataNodeRPCServiceProcessorDeleteRegion struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorDeleteRegion) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err445 thrift.TException
+	var _write_err459 thrift.TException
 	args := IDataNodeRPCServiceDeleteRegionArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26041,22 +29986,22 @@ func (p *iDataNodeRPCServiceProcessorDeleteRegion) Process(ctx context.Context, 
 				}
 			}
 		}
-		_exc446 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteRegion: "+err2.Error())
+		_exc460 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteRegion: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "deleteRegion", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err445 = thrift.WrapTException(err2)
+			_write_err459 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc446.Write(ctx, oprot); _write_err445 == nil && err2 != nil {
-			_write_err445 = thrift.WrapTException(err2)
+		if err2 := _exc460.Write(ctx, oprot); _write_err459 == nil && err2 != nil {
+			_write_err459 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err445 == nil && err2 != nil {
-			_write_err445 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err459 == nil && err2 != nil {
+			_write_err459 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err445 == nil && err2 != nil {
-			_write_err445 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err459 == nil && err2 != nil {
+			_write_err459 = thrift.WrapTException(err2)
 		}
-		if _write_err445 != nil {
+		if _write_err459 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err445,
+				WriteError:    _write_err459,
 				EndpointError: err,
 			}
 		}
@@ -26066,20 +30011,20 @@ func (p *iDataNodeRPCServiceProcessorDeleteRegion) Process(ctx context.Context, 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "deleteRegion", thrift.REPLY, seqId); err2 != nil {
-		_write_err445 = thrift.WrapTException(err2)
+		_write_err459 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err445 == nil && err2 != nil {
-		_write_err445 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err459 == nil && err2 != nil {
+		_write_err459 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err445 == nil && err2 != nil {
-		_write_err445 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err459 == nil && err2 != nil {
+		_write_err459 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err445 == nil && err2 != nil {
-		_write_err445 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err459 == nil && err2 != nil {
+		_write_err459 = thrift.WrapTException(err2)
 	}
-	if _write_err445 != nil {
+	if _write_err459 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err445,
+			WriteError:    _write_err459,
 			EndpointError: err,
 		}
 	}
@@ -26091,7 +30036,7 @@ type iDataNodeRPCServiceProcessorCreateNewRegionPeer struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorCreateNewRegionPeer) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err447 thrift.TException
+	var _write_err461 thrift.TException
 	args := IDataNodeRPCServiceCreateNewRegionPeerArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26148,22 +30093,22 @@ func (p *iDataNodeRPCServiceProcessorCreateNewRegionPeer) Process(ctx context.Co
 				}
 			}
 		}
-		_exc448 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createNewRegionPeer: "+err2.Error())
+		_exc462 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createNewRegionPeer: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "createNewRegionPeer", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err447 = thrift.WrapTException(err2)
+			_write_err461 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc448.Write(ctx, oprot); _write_err447 == nil && err2 != nil {
-			_write_err447 = thrift.WrapTException(err2)
+		if err2 := _exc462.Write(ctx, oprot); _write_err461 == nil && err2 != nil {
+			_write_err461 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err447 == nil && err2 != nil {
-			_write_err447 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err461 == nil && err2 != nil {
+			_write_err461 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err447 == nil && err2 != nil {
-			_write_err447 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err461 == nil && err2 != nil {
+			_write_err461 = thrift.WrapTException(err2)
 		}
-		if _write_err447 != nil {
+		if _write_err461 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err447,
+				WriteError:    _write_err461,
 				EndpointError: err,
 			}
 		}
@@ -26173,20 +30118,20 @@ func (p *iDataNodeRPCServiceProcessorCreateNewRegionPeer) Process(ctx context.Co
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "createNewRegionPeer", thrift.REPLY, seqId); err2 != nil {
-		_write_err447 = thrift.WrapTException(err2)
+		_write_err461 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err447 == nil && err2 != nil {
-		_write_err447 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err461 == nil && err2 != nil {
+		_write_err461 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err447 == nil && err2 != nil {
-		_write_err447 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err461 == nil && err2 != nil {
+		_write_err461 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err447 == nil && err2 != nil {
-		_write_err447 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err461 == nil && err2 != nil {
+		_write_err461 = thrift.WrapTException(err2)
 	}
-	if _write_err447 != nil {
+	if _write_err461 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err447,
+			WriteError:    _write_err461,
 			EndpointError: err,
 		}
 	}
@@ -26198,7 +30143,7 @@ type iDataNodeRPCServiceProcessorAddRegionPeer struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorAddRegionPeer) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err449 thrift.TException
+	var _write_err463 thrift.TException
 	args := IDataNodeRPCServiceAddRegionPeerArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26255,22 +30200,22 @@ func (p *iDataNodeRPCServiceProcessorAddRegionPeer) Process(ctx context.Context,
 				}
 			}
 		}
-		_exc450 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing addRegionPeer: "+err2.Error())
+		_exc464 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing addRegionPeer: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "addRegionPeer", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err449 = thrift.WrapTException(err2)
+			_write_err463 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc450.Write(ctx, oprot); _write_err449 == nil && err2 != nil {
-			_write_err449 = thrift.WrapTException(err2)
+		if err2 := _exc464.Write(ctx, oprot); _write_err463 == nil && err2 != nil {
+			_write_err463 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err449 == nil && err2 != nil {
-			_write_err449 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err463 == nil && err2 != nil {
+			_write_err463 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err449 == nil && err2 != nil {
-			_write_err449 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err463 == nil && err2 != nil {
+			_write_err463 = thrift.WrapTException(err2)
 		}
-		if _write_err449 != nil {
+		if _write_err463 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err449,
+				WriteError:    _write_err463,
 				EndpointError: err,
 			}
 		}
@@ -26280,20 +30225,20 @@ func (p *iDataNodeRPCServiceProcessorAddRegionPeer) Process(ctx context.Context,
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "addRegionPeer", thrift.REPLY, seqId); err2 != nil {
-		_write_err449 = thrift.WrapTException(err2)
+		_write_err463 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err449 == nil && err2 != nil {
-		_write_err449 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err463 == nil && err2 != nil {
+		_write_err463 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err449 == nil && err2 != nil {
-		_write_err449 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err463 == nil && err2 != nil {
+		_write_err463 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err449 == nil && err2 != nil {
-		_write_err449 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err463 == nil && err2 != nil {
+		_write_err463 = thrift.WrapTException(err2)
 	}
-	if _write_err449 != nil {
+	if _write_err463 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err449,
+			WriteError:    _write_err463,
 			EndpointError: err,
 		}
 	}
@@ -26305,7 +30250,7 @@ type iDataNodeRPCServiceProcessorRemoveRegionPeer struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorRemoveRegionPeer) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err451 thrift.TException
+	var _write_err465 thrift.TException
 	args := IDataNodeRPCServiceRemoveRegionPeerArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26362,22 +30307,22 @@ func (p *iDataNodeRPCServiceProcessorRemoveRegionPeer) Process(ctx context.Conte
 				}
 			}
 		}
-		_exc452 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing removeRegionPeer: "+err2.Error())
+		_exc466 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing removeRegionPeer: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "removeRegionPeer", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err451 = thrift.WrapTException(err2)
+			_write_err465 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc452.Write(ctx, oprot); _write_err451 == nil && err2 != nil {
-			_write_err451 = thrift.WrapTException(err2)
+		if err2 := _exc466.Write(ctx, oprot); _write_err465 == nil && err2 != nil {
+			_write_err465 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err451 == nil && err2 != nil {
-			_write_err451 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err465 == nil && err2 != nil {
+			_write_err465 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err451 == nil && err2 != nil {
-			_write_err451 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err465 == nil && err2 != nil {
+			_write_err465 = thrift.WrapTException(err2)
 		}
-		if _write_err451 != nil {
+		if _write_err465 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err451,
+				WriteError:    _write_err465,
 				EndpointError: err,
 			}
 		}
@@ -26387,20 +30332,20 @@ func (p *iDataNodeRPCServiceProcessorRemoveRegionPeer) Process(ctx context.Conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "removeRegionPeer", thrift.REPLY, seqId); err2 != nil {
-		_write_err451 = thrift.WrapTException(err2)
+		_write_err465 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err451 == nil && err2 != nil {
-		_write_err451 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err465 == nil && err2 != nil {
+		_write_err465 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err451 == nil && err2 != nil {
-		_write_err451 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err465 == nil && err2 != nil {
+		_write_err465 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err451 == nil && err2 != nil {
-		_write_err451 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err465 == nil && err2 != nil {
+		_write_err465 = thrift.WrapTException(err2)
 	}
-	if _write_err451 != nil {
+	if _write_err465 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err451,
+			WriteError:    _write_err465,
 			EndpointError: err,
 		}
 	}
@@ -26412,7 +30357,7 @@ type iDataNodeRPCServiceProcessorDeleteOldRegionPeer struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorDeleteOldRegionPeer) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err453 thrift.TException
+	var _write_err467 thrift.TException
 	args := IDataNodeRPCServiceDeleteOldRegionPeerArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26469,22 +30414,22 @@ func (p *iDataNodeRPCServiceProcessorDeleteOldRegionPeer) Process(ctx context.Co
 				}
 			}
 		}
-		_exc454 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteOldRegionPeer: "+err2.Error())
+		_exc468 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteOldRegionPeer: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "deleteOldRegionPeer", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err453 = thrift.WrapTException(err2)
+			_write_err467 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc454.Write(ctx, oprot); _write_err453 == nil && err2 != nil {
-			_write_err453 = thrift.WrapTException(err2)
+		if err2 := _exc468.Write(ctx, oprot); _write_err467 == nil && err2 != nil {
+			_write_err467 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err453 == nil && err2 != nil {
-			_write_err453 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err467 == nil && err2 != nil {
+			_write_err467 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err453 == nil && err2 != nil {
-			_write_err453 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err467 == nil && err2 != nil {
+			_write_err467 = thrift.WrapTException(err2)
 		}
-		if _write_err453 != nil {
+		if _write_err467 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err453,
+				WriteError:    _write_err467,
 				EndpointError: err,
 			}
 		}
@@ -26494,20 +30439,20 @@ func (p *iDataNodeRPCServiceProcessorDeleteOldRegionPeer) Process(ctx context.Co
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "deleteOldRegionPeer", thrift.REPLY, seqId); err2 != nil {
-		_write_err453 = thrift.WrapTException(err2)
+		_write_err467 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err453 == nil && err2 != nil {
-		_write_err453 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err467 == nil && err2 != nil {
+		_write_err467 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err453 == nil && err2 != nil {
-		_write_err453 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err467 == nil && err2 != nil {
+		_write_err467 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err453 == nil && err2 != nil {
-		_write_err453 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err467 == nil && err2 != nil {
+		_write_err467 = thrift.WrapTException(err2)
 	}
-	if _write_err453 != nil {
+	if _write_err467 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err453,
+			WriteError:    _write_err467,
 			EndpointError: err,
 		}
 	}
@@ -26519,7 +30464,7 @@ type iDataNodeRPCServiceProcessorChangeRegionLeader struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorChangeRegionLeader) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err455 thrift.TException
+	var _write_err469 thrift.TException
 	args := IDataNodeRPCServiceChangeRegionLeaderArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26576,22 +30521,22 @@ func (p *iDataNodeRPCServiceProcessorChangeRegionLeader) Process(ctx context.Con
 				}
 			}
 		}
-		_exc456 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing changeRegionLeader: "+err2.Error())
+		_exc470 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing changeRegionLeader: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "changeRegionLeader", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err455 = thrift.WrapTException(err2)
+			_write_err469 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc456.Write(ctx, oprot); _write_err455 == nil && err2 != nil {
-			_write_err455 = thrift.WrapTException(err2)
+		if err2 := _exc470.Write(ctx, oprot); _write_err469 == nil && err2 != nil {
+			_write_err469 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err455 == nil && err2 != nil {
-			_write_err455 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err469 == nil && err2 != nil {
+			_write_err469 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err455 == nil && err2 != nil {
-			_write_err455 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err469 == nil && err2 != nil {
+			_write_err469 = thrift.WrapTException(err2)
 		}
-		if _write_err455 != nil {
+		if _write_err469 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err455,
+				WriteError:    _write_err469,
 				EndpointError: err,
 			}
 		}
@@ -26601,20 +30546,20 @@ func (p *iDataNodeRPCServiceProcessorChangeRegionLeader) Process(ctx context.Con
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "changeRegionLeader", thrift.REPLY, seqId); err2 != nil {
-		_write_err455 = thrift.WrapTException(err2)
+		_write_err469 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err455 == nil && err2 != nil {
-		_write_err455 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err469 == nil && err2 != nil {
+		_write_err469 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err455 == nil && err2 != nil {
-		_write_err455 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err469 == nil && err2 != nil {
+		_write_err469 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err455 == nil && err2 != nil {
-		_write_err455 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err469 == nil && err2 != nil {
+		_write_err469 = thrift.WrapTException(err2)
 	}
-	if _write_err455 != nil {
+	if _write_err469 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err455,
+			WriteError:    _write_err469,
 			EndpointError: err,
 		}
 	}
@@ -26626,7 +30571,7 @@ type iDataNodeRPCServiceProcessorUpdateRegionCache struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorUpdateRegionCache) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err457 thrift.TException
+	var _write_err471 thrift.TException
 	args := IDataNodeRPCServiceUpdateRegionCacheArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26683,22 +30628,22 @@ func (p *iDataNodeRPCServiceProcessorUpdateRegionCache) Process(ctx context.Cont
 				}
 			}
 		}
-		_exc458 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing updateRegionCache: "+err2.Error())
+		_exc472 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing updateRegionCache: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "updateRegionCache", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err457 = thrift.WrapTException(err2)
+			_write_err471 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc458.Write(ctx, oprot); _write_err457 == nil && err2 != nil {
-			_write_err457 = thrift.WrapTException(err2)
+		if err2 := _exc472.Write(ctx, oprot); _write_err471 == nil && err2 != nil {
+			_write_err471 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err457 == nil && err2 != nil {
-			_write_err457 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err471 == nil && err2 != nil {
+			_write_err471 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err457 == nil && err2 != nil {
-			_write_err457 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err471 == nil && err2 != nil {
+			_write_err471 = thrift.WrapTException(err2)
 		}
-		if _write_err457 != nil {
+		if _write_err471 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err457,
+				WriteError:    _write_err471,
 				EndpointError: err,
 			}
 		}
@@ -26708,20 +30653,20 @@ func (p *iDataNodeRPCServiceProcessorUpdateRegionCache) Process(ctx context.Cont
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "updateRegionCache", thrift.REPLY, seqId); err2 != nil {
-		_write_err457 = thrift.WrapTException(err2)
+		_write_err471 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err457 == nil && err2 != nil {
-		_write_err457 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err471 == nil && err2 != nil {
+		_write_err471 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err457 == nil && err2 != nil {
-		_write_err457 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err471 == nil && err2 != nil {
+		_write_err471 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err457 == nil && err2 != nil {
-		_write_err457 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err471 == nil && err2 != nil {
+		_write_err471 = thrift.WrapTException(err2)
 	}
-	if _write_err457 != nil {
+	if _write_err471 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err457,
+			WriteError:    _write_err471,
 			EndpointError: err,
 		}
 	}
@@ -26733,7 +30678,7 @@ type iDataNodeRPCServiceProcessorFetchSchema struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorFetchSchema) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err459 thrift.TException
+	var _write_err473 thrift.TException
 	args := IDataNodeRPCServiceFetchSchemaArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26790,22 +30735,22 @@ func (p *iDataNodeRPCServiceProcessorFetchSchema) Process(ctx context.Context, s
 				}
 			}
 		}
-		_exc460 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchSchema: "+err2.Error())
+		_exc474 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchSchema: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "fetchSchema", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err459 = thrift.WrapTException(err2)
+			_write_err473 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc460.Write(ctx, oprot); _write_err459 == nil && err2 != nil {
-			_write_err459 = thrift.WrapTException(err2)
+		if err2 := _exc474.Write(ctx, oprot); _write_err473 == nil && err2 != nil {
+			_write_err473 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err459 == nil && err2 != nil {
-			_write_err459 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err473 == nil && err2 != nil {
+			_write_err473 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err459 == nil && err2 != nil {
-			_write_err459 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err473 == nil && err2 != nil {
+			_write_err473 = thrift.WrapTException(err2)
 		}
-		if _write_err459 != nil {
+		if _write_err473 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err459,
+				WriteError:    _write_err473,
 				EndpointError: err,
 			}
 		}
@@ -26815,20 +30760,20 @@ func (p *iDataNodeRPCServiceProcessorFetchSchema) Process(ctx context.Context, s
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "fetchSchema", thrift.REPLY, seqId); err2 != nil {
-		_write_err459 = thrift.WrapTException(err2)
+		_write_err473 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err459 == nil && err2 != nil {
-		_write_err459 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err473 == nil && err2 != nil {
+		_write_err473 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err459 == nil && err2 != nil {
-		_write_err459 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err473 == nil && err2 != nil {
+		_write_err473 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err459 == nil && err2 != nil {
-		_write_err459 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err473 == nil && err2 != nil {
+		_write_err473 = thrift.WrapTException(err2)
 	}
-	if _write_err459 != nil {
+	if _write_err473 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err459,
+			WriteError:    _write_err473,
 			EndpointError: err,
 		}
 	}
@@ -26840,7 +30785,7 @@ type iDataNodeRPCServiceProcessorConstructSchemaBlackList struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorConstructSchemaBlackList) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err461 thrift.TException
+	var _write_err475 thrift.TException
 	args := IDataNodeRPCServiceConstructSchemaBlackListArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26897,22 +30842,22 @@ func (p *iDataNodeRPCServiceProcessorConstructSchemaBlackList) Process(ctx conte
 				}
 			}
 		}
-		_exc462 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing constructSchemaBlackList: "+err2.Error())
+		_exc476 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing constructSchemaBlackList: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "constructSchemaBlackList", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err461 = thrift.WrapTException(err2)
+			_write_err475 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc462.Write(ctx, oprot); _write_err461 == nil && err2 != nil {
-			_write_err461 = thrift.WrapTException(err2)
+		if err2 := _exc476.Write(ctx, oprot); _write_err475 == nil && err2 != nil {
+			_write_err475 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err461 == nil && err2 != nil {
-			_write_err461 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err475 == nil && err2 != nil {
+			_write_err475 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err461 == nil && err2 != nil {
-			_write_err461 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err475 == nil && err2 != nil {
+			_write_err475 = thrift.WrapTException(err2)
 		}
-		if _write_err461 != nil {
+		if _write_err475 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err461,
+				WriteError:    _write_err475,
 				EndpointError: err,
 			}
 		}
@@ -26922,20 +30867,20 @@ func (p *iDataNodeRPCServiceProcessorConstructSchemaBlackList) Process(ctx conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "constructSchemaBlackList", thrift.REPLY, seqId); err2 != nil {
-		_write_err461 = thrift.WrapTException(err2)
+		_write_err475 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err461 == nil && err2 != nil {
-		_write_err461 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err475 == nil && err2 != nil {
+		_write_err475 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err461 == nil && err2 != nil {
-		_write_err461 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err475 == nil && err2 != nil {
+		_write_err475 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err461 == nil && err2 != nil {
-		_write_err461 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err475 == nil && err2 != nil {
+		_write_err475 = thrift.WrapTException(err2)
 	}
-	if _write_err461 != nil {
+	if _write_err475 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err461,
+			WriteError:    _write_err475,
 			EndpointError: err,
 		}
 	}
@@ -26947,7 +30892,7 @@ type iDataNodeRPCServiceProcessorRollbackSchemaBlackList struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorRollbackSchemaBlackList) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err463 thrift.TException
+	var _write_err477 thrift.TException
 	args := IDataNodeRPCServiceRollbackSchemaBlackListArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27004,22 +30949,22 @@ func (p *iDataNodeRPCServiceProcessorRollbackSchemaBlackList) Process(ctx contex
 				}
 			}
 		}
-		_exc464 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing rollbackSchemaBlackList: "+err2.Error())
+		_exc478 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing rollbackSchemaBlackList: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "rollbackSchemaBlackList", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err463 = thrift.WrapTException(err2)
+			_write_err477 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc464.Write(ctx, oprot); _write_err463 == nil && err2 != nil {
-			_write_err463 = thrift.WrapTException(err2)
+		if err2 := _exc478.Write(ctx, oprot); _write_err477 == nil && err2 != nil {
+			_write_err477 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err463 == nil && err2 != nil {
-			_write_err463 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err477 == nil && err2 != nil {
+			_write_err477 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err463 == nil && err2 != nil {
-			_write_err463 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err477 == nil && err2 != nil {
+			_write_err477 = thrift.WrapTException(err2)
 		}
-		if _write_err463 != nil {
+		if _write_err477 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err463,
+				WriteError:    _write_err477,
 				EndpointError: err,
 			}
 		}
@@ -27029,20 +30974,20 @@ func (p *iDataNodeRPCServiceProcessorRollbackSchemaBlackList) Process(ctx contex
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "rollbackSchemaBlackList", thrift.REPLY, seqId); err2 != nil {
-		_write_err463 = thrift.WrapTException(err2)
+		_write_err477 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err463 == nil && err2 != nil {
-		_write_err463 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err477 == nil && err2 != nil {
+		_write_err477 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err463 == nil && err2 != nil {
-		_write_err463 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err477 == nil && err2 != nil {
+		_write_err477 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err463 == nil && err2 != nil {
-		_write_err463 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err477 == nil && err2 != nil {
+		_write_err477 = thrift.WrapTException(err2)
 	}
-	if _write_err463 != nil {
+	if _write_err477 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err463,
+			WriteError:    _write_err477,
 			EndpointError: err,
 		}
 	}
@@ -27054,7 +30999,7 @@ type iDataNodeRPCServiceProcessorInvalidateMatchedSchemaCache struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorInvalidateMatchedSchemaCache) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err465 thrift.TException
+	var _write_err479 thrift.TException
 	args := IDataNodeRPCServiceInvalidateMatchedSchemaCacheArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27111,22 +31056,22 @@ func (p *iDataNodeRPCServiceProcessorInvalidateMatchedSchemaCache) Process(ctx c
 				}
 			}
 		}
-		_exc466 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing invalidateMatchedSchemaCache: "+err2.Error())
+		_exc480 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing invalidateMatchedSchemaCache: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "invalidateMatchedSchemaCache", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err465 = thrift.WrapTException(err2)
+			_write_err479 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc466.Write(ctx, oprot); _write_err465 == nil && err2 != nil {
-			_write_err465 = thrift.WrapTException(err2)
+		if err2 := _exc480.Write(ctx, oprot); _write_err479 == nil && err2 != nil {
+			_write_err479 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err465 == nil && err2 != nil {
-			_write_err465 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err479 == nil && err2 != nil {
+			_write_err479 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err465 == nil && err2 != nil {
-			_write_err465 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err479 == nil && err2 != nil {
+			_write_err479 = thrift.WrapTException(err2)
 		}
-		if _write_err465 != nil {
+		if _write_err479 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err465,
+				WriteError:    _write_err479,
 				EndpointError: err,
 			}
 		}
@@ -27136,20 +31081,20 @@ func (p *iDataNodeRPCServiceProcessorInvalidateMatchedSchemaCache) Process(ctx c
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "invalidateMatchedSchemaCache", thrift.REPLY, seqId); err2 != nil {
-		_write_err465 = thrift.WrapTException(err2)
+		_write_err479 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err465 == nil && err2 != nil {
-		_write_err465 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err479 == nil && err2 != nil {
+		_write_err479 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err465 == nil && err2 != nil {
-		_write_err465 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err479 == nil && err2 != nil {
+		_write_err479 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err465 == nil && err2 != nil {
-		_write_err465 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err479 == nil && err2 != nil {
+		_write_err479 = thrift.WrapTException(err2)
 	}
-	if _write_err465 != nil {
+	if _write_err479 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err465,
+			WriteError:    _write_err479,
 			EndpointError: err,
 		}
 	}
@@ -27161,7 +31106,7 @@ type iDataNodeRPCServiceProcessorFetchSchemaBlackList struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorFetchSchemaBlackList) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err467 thrift.TException
+	var _write_err481 thrift.TException
 	args := IDataNodeRPCServiceFetchSchemaBlackListArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27218,22 +31163,22 @@ func (p *iDataNodeRPCServiceProcessorFetchSchemaBlackList) Process(ctx context.C
 				}
 			}
 		}
-		_exc468 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchSchemaBlackList: "+err2.Error())
+		_exc482 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchSchemaBlackList: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "fetchSchemaBlackList", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err467 = thrift.WrapTException(err2)
+			_write_err481 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc468.Write(ctx, oprot); _write_err467 == nil && err2 != nil {
-			_write_err467 = thrift.WrapTException(err2)
+		if err2 := _exc482.Write(ctx, oprot); _write_err481 == nil && err2 != nil {
+			_write_err481 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err467 == nil && err2 != nil {
-			_write_err467 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err481 == nil && err2 != nil {
+			_write_err481 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err467 == nil && err2 != nil {
-			_write_err467 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err481 == nil && err2 != nil {
+			_write_err481 = thrift.WrapTException(err2)
 		}
-		if _write_err467 != nil {
+		if _write_err481 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err467,
+				WriteError:    _write_err481,
 				EndpointError: err,
 			}
 		}
@@ -27243,20 +31188,20 @@ func (p *iDataNodeRPCServiceProcessorFetchSchemaBlackList) Process(ctx context.C
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "fetchSchemaBlackList", thrift.REPLY, seqId); err2 != nil {
-		_write_err467 = thrift.WrapTException(err2)
+		_write_err481 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err467 == nil && err2 != nil {
-		_write_err467 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err481 == nil && err2 != nil {
+		_write_err481 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err467 == nil && err2 != nil {
-		_write_err467 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err481 == nil && err2 != nil {
+		_write_err481 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err467 == nil && err2 != nil {
-		_write_err467 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err481 == nil && err2 != nil {
+		_write_err481 = thrift.WrapTException(err2)
 	}
-	if _write_err467 != nil {
+	if _write_err481 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err467,
+			WriteError:    _write_err481,
 			EndpointError: err,
 		}
 	}
@@ -27268,7 +31213,7 @@ type iDataNodeRPCServiceProcessorDeleteDataForDeleteSchema struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorDeleteDataForDeleteSchema) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err469 thrift.TException
+	var _write_err483 thrift.TException
 	args := IDataNodeRPCServiceDeleteDataForDeleteSchemaArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27325,22 +31270,22 @@ func (p *iDataNodeRPCServiceProcessorDeleteDataForDeleteSchema) Process(ctx cont
 				}
 			}
 		}
-		_exc470 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteDataForDeleteSchema: "+err2.Error())
+		_exc484 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteDataForDeleteSchema: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "deleteDataForDeleteSchema", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err469 = thrift.WrapTException(err2)
+			_write_err483 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc470.Write(ctx, oprot); _write_err469 == nil && err2 != nil {
-			_write_err469 = thrift.WrapTException(err2)
+		if err2 := _exc484.Write(ctx, oprot); _write_err483 == nil && err2 != nil {
+			_write_err483 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err469 == nil && err2 != nil {
-			_write_err469 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err483 == nil && err2 != nil {
+			_write_err483 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err469 == nil && err2 != nil {
-			_write_err469 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err483 == nil && err2 != nil {
+			_write_err483 = thrift.WrapTException(err2)
 		}
-		if _write_err469 != nil {
+		if _write_err483 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err469,
+				WriteError:    _write_err483,
 				EndpointError: err,
 			}
 		}
@@ -27350,20 +31295,20 @@ func (p *iDataNodeRPCServiceProcessorDeleteDataForDeleteSchema) Process(ctx cont
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "deleteDataForDeleteSchema", thrift.REPLY, seqId); err2 != nil {
-		_write_err469 = thrift.WrapTException(err2)
+		_write_err483 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err469 == nil && err2 != nil {
-		_write_err469 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err483 == nil && err2 != nil {
+		_write_err483 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err469 == nil && err2 != nil {
-		_write_err469 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err483 == nil && err2 != nil {
+		_write_err483 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err469 == nil && err2 != nil {
-		_write_err469 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err483 == nil && err2 != nil {
+		_write_err483 = thrift.WrapTException(err2)
 	}
-	if _write_err469 != nil {
+	if _write_err483 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err469,
+			WriteError:    _write_err483,
 			EndpointError: err,
 		}
 	}
@@ -27375,7 +31320,7 @@ type iDataNodeRPCServiceProcessorDeleteTimeSeries struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorDeleteTimeSeries) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err471 thrift.TException
+	var _write_err485 thrift.TException
 	args := IDataNodeRPCServiceDeleteTimeSeriesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27432,22 +31377,22 @@ func (p *iDataNodeRPCServiceProcessorDeleteTimeSeries) Process(ctx context.Conte
 				}
 			}
 		}
-		_exc472 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteTimeSeries: "+err2.Error())
+		_exc486 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteTimeSeries: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "deleteTimeSeries", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err471 = thrift.WrapTException(err2)
+			_write_err485 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc472.Write(ctx, oprot); _write_err471 == nil && err2 != nil {
-			_write_err471 = thrift.WrapTException(err2)
+		if err2 := _exc486.Write(ctx, oprot); _write_err485 == nil && err2 != nil {
+			_write_err485 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err471 == nil && err2 != nil {
-			_write_err471 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err485 == nil && err2 != nil {
+			_write_err485 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err471 == nil && err2 != nil {
-			_write_err471 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err485 == nil && err2 != nil {
+			_write_err485 = thrift.WrapTException(err2)
 		}
-		if _write_err471 != nil {
+		if _write_err485 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err471,
+				WriteError:    _write_err485,
 				EndpointError: err,
 			}
 		}
@@ -27457,20 +31402,20 @@ func (p *iDataNodeRPCServiceProcessorDeleteTimeSeries) Process(ctx context.Conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "deleteTimeSeries", thrift.REPLY, seqId); err2 != nil {
-		_write_err471 = thrift.WrapTException(err2)
+		_write_err485 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err471 == nil && err2 != nil {
-		_write_err471 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err485 == nil && err2 != nil {
+		_write_err485 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err471 == nil && err2 != nil {
-		_write_err471 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err485 == nil && err2 != nil {
+		_write_err485 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err471 == nil && err2 != nil {
-		_write_err471 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err485 == nil && err2 != nil {
+		_write_err485 = thrift.WrapTException(err2)
 	}
-	if _write_err471 != nil {
+	if _write_err485 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err471,
+			WriteError:    _write_err485,
 			EndpointError: err,
 		}
 	}
@@ -27482,7 +31427,7 @@ type iDataNodeRPCServiceProcessorCheckTimeSeriesExistence struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorCheckTimeSeriesExistence) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err473 thrift.TException
+	var _write_err487 thrift.TException
 	args := IDataNodeRPCServiceCheckTimeSeriesExistenceArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27539,22 +31484,22 @@ func (p *iDataNodeRPCServiceProcessorCheckTimeSeriesExistence) Process(ctx conte
 				}
 			}
 		}
-		_exc474 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing checkTimeSeriesExistence: "+err2.Error())
+		_exc488 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing checkTimeSeriesExistence: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "checkTimeSeriesExistence", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err473 = thrift.WrapTException(err2)
+			_write_err487 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc474.Write(ctx, oprot); _write_err473 == nil && err2 != nil {
-			_write_err473 = thrift.WrapTException(err2)
+		if err2 := _exc488.Write(ctx, oprot); _write_err487 == nil && err2 != nil {
+			_write_err487 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err473 == nil && err2 != nil {
-			_write_err473 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err487 == nil && err2 != nil {
+			_write_err487 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err473 == nil && err2 != nil {
-			_write_err473 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err487 == nil && err2 != nil {
+			_write_err487 = thrift.WrapTException(err2)
 		}
-		if _write_err473 != nil {
+		if _write_err487 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err473,
+				WriteError:    _write_err487,
 				EndpointError: err,
 			}
 		}
@@ -27564,20 +31509,20 @@ func (p *iDataNodeRPCServiceProcessorCheckTimeSeriesExistence) Process(ctx conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "checkTimeSeriesExistence", thrift.REPLY, seqId); err2 != nil {
-		_write_err473 = thrift.WrapTException(err2)
+		_write_err487 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err473 == nil && err2 != nil {
-		_write_err473 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err487 == nil && err2 != nil {
+		_write_err487 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err473 == nil && err2 != nil {
-		_write_err473 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err487 == nil && err2 != nil {
+		_write_err487 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err473 == nil && err2 != nil {
-		_write_err473 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err487 == nil && err2 != nil {
+		_write_err487 = thrift.WrapTException(err2)
 	}
-	if _write_err473 != nil {
+	if _write_err487 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err473,
+			WriteError:    _write_err487,
 			EndpointError: err,
 		}
 	}
@@ -27589,7 +31534,7 @@ type iDataNodeRPCServiceProcessorUpdateTemplate struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorUpdateTemplate) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err475 thrift.TException
+	var _write_err489 thrift.TException
 	args := IDataNodeRPCServiceUpdateTemplateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27646,22 +31591,22 @@ func (p *iDataNodeRPCServiceProcessorUpdateTemplate) Process(ctx context.Context
 				}
 			}
 		}
-		_exc476 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing updateTemplate: "+err2.Error())
+		_exc490 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing updateTemplate: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "updateTemplate", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err475 = thrift.WrapTException(err2)
+			_write_err489 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc476.Write(ctx, oprot); _write_err475 == nil && err2 != nil {
-			_write_err475 = thrift.WrapTException(err2)
+		if err2 := _exc490.Write(ctx, oprot); _write_err489 == nil && err2 != nil {
+			_write_err489 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err475 == nil && err2 != nil {
-			_write_err475 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err489 == nil && err2 != nil {
+			_write_err489 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err475 == nil && err2 != nil {
-			_write_err475 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err489 == nil && err2 != nil {
+			_write_err489 = thrift.WrapTException(err2)
 		}
-		if _write_err475 != nil {
+		if _write_err489 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err475,
+				WriteError:    _write_err489,
 				EndpointError: err,
 			}
 		}
@@ -27671,20 +31616,20 @@ func (p *iDataNodeRPCServiceProcessorUpdateTemplate) Process(ctx context.Context
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "updateTemplate", thrift.REPLY, seqId); err2 != nil {
-		_write_err475 = thrift.WrapTException(err2)
+		_write_err489 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err475 == nil && err2 != nil {
-		_write_err475 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err489 == nil && err2 != nil {
+		_write_err489 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err475 == nil && err2 != nil {
-		_write_err475 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err489 == nil && err2 != nil {
+		_write_err489 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err475 == nil && err2 != nil {
-		_write_err475 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err489 == nil && err2 != nil {
+		_write_err489 = thrift.WrapTException(err2)
 	}
-	if _write_err475 != nil {
+	if _write_err489 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err475,
+			WriteError:    _write_err489,
 			EndpointError: err,
 		}
 	}
@@ -27696,7 +31641,7 @@ type iDataNodeRPCServiceProcessorConstructSchemaBlackListWithTemplate struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorConstructSchemaBlackListWithTemplate) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err477 thrift.TException
+	var _write_err491 thrift.TException
 	args := IDataNodeRPCServiceConstructSchemaBlackListWithTemplateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27753,22 +31698,22 @@ func (p *iDataNodeRPCServiceProcessorConstructSchemaBlackListWithTemplate) Proce
 				}
 			}
 		}
-		_exc478 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing constructSchemaBlackListWithTemplate: "+err2.Error())
+		_exc492 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing constructSchemaBlackListWithTemplate: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "constructSchemaBlackListWithTemplate", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err477 = thrift.WrapTException(err2)
+			_write_err491 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc478.Write(ctx, oprot); _write_err477 == nil && err2 != nil {
-			_write_err477 = thrift.WrapTException(err2)
+		if err2 := _exc492.Write(ctx, oprot); _write_err491 == nil && err2 != nil {
+			_write_err491 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err477 == nil && err2 != nil {
-			_write_err477 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err491 == nil && err2 != nil {
+			_write_err491 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err477 == nil && err2 != nil {
-			_write_err477 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err491 == nil && err2 != nil {
+			_write_err491 = thrift.WrapTException(err2)
 		}
-		if _write_err477 != nil {
+		if _write_err491 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err477,
+				WriteError:    _write_err491,
 				EndpointError: err,
 			}
 		}
@@ -27778,20 +31723,20 @@ func (p *iDataNodeRPCServiceProcessorConstructSchemaBlackListWithTemplate) Proce
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "constructSchemaBlackListWithTemplate", thrift.REPLY, seqId); err2 != nil {
-		_write_err477 = thrift.WrapTException(err2)
+		_write_err491 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err477 == nil && err2 != nil {
-		_write_err477 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err491 == nil && err2 != nil {
+		_write_err491 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err477 == nil && err2 != nil {
-		_write_err477 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err491 == nil && err2 != nil {
+		_write_err491 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err477 == nil && err2 != nil {
-		_write_err477 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err491 == nil && err2 != nil {
+		_write_err491 = thrift.WrapTException(err2)
 	}
-	if _write_err477 != nil {
+	if _write_err491 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err477,
+			WriteError:    _write_err491,
 			EndpointError: err,
 		}
 	}
@@ -27803,7 +31748,7 @@ type iDataNodeRPCServiceProcessorRollbackSchemaBlackListWithTemplate struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorRollbackSchemaBlackListWithTemplate) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err479 thrift.TException
+	var _write_err493 thrift.TException
 	args := IDataNodeRPCServiceRollbackSchemaBlackListWithTemplateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27860,22 +31805,22 @@ func (p *iDataNodeRPCServiceProcessorRollbackSchemaBlackListWithTemplate) Proces
 				}
 			}
 		}
-		_exc480 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing rollbackSchemaBlackListWithTemplate: "+err2.Error())
+		_exc494 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing rollbackSchemaBlackListWithTemplate: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "rollbackSchemaBlackListWithTemplate", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err479 = thrift.WrapTException(err2)
+			_write_err493 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc480.Write(ctx, oprot); _write_err479 == nil && err2 != nil {
-			_write_err479 = thrift.WrapTException(err2)
+		if err2 := _exc494.Write(ctx, oprot); _write_err493 == nil && err2 != nil {
+			_write_err493 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err479 == nil && err2 != nil {
-			_write_err479 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err493 == nil && err2 != nil {
+			_write_err493 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err479 == nil && err2 != nil {
-			_write_err479 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err493 == nil && err2 != nil {
+			_write_err493 = thrift.WrapTException(err2)
 		}
-		if _write_err479 != nil {
+		if _write_err493 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err479,
+				WriteError:    _write_err493,
 				EndpointError: err,
 			}
 		}
@@ -27885,20 +31830,20 @@ func (p *iDataNodeRPCServiceProcessorRollbackSchemaBlackListWithTemplate) Proces
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "rollbackSchemaBlackListWithTemplate", thrift.REPLY, seqId); err2 != nil {
-		_write_err479 = thrift.WrapTException(err2)
+		_write_err493 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err479 == nil && err2 != nil {
-		_write_err479 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err493 == nil && err2 != nil {
+		_write_err493 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err479 == nil && err2 != nil {
-		_write_err479 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err493 == nil && err2 != nil {
+		_write_err493 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err479 == nil && err2 != nil {
-		_write_err479 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err493 == nil && err2 != nil {
+		_write_err493 = thrift.WrapTException(err2)
 	}
-	if _write_err479 != nil {
+	if _write_err493 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err479,
+			WriteError:    _write_err493,
 			EndpointError: err,
 		}
 	}
@@ -27910,7 +31855,7 @@ type iDataNodeRPCServiceProcessorDeactivateTemplate struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorDeactivateTemplate) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err481 thrift.TException
+	var _write_err495 thrift.TException
 	args := IDataNodeRPCServiceDeactivateTemplateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27967,22 +31912,22 @@ func (p *iDataNodeRPCServiceProcessorDeactivateTemplate) Process(ctx context.Con
 				}
 			}
 		}
-		_exc482 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deactivateTemplate: "+err2.Error())
+		_exc496 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deactivateTemplate: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "deactivateTemplate", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err481 = thrift.WrapTException(err2)
+			_write_err495 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc482.Write(ctx, oprot); _write_err481 == nil && err2 != nil {
-			_write_err481 = thrift.WrapTException(err2)
+		if err2 := _exc496.Write(ctx, oprot); _write_err495 == nil && err2 != nil {
+			_write_err495 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err481 == nil && err2 != nil {
-			_write_err481 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err495 == nil && err2 != nil {
+			_write_err495 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err481 == nil && err2 != nil {
-			_write_err481 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err495 == nil && err2 != nil {
+			_write_err495 = thrift.WrapTException(err2)
 		}
-		if _write_err481 != nil {
+		if _write_err495 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err481,
+				WriteError:    _write_err495,
 				EndpointError: err,
 			}
 		}
@@ -27992,20 +31937,20 @@ func (p *iDataNodeRPCServiceProcessorDeactivateTemplate) Process(ctx context.Con
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "deactivateTemplate", thrift.REPLY, seqId); err2 != nil {
-		_write_err481 = thrift.WrapTException(err2)
+		_write_err495 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err481 == nil && err2 != nil {
-		_write_err481 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err495 == nil && err2 != nil {
+		_write_err495 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err481 == nil && err2 != nil {
-		_write_err481 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err495 == nil && err2 != nil {
+		_write_err495 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err481 == nil && err2 != nil {
-		_write_err481 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err495 == nil && err2 != nil {
+		_write_err495 = thrift.WrapTException(err2)
 	}
-	if _write_err481 != nil {
+	if _write_err495 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err481,
+			WriteError:    _write_err495,
 			EndpointError: err,
 		}
 	}
@@ -28017,7 +31962,7 @@ type iDataNodeRPCServiceProcessorCountPathsUsingTemplate struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorCountPathsUsingTemplate) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err483 thrift.TException
+	var _write_err497 thrift.TException
 	args := IDataNodeRPCServiceCountPathsUsingTemplateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -28074,22 +32019,22 @@ func (p *iDataNodeRPCServiceProcessorCountPathsUsingTemplate) Process(ctx contex
 				}
 			}
 		}
-		_exc484 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing countPathsUsingTemplate: "+err2.Error())
+		_exc498 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing countPathsUsingTemplate: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "countPathsUsingTemplate", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err483 = thrift.WrapTException(err2)
+			_write_err497 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc484.Write(ctx, oprot); _write_err483 == nil && err2 != nil {
-			_write_err483 = thrift.WrapTException(err2)
+		if err2 := _exc498.Write(ctx, oprot); _write_err497 == nil && err2 != nil {
+			_write_err497 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err483 == nil && err2 != nil {
-			_write_err483 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err497 == nil && err2 != nil {
+			_write_err497 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err483 == nil && err2 != nil {
-			_write_err483 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err497 == nil && err2 != nil {
+			_write_err497 = thrift.WrapTException(err2)
 		}
-		if _write_err483 != nil {
+		if _write_err497 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err483,
+				WriteError:    _write_err497,
 				EndpointError: err,
 			}
 		}
@@ -28099,20 +32044,20 @@ func (p *iDataNodeRPCServiceProcessorCountPathsUsingTemplate) Process(ctx contex
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "countPathsUsingTemplate", thrift.REPLY, seqId); err2 != nil {
-		_write_err483 = thrift.WrapTException(err2)
+		_write_err497 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err483 == nil && err2 != nil {
-		_write_err483 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err497 == nil && err2 != nil {
+		_write_err497 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err483 == nil && err2 != nil {
-		_write_err483 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err497 == nil && err2 != nil {
+		_write_err497 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err483 == nil && err2 != nil {
-		_write_err483 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err497 == nil && err2 != nil {
+		_write_err497 = thrift.WrapTException(err2)
 	}
-	if _write_err483 != nil {
+	if _write_err497 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err483,
+			WriteError:    _write_err497,
 			EndpointError: err,
 		}
 	}
@@ -28124,7 +32069,7 @@ type iDataNodeRPCServiceProcessorConstructViewSchemaBlackList struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorConstructViewSchemaBlackList) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err485 thrift.TException
+	var _write_err499 thrift.TException
 	args := IDataNodeRPCServiceConstructViewSchemaBlackListArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -28181,22 +32126,22 @@ func (p *iDataNodeRPCServiceProcessorConstructViewSchemaBlackList) Process(ctx c
 				}
 			}
 		}
-		_exc486 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing constructViewSchemaBlackList: "+err2.Error())
+		_exc500 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing constructViewSchemaBlackList: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "constructViewSchemaBlackList", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err485 = thrift.WrapTException(err2)
+			_write_err499 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc486.Write(ctx, oprot); _write_err485 == nil && err2 != nil {
-			_write_err485 = thrift.WrapTException(err2)
+		if err2 := _exc500.Write(ctx, oprot); _write_err499 == nil && err2 != nil {
+			_write_err499 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err485 == nil && err2 != nil {
-			_write_err485 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err499 == nil && err2 != nil {
+			_write_err499 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err485 == nil && err2 != nil {
-			_write_err485 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err499 == nil && err2 != nil {
+			_write_err499 = thrift.WrapTException(err2)
 		}
-		if _write_err485 != nil {
+		if _write_err499 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err485,
+				WriteError:    _write_err499,
 				EndpointError: err,
 			}
 		}
@@ -28206,20 +32151,20 @@ func (p *iDataNodeRPCServiceProcessorConstructViewSchemaBlackList) Process(ctx c
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "constructViewSchemaBlackList", thrift.REPLY, seqId); err2 != nil {
-		_write_err485 = thrift.WrapTException(err2)
+		_write_err499 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err485 == nil && err2 != nil {
-		_write_err485 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err499 == nil && err2 != nil {
+		_write_err499 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err485 == nil && err2 != nil {
-		_write_err485 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err499 == nil && err2 != nil {
+		_write_err499 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err485 == nil && err2 != nil {
-		_write_err485 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err499 == nil && err2 != nil {
+		_write_err499 = thrift.WrapTException(err2)
 	}
-	if _write_err485 != nil {
+	if _write_err499 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err485,
+			WriteError:    _write_err499,
 			EndpointError: err,
 		}
 	}
@@ -28231,7 +32176,7 @@ type iDataNodeRPCServiceProcessorRollbackViewSchemaBlackList struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorRollbackViewSchemaBlackList) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err487 thrift.TException
+	var _write_err501 thrift.TException
 	args := IDataNodeRPCServiceRollbackViewSchemaBlackListArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -28288,22 +32233,22 @@ func (p *iDataNodeRPCServiceProcessorRollbackViewSchemaBlackList) Process(ctx co
 				}
 			}
 		}
-		_exc488 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing rollbackViewSchemaBlackList: "+err2.Error())
+		_exc502 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing rollbackViewSchemaBlackList: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "rollbackViewSchemaBlackList", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err487 = thrift.WrapTException(err2)
+			_write_err501 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc488.Write(ctx, oprot); _write_err487 == nil && err2 != nil {
-			_write_err487 = thrift.WrapTException(err2)
+		if err2 := _exc502.Write(ctx, oprot); _write_err501 == nil && err2 != nil {
+			_write_err501 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err487 == nil && err2 != nil {
-			_write_err487 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err501 == nil && err2 != nil {
+			_write_err501 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err487 == nil && err2 != nil {
-			_write_err487 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err501 == nil && err2 != nil {
+			_write_err501 = thrift.WrapTException(err2)
 		}
-		if _write_err487 != nil {
+		if _write_err501 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err487,
+				WriteError:    _write_err501,
 				EndpointError: err,
 			}
 		}
@@ -28313,20 +32258,20 @@ func (p *iDataNodeRPCServiceProcessorRollbackViewSchemaBlackList) Process(ctx co
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "rollbackViewSchemaBlackList", thrift.REPLY, seqId); err2 != nil {
-		_write_err487 = thrift.WrapTException(err2)
+		_write_err501 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err487 == nil && err2 != nil {
-		_write_err487 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err501 == nil && err2 != nil {
+		_write_err501 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err487 == nil && err2 != nil {
-		_write_err487 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err501 == nil && err2 != nil {
+		_write_err501 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err487 == nil && err2 != nil {
-		_write_err487 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err501 == nil && err2 != nil {
+		_write_err501 = thrift.WrapTException(err2)
 	}
-	if _write_err487 != nil {
+	if _write_err501 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err487,
+			WriteError:    _write_err501,
 			EndpointError: err,
 		}
 	}
@@ -28338,7 +32283,7 @@ type iDataNodeRPCServiceProcessorDeleteViewSchema struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorDeleteViewSchema) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err489 thrift.TException
+	var _write_err503 thrift.TException
 	args := IDataNodeRPCServiceDeleteViewSchemaArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -28395,22 +32340,22 @@ func (p *iDataNodeRPCServiceProcessorDeleteViewSchema) Process(ctx context.Conte
 				}
 			}
 		}
-		_exc490 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteViewSchema: "+err2.Error())
+		_exc504 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteViewSchema: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "deleteViewSchema", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err489 = thrift.WrapTException(err2)
+			_write_err503 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc490.Write(ctx, oprot); _write_err489 == nil && err2 != nil {
-			_write_err489 = thrift.WrapTException(err2)
+		if err2 := _exc504.Write(ctx, oprot); _write_err503 == nil && err2 != nil {
+			_write_err503 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err489 == nil && err2 != nil {
-			_write_err489 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err503 == nil && err2 != nil {
+			_write_err503 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err489 == nil && err2 != nil {
-			_write_err489 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err503 == nil && err2 != nil {
+			_write_err503 = thrift.WrapTException(err2)
 		}
-		if _write_err489 != nil {
+		if _write_err503 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err489,
+				WriteError:    _write_err503,
 				EndpointError: err,
 			}
 		}
@@ -28420,20 +32365,20 @@ func (p *iDataNodeRPCServiceProcessorDeleteViewSchema) Process(ctx context.Conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "deleteViewSchema", thrift.REPLY, seqId); err2 != nil {
-		_write_err489 = thrift.WrapTException(err2)
+		_write_err503 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err489 == nil && err2 != nil {
-		_write_err489 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err503 == nil && err2 != nil {
+		_write_err503 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err489 == nil && err2 != nil {
-		_write_err489 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err503 == nil && err2 != nil {
+		_write_err503 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err489 == nil && err2 != nil {
-		_write_err489 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err503 == nil && err2 != nil {
+		_write_err503 = thrift.WrapTException(err2)
 	}
-	if _write_err489 != nil {
+	if _write_err503 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err489,
+			WriteError:    _write_err503,
 			EndpointError: err,
 		}
 	}
@@ -28445,7 +32390,7 @@ type iDataNodeRPCServiceProcessorAlterView struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorAlterView) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err491 thrift.TException
+	var _write_err505 thrift.TException
 	args := IDataNodeRPCServiceAlterViewArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -28502,22 +32447,22 @@ func (p *iDataNodeRPCServiceProcessorAlterView) Process(ctx context.Context, seq
 				}
 			}
 		}
-		_exc492 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing alterView: "+err2.Error())
+		_exc506 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing alterView: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "alterView", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err491 = thrift.WrapTException(err2)
+			_write_err505 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc492.Write(ctx, oprot); _write_err491 == nil && err2 != nil {
-			_write_err491 = thrift.WrapTException(err2)
+		if err2 := _exc506.Write(ctx, oprot); _write_err505 == nil && err2 != nil {
+			_write_err505 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err491 == nil && err2 != nil {
-			_write_err491 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err505 == nil && err2 != nil {
+			_write_err505 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err491 == nil && err2 != nil {
-			_write_err491 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err505 == nil && err2 != nil {
+			_write_err505 = thrift.WrapTException(err2)
 		}
-		if _write_err491 != nil {
+		if _write_err505 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err491,
+				WriteError:    _write_err505,
 				EndpointError: err,
 			}
 		}
@@ -28527,20 +32472,20 @@ func (p *iDataNodeRPCServiceProcessorAlterView) Process(ctx context.Context, seq
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "alterView", thrift.REPLY, seqId); err2 != nil {
-		_write_err491 = thrift.WrapTException(err2)
+		_write_err505 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err491 == nil && err2 != nil {
-		_write_err491 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err505 == nil && err2 != nil {
+		_write_err505 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err491 == nil && err2 != nil {
-		_write_err491 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err505 == nil && err2 != nil {
+		_write_err505 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err491 == nil && err2 != nil {
-		_write_err491 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err505 == nil && err2 != nil {
+		_write_err505 = thrift.WrapTException(err2)
 	}
-	if _write_err491 != nil {
+	if _write_err505 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err491,
+			WriteError:    _write_err505,
 			EndpointError: err,
 		}
 	}
@@ -28552,7 +32497,7 @@ type iDataNodeRPCServiceProcessorCreateFunction struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorCreateFunction) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err493 thrift.TException
+	var _write_err507 thrift.TException
 	args := IDataNodeRPCServiceCreateFunctionArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -28609,22 +32554,22 @@ func (p *iDataNodeRPCServiceProcessorCreateFunction) Process(ctx context.Context
 				}
 			}
 		}
-		_exc494 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createFunction: "+err2.Error())
+		_exc508 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createFunction: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "createFunction", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err493 = thrift.WrapTException(err2)
+			_write_err507 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc494.Write(ctx, oprot); _write_err493 == nil && err2 != nil {
-			_write_err493 = thrift.WrapTException(err2)
+		if err2 := _exc508.Write(ctx, oprot); _write_err507 == nil && err2 != nil {
+			_write_err507 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err493 == nil && err2 != nil {
-			_write_err493 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err507 == nil && err2 != nil {
+			_write_err507 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err493 == nil && err2 != nil {
-			_write_err493 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err507 == nil && err2 != nil {
+			_write_err507 = thrift.WrapTException(err2)
 		}
-		if _write_err493 != nil {
+		if _write_err507 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err493,
+				WriteError:    _write_err507,
 				EndpointError: err,
 			}
 		}
@@ -28634,20 +32579,20 @@ func (p *iDataNodeRPCServiceProcessorCreateFunction) Process(ctx context.Context
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "createFunction", thrift.REPLY, seqId); err2 != nil {
-		_write_err493 = thrift.WrapTException(err2)
+		_write_err507 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err493 == nil && err2 != nil {
-		_write_err493 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err507 == nil && err2 != nil {
+		_write_err507 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err493 == nil && err2 != nil {
-		_write_err493 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err507 == nil && err2 != nil {
+		_write_err507 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err493 == nil && err2 != nil {
-		_write_err493 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err507 == nil && err2 != nil {
+		_write_err507 = thrift.WrapTException(err2)
 	}
-	if _write_err493 != nil {
+	if _write_err507 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err493,
+			WriteError:    _write_err507,
 			EndpointError: err,
 		}
 	}
@@ -28659,7 +32604,7 @@ type iDataNodeRPCServiceProcessorDropFunction struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorDropFunction) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err495 thrift.TException
+	var _write_err509 thrift.TException
 	args := IDataNodeRPCServiceDropFunctionArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -28716,22 +32661,22 @@ func (p *iDataNodeRPCServiceProcessorDropFunction) Process(ctx context.Context, 
 				}
 			}
 		}
-		_exc496 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing dropFunction: "+err2.Error())
+		_exc510 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing dropFunction: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "dropFunction", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err495 = thrift.WrapTException(err2)
+			_write_err509 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc496.Write(ctx, oprot); _write_err495 == nil && err2 != nil {
-			_write_err495 = thrift.WrapTException(err2)
+		if err2 := _exc510.Write(ctx, oprot); _write_err509 == nil && err2 != nil {
+			_write_err509 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err495 == nil && err2 != nil {
-			_write_err495 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err509 == nil && err2 != nil {
+			_write_err509 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err495 == nil && err2 != nil {
-			_write_err495 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err509 == nil && err2 != nil {
+			_write_err509 = thrift.WrapTException(err2)
 		}
-		if _write_err495 != nil {
+		if _write_err509 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err495,
+				WriteError:    _write_err509,
 				EndpointError: err,
 			}
 		}
@@ -28741,20 +32686,20 @@ func (p *iDataNodeRPCServiceProcessorDropFunction) Process(ctx context.Context, 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "dropFunction", thrift.REPLY, seqId); err2 != nil {
-		_write_err495 = thrift.WrapTException(err2)
+		_write_err509 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err495 == nil && err2 != nil {
-		_write_err495 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err509 == nil && err2 != nil {
+		_write_err509 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err495 == nil && err2 != nil {
-		_write_err495 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err509 == nil && err2 != nil {
+		_write_err509 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err495 == nil && err2 != nil {
-		_write_err495 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err509 == nil && err2 != nil {
+		_write_err509 = thrift.WrapTException(err2)
 	}
-	if _write_err495 != nil {
+	if _write_err509 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err495,
+			WriteError:    _write_err509,
 			EndpointError: err,
 		}
 	}
@@ -28766,7 +32711,7 @@ type iDataNodeRPCServiceProcessorCreateTriggerInstance struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorCreateTriggerInstance) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err497 thrift.TException
+	var _write_err511 thrift.TException
 	args := IDataNodeRPCServiceCreateTriggerInstanceArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -28823,22 +32768,22 @@ func (p *iDataNodeRPCServiceProcessorCreateTriggerInstance) Process(ctx context.
 				}
 			}
 		}
-		_exc498 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createTriggerInstance: "+err2.Error())
+		_exc512 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createTriggerInstance: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "createTriggerInstance", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err497 = thrift.WrapTException(err2)
+			_write_err511 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc498.Write(ctx, oprot); _write_err497 == nil && err2 != nil {
-			_write_err497 = thrift.WrapTException(err2)
+		if err2 := _exc512.Write(ctx, oprot); _write_err511 == nil && err2 != nil {
+			_write_err511 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err497 == nil && err2 != nil {
-			_write_err497 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err511 == nil && err2 != nil {
+			_write_err511 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err497 == nil && err2 != nil {
-			_write_err497 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err511 == nil && err2 != nil {
+			_write_err511 = thrift.WrapTException(err2)
 		}
-		if _write_err497 != nil {
+		if _write_err511 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err497,
+				WriteError:    _write_err511,
 				EndpointError: err,
 			}
 		}
@@ -28848,20 +32793,20 @@ func (p *iDataNodeRPCServiceProcessorCreateTriggerInstance) Process(ctx context.
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "createTriggerInstance", thrift.REPLY, seqId); err2 != nil {
-		_write_err497 = thrift.WrapTException(err2)
+		_write_err511 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err497 == nil && err2 != nil {
-		_write_err497 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err511 == nil && err2 != nil {
+		_write_err511 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err497 == nil && err2 != nil {
-		_write_err497 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err511 == nil && err2 != nil {
+		_write_err511 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err497 == nil && err2 != nil {
-		_write_err497 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err511 == nil && err2 != nil {
+		_write_err511 = thrift.WrapTException(err2)
 	}
-	if _write_err497 != nil {
+	if _write_err511 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err497,
+			WriteError:    _write_err511,
 			EndpointError: err,
 		}
 	}
@@ -28873,7 +32818,7 @@ type iDataNodeRPCServiceProcessorActiveTriggerInstance struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorActiveTriggerInstance) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err499 thrift.TException
+	var _write_err513 thrift.TException
 	args := IDataNodeRPCServiceActiveTriggerInstanceArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -28930,22 +32875,22 @@ func (p *iDataNodeRPCServiceProcessorActiveTriggerInstance) Process(ctx context.
 				}
 			}
 		}
-		_exc500 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing activeTriggerInstance: "+err2.Error())
+		_exc514 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing activeTriggerInstance: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "activeTriggerInstance", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err499 = thrift.WrapTException(err2)
+			_write_err513 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc500.Write(ctx, oprot); _write_err499 == nil && err2 != nil {
-			_write_err499 = thrift.WrapTException(err2)
+		if err2 := _exc514.Write(ctx, oprot); _write_err513 == nil && err2 != nil {
+			_write_err513 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err499 == nil && err2 != nil {
-			_write_err499 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err513 == nil && err2 != nil {
+			_write_err513 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err499 == nil && err2 != nil {
-			_write_err499 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err513 == nil && err2 != nil {
+			_write_err513 = thrift.WrapTException(err2)
 		}
-		if _write_err499 != nil {
+		if _write_err513 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err499,
+				WriteError:    _write_err513,
 				EndpointError: err,
 			}
 		}
@@ -28955,20 +32900,20 @@ func (p *iDataNodeRPCServiceProcessorActiveTriggerInstance) Process(ctx context.
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "activeTriggerInstance", thrift.REPLY, seqId); err2 != nil {
-		_write_err499 = thrift.WrapTException(err2)
+		_write_err513 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err499 == nil && err2 != nil {
-		_write_err499 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err513 == nil && err2 != nil {
+		_write_err513 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err499 == nil && err2 != nil {
-		_write_err499 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err513 == nil && err2 != nil {
+		_write_err513 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err499 == nil && err2 != nil {
-		_write_err499 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err513 == nil && err2 != nil {
+		_write_err513 = thrift.WrapTException(err2)
 	}
-	if _write_err499 != nil {
+	if _write_err513 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err499,
+			WriteError:    _write_err513,
 			EndpointError: err,
 		}
 	}
@@ -28980,7 +32925,7 @@ type iDataNodeRPCServiceProcessorInactiveTriggerInstance struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorInactiveTriggerInstance) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err501 thrift.TException
+	var _write_err515 thrift.TException
 	args := IDataNodeRPCServiceInactiveTriggerInstanceArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -29037,22 +32982,22 @@ func (p *iDataNodeRPCServiceProcessorInactiveTriggerInstance) Process(ctx contex
 				}
 			}
 		}
-		_exc502 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing inactiveTriggerInstance: "+err2.Error())
+		_exc516 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing inactiveTriggerInstance: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "inactiveTriggerInstance", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err501 = thrift.WrapTException(err2)
+			_write_err515 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc502.Write(ctx, oprot); _write_err501 == nil && err2 != nil {
-			_write_err501 = thrift.WrapTException(err2)
+		if err2 := _exc516.Write(ctx, oprot); _write_err515 == nil && err2 != nil {
+			_write_err515 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err501 == nil && err2 != nil {
-			_write_err501 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err515 == nil && err2 != nil {
+			_write_err515 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err501 == nil && err2 != nil {
-			_write_err501 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err515 == nil && err2 != nil {
+			_write_err515 = thrift.WrapTException(err2)
 		}
-		if _write_err501 != nil {
+		if _write_err515 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err501,
+				WriteError:    _write_err515,
 				EndpointError: err,
 			}
 		}
@@ -29062,20 +33007,20 @@ func (p *iDataNodeRPCServiceProcessorInactiveTriggerInstance) Process(ctx contex
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "inactiveTriggerInstance", thrift.REPLY, seqId); err2 != nil {
-		_write_err501 = thrift.WrapTException(err2)
+		_write_err515 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err501 == nil && err2 != nil {
-		_write_err501 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err515 == nil && err2 != nil {
+		_write_err515 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err501 == nil && err2 != nil {
-		_write_err501 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err515 == nil && err2 != nil {
+		_write_err515 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err501 == nil && err2 != nil {
-		_write_err501 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err515 == nil && err2 != nil {
+		_write_err515 = thrift.WrapTException(err2)
 	}
-	if _write_err501 != nil {
+	if _write_err515 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err501,
+			WriteError:    _write_err515,
 			EndpointError: err,
 		}
 	}
@@ -29087,7 +33032,7 @@ type iDataNodeRPCServiceProcessorDropTriggerInstance struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorDropTriggerInstance) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err503 thrift.TException
+	var _write_err517 thrift.TException
 	args := IDataNodeRPCServiceDropTriggerInstanceArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -29144,22 +33089,22 @@ func (p *iDataNodeRPCServiceProcessorDropTriggerInstance) Process(ctx context.Co
 				}
 			}
 		}
-		_exc504 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing dropTriggerInstance: "+err2.Error())
+		_exc518 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing dropTriggerInstance: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "dropTriggerInstance", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err503 = thrift.WrapTException(err2)
+			_write_err517 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc504.Write(ctx, oprot); _write_err503 == nil && err2 != nil {
-			_write_err503 = thrift.WrapTException(err2)
+		if err2 := _exc518.Write(ctx, oprot); _write_err517 == nil && err2 != nil {
+			_write_err517 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err503 == nil && err2 != nil {
-			_write_err503 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err517 == nil && err2 != nil {
+			_write_err517 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err503 == nil && err2 != nil {
-			_write_err503 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err517 == nil && err2 != nil {
+			_write_err517 = thrift.WrapTException(err2)
 		}
-		if _write_err503 != nil {
+		if _write_err517 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err503,
+				WriteError:    _write_err517,
 				EndpointError: err,
 			}
 		}
@@ -29169,20 +33114,20 @@ func (p *iDataNodeRPCServiceProcessorDropTriggerInstance) Process(ctx context.Co
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "dropTriggerInstance", thrift.REPLY, seqId); err2 != nil {
-		_write_err503 = thrift.WrapTException(err2)
+		_write_err517 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err503 == nil && err2 != nil {
-		_write_err503 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err517 == nil && err2 != nil {
+		_write_err517 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err503 == nil && err2 != nil {
-		_write_err503 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err517 == nil && err2 != nil {
+		_write_err517 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err503 == nil && err2 != nil {
-		_write_err503 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err517 == nil && err2 != nil {
+		_write_err517 = thrift.WrapTException(err2)
 	}
-	if _write_err503 != nil {
+	if _write_err517 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err503,
+			WriteError:    _write_err517,
 			EndpointError: err,
 		}
 	}
@@ -29194,7 +33139,7 @@ type iDataNodeRPCServiceProcessorUpdateTriggerLocation struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorUpdateTriggerLocation) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err505 thrift.TException
+	var _write_err519 thrift.TException
 	args := IDataNodeRPCServiceUpdateTriggerLocationArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -29251,22 +33196,22 @@ func (p *iDataNodeRPCServiceProcessorUpdateTriggerLocation) Process(ctx context.
 				}
 			}
 		}
-		_exc506 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing updateTriggerLocation: "+err2.Error())
+		_exc520 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing updateTriggerLocation: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "updateTriggerLocation", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err505 = thrift.WrapTException(err2)
+			_write_err519 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc506.Write(ctx, oprot); _write_err505 == nil && err2 != nil {
-			_write_err505 = thrift.WrapTException(err2)
+		if err2 := _exc520.Write(ctx, oprot); _write_err519 == nil && err2 != nil {
+			_write_err519 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err505 == nil && err2 != nil {
-			_write_err505 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err519 == nil && err2 != nil {
+			_write_err519 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err505 == nil && err2 != nil {
-			_write_err505 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err519 == nil && err2 != nil {
+			_write_err519 = thrift.WrapTException(err2)
 		}
-		if _write_err505 != nil {
+		if _write_err519 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err505,
+				WriteError:    _write_err519,
 				EndpointError: err,
 			}
 		}
@@ -29276,20 +33221,20 @@ func (p *iDataNodeRPCServiceProcessorUpdateTriggerLocation) Process(ctx context.
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "updateTriggerLocation", thrift.REPLY, seqId); err2 != nil {
-		_write_err505 = thrift.WrapTException(err2)
+		_write_err519 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err505 == nil && err2 != nil {
-		_write_err505 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err519 == nil && err2 != nil {
+		_write_err519 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err505 == nil && err2 != nil {
-		_write_err505 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err519 == nil && err2 != nil {
+		_write_err519 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err505 == nil && err2 != nil {
-		_write_err505 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err519 == nil && err2 != nil {
+		_write_err519 = thrift.WrapTException(err2)
 	}
-	if _write_err505 != nil {
+	if _write_err519 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err505,
+			WriteError:    _write_err519,
 			EndpointError: err,
 		}
 	}
@@ -29301,7 +33246,7 @@ type iDataNodeRPCServiceProcessorFireTrigger struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorFireTrigger) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err507 thrift.TException
+	var _write_err521 thrift.TException
 	args := IDataNodeRPCServiceFireTriggerArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -29358,22 +33303,22 @@ func (p *iDataNodeRPCServiceProcessorFireTrigger) Process(ctx context.Context, s
 				}
 			}
 		}
-		_exc508 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fireTrigger: "+err2.Error())
+		_exc522 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fireTrigger: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "fireTrigger", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err507 = thrift.WrapTException(err2)
+			_write_err521 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc508.Write(ctx, oprot); _write_err507 == nil && err2 != nil {
-			_write_err507 = thrift.WrapTException(err2)
+		if err2 := _exc522.Write(ctx, oprot); _write_err521 == nil && err2 != nil {
+			_write_err521 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err507 == nil && err2 != nil {
-			_write_err507 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err521 == nil && err2 != nil {
+			_write_err521 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err507 == nil && err2 != nil {
-			_write_err507 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err521 == nil && err2 != nil {
+			_write_err521 = thrift.WrapTException(err2)
 		}
-		if _write_err507 != nil {
+		if _write_err521 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err507,
+				WriteError:    _write_err521,
 				EndpointError: err,
 			}
 		}
@@ -29383,20 +33328,20 @@ func (p *iDataNodeRPCServiceProcessorFireTrigger) Process(ctx context.Context, s
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "fireTrigger", thrift.REPLY, seqId); err2 != nil {
-		_write_err507 = thrift.WrapTException(err2)
+		_write_err521 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err507 == nil && err2 != nil {
-		_write_err507 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err521 == nil && err2 != nil {
+		_write_err521 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err507 == nil && err2 != nil {
-		_write_err507 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err521 == nil && err2 != nil {
+		_write_err521 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err507 == nil && err2 != nil {
-		_write_err507 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err521 == nil && err2 != nil {
+		_write_err521 = thrift.WrapTException(err2)
 	}
-	if _write_err507 != nil {
+	if _write_err521 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err507,
+			WriteError:    _write_err521,
 			EndpointError: err,
 		}
 	}
@@ -29408,7 +33353,7 @@ type iDataNodeRPCServiceProcessorCreatePipePlugin struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorCreatePipePlugin) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err509 thrift.TException
+	var _write_err523 thrift.TException
 	args := IDataNodeRPCServiceCreatePipePluginArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -29465,22 +33410,22 @@ func (p *iDataNodeRPCServiceProcessorCreatePipePlugin) Process(ctx context.Conte
 				}
 			}
 		}
-		_exc510 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createPipePlugin: "+err2.Error())
+		_exc524 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createPipePlugin: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "createPipePlugin", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err509 = thrift.WrapTException(err2)
+			_write_err523 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc510.Write(ctx, oprot); _write_err509 == nil && err2 != nil {
-			_write_err509 = thrift.WrapTException(err2)
+		if err2 := _exc524.Write(ctx, oprot); _write_err523 == nil && err2 != nil {
+			_write_err523 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err509 == nil && err2 != nil {
-			_write_err509 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err523 == nil && err2 != nil {
+			_write_err523 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err509 == nil && err2 != nil {
-			_write_err509 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err523 == nil && err2 != nil {
+			_write_err523 = thrift.WrapTException(err2)
 		}
-		if _write_err509 != nil {
+		if _write_err523 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err509,
+				WriteError:    _write_err523,
 				EndpointError: err,
 			}
 		}
@@ -29490,20 +33435,20 @@ func (p *iDataNodeRPCServiceProcessorCreatePipePlugin) Process(ctx context.Conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "createPipePlugin", thrift.REPLY, seqId); err2 != nil {
-		_write_err509 = thrift.WrapTException(err2)
+		_write_err523 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err509 == nil && err2 != nil {
-		_write_err509 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err523 == nil && err2 != nil {
+		_write_err523 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err509 == nil && err2 != nil {
-		_write_err509 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err523 == nil && err2 != nil {
+		_write_err523 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err509 == nil && err2 != nil {
-		_write_err509 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err523 == nil && err2 != nil {
+		_write_err523 = thrift.WrapTException(err2)
 	}
-	if _write_err509 != nil {
+	if _write_err523 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err509,
+			WriteError:    _write_err523,
 			EndpointError: err,
 		}
 	}
@@ -29515,7 +33460,7 @@ type iDataNodeRPCServiceProcessorDropPipePlugin struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorDropPipePlugin) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err511 thrift.TException
+	var _write_err525 thrift.TException
 	args := IDataNodeRPCServiceDropPipePluginArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -29572,22 +33517,22 @@ func (p *iDataNodeRPCServiceProcessorDropPipePlugin) Process(ctx context.Context
 				}
 			}
 		}
-		_exc512 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing dropPipePlugin: "+err2.Error())
+		_exc526 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing dropPipePlugin: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "dropPipePlugin", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err511 = thrift.WrapTException(err2)
+			_write_err525 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc512.Write(ctx, oprot); _write_err511 == nil && err2 != nil {
-			_write_err511 = thrift.WrapTException(err2)
+		if err2 := _exc526.Write(ctx, oprot); _write_err525 == nil && err2 != nil {
+			_write_err525 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err511 == nil && err2 != nil {
-			_write_err511 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err525 == nil && err2 != nil {
+			_write_err525 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err511 == nil && err2 != nil {
-			_write_err511 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err525 == nil && err2 != nil {
+			_write_err525 = thrift.WrapTException(err2)
 		}
-		if _write_err511 != nil {
+		if _write_err525 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err511,
+				WriteError:    _write_err525,
 				EndpointError: err,
 			}
 		}
@@ -29597,20 +33542,20 @@ func (p *iDataNodeRPCServiceProcessorDropPipePlugin) Process(ctx context.Context
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "dropPipePlugin", thrift.REPLY, seqId); err2 != nil {
-		_write_err511 = thrift.WrapTException(err2)
+		_write_err525 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err511 == nil && err2 != nil {
-		_write_err511 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err525 == nil && err2 != nil {
+		_write_err525 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err511 == nil && err2 != nil {
-		_write_err511 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err525 == nil && err2 != nil {
+		_write_err525 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err511 == nil && err2 != nil {
-		_write_err511 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err525 == nil && err2 != nil {
+		_write_err525 = thrift.WrapTException(err2)
 	}
-	if _write_err511 != nil {
+	if _write_err525 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err511,
+			WriteError:    _write_err525,
 			EndpointError: err,
 		}
 	}
@@ -29622,7 +33567,7 @@ type iDataNodeRPCServiceProcessorPushPipeMeta struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorPushPipeMeta) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err513 thrift.TException
+	var _write_err527 thrift.TException
 	args := IDataNodeRPCServicePushPipeMetaArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -29679,22 +33624,22 @@ func (p *iDataNodeRPCServiceProcessorPushPipeMeta) Process(ctx context.Context, 
 				}
 			}
 		}
-		_exc514 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing pushPipeMeta: "+err2.Error())
+		_exc528 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing pushPipeMeta: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "pushPipeMeta", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err513 = thrift.WrapTException(err2)
+			_write_err527 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc514.Write(ctx, oprot); _write_err513 == nil && err2 != nil {
-			_write_err513 = thrift.WrapTException(err2)
+		if err2 := _exc528.Write(ctx, oprot); _write_err527 == nil && err2 != nil {
+			_write_err527 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err513 == nil && err2 != nil {
-			_write_err513 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err527 == nil && err2 != nil {
+			_write_err527 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err513 == nil && err2 != nil {
-			_write_err513 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err527 == nil && err2 != nil {
+			_write_err527 = thrift.WrapTException(err2)
 		}
-		if _write_err513 != nil {
+		if _write_err527 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err513,
+				WriteError:    _write_err527,
 				EndpointError: err,
 			}
 		}
@@ -29704,20 +33649,20 @@ func (p *iDataNodeRPCServiceProcessorPushPipeMeta) Process(ctx context.Context, 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "pushPipeMeta", thrift.REPLY, seqId); err2 != nil {
-		_write_err513 = thrift.WrapTException(err2)
+		_write_err527 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err513 == nil && err2 != nil {
-		_write_err513 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err527 == nil && err2 != nil {
+		_write_err527 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err513 == nil && err2 != nil {
-		_write_err513 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err527 == nil && err2 != nil {
+		_write_err527 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err513 == nil && err2 != nil {
-		_write_err513 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err527 == nil && err2 != nil {
+		_write_err527 = thrift.WrapTException(err2)
 	}
-	if _write_err513 != nil {
+	if _write_err527 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err513,
+			WriteError:    _write_err527,
 			EndpointError: err,
 		}
 	}
@@ -29729,7 +33674,7 @@ type iDataNodeRPCServiceProcessorPipeHeartbeat struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorPipeHeartbeat) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err515 thrift.TException
+	var _write_err529 thrift.TException
 	args := IDataNodeRPCServicePipeHeartbeatArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -29786,22 +33731,22 @@ func (p *iDataNodeRPCServiceProcessorPipeHeartbeat) Process(ctx context.Context,
 				}
 			}
 		}
-		_exc516 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing pipeHeartbeat: "+err2.Error())
+		_exc530 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing pipeHeartbeat: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "pipeHeartbeat", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err515 = thrift.WrapTException(err2)
+			_write_err529 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc516.Write(ctx, oprot); _write_err515 == nil && err2 != nil {
-			_write_err515 = thrift.WrapTException(err2)
+		if err2 := _exc530.Write(ctx, oprot); _write_err529 == nil && err2 != nil {
+			_write_err529 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err515 == nil && err2 != nil {
-			_write_err515 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err529 == nil && err2 != nil {
+			_write_err529 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err515 == nil && err2 != nil {
-			_write_err515 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err529 == nil && err2 != nil {
+			_write_err529 = thrift.WrapTException(err2)
 		}
-		if _write_err515 != nil {
+		if _write_err529 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err515,
+				WriteError:    _write_err529,
 				EndpointError: err,
 			}
 		}
@@ -29811,20 +33756,20 @@ func (p *iDataNodeRPCServiceProcessorPipeHeartbeat) Process(ctx context.Context,
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "pipeHeartbeat", thrift.REPLY, seqId); err2 != nil {
-		_write_err515 = thrift.WrapTException(err2)
+		_write_err529 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err515 == nil && err2 != nil {
-		_write_err515 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err529 == nil && err2 != nil {
+		_write_err529 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err515 == nil && err2 != nil {
-		_write_err515 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err529 == nil && err2 != nil {
+		_write_err529 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err515 == nil && err2 != nil {
-		_write_err515 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err529 == nil && err2 != nil {
+		_write_err529 = thrift.WrapTException(err2)
 	}
-	if _write_err515 != nil {
+	if _write_err529 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err515,
+			WriteError:    _write_err529,
 			EndpointError: err,
 		}
 	}
@@ -29836,7 +33781,7 @@ type iDataNodeRPCServiceProcessorExecuteCQ struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorExecuteCQ) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err517 thrift.TException
+	var _write_err531 thrift.TException
 	args := IDataNodeRPCServiceExecuteCQArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -29893,22 +33838,22 @@ func (p *iDataNodeRPCServiceProcessorExecuteCQ) Process(ctx context.Context, seq
 				}
 			}
 		}
-		_exc518 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing executeCQ: "+err2.Error())
+		_exc532 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing executeCQ: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "executeCQ", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err517 = thrift.WrapTException(err2)
+			_write_err531 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc518.Write(ctx, oprot); _write_err517 == nil && err2 != nil {
-			_write_err517 = thrift.WrapTException(err2)
+		if err2 := _exc532.Write(ctx, oprot); _write_err531 == nil && err2 != nil {
+			_write_err531 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err517 == nil && err2 != nil {
-			_write_err517 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err531 == nil && err2 != nil {
+			_write_err531 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err517 == nil && err2 != nil {
-			_write_err517 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err531 == nil && err2 != nil {
+			_write_err531 = thrift.WrapTException(err2)
 		}
-		if _write_err517 != nil {
+		if _write_err531 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err517,
+				WriteError:    _write_err531,
 				EndpointError: err,
 			}
 		}
@@ -29918,20 +33863,20 @@ func (p *iDataNodeRPCServiceProcessorExecuteCQ) Process(ctx context.Context, seq
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "executeCQ", thrift.REPLY, seqId); err2 != nil {
-		_write_err517 = thrift.WrapTException(err2)
+		_write_err531 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err517 == nil && err2 != nil {
-		_write_err517 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err531 == nil && err2 != nil {
+		_write_err531 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err517 == nil && err2 != nil {
-		_write_err517 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err531 == nil && err2 != nil {
+		_write_err531 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err517 == nil && err2 != nil {
-		_write_err517 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err531 == nil && err2 != nil {
+		_write_err531 = thrift.WrapTException(err2)
 	}
-	if _write_err517 != nil {
+	if _write_err531 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err517,
+			WriteError:    _write_err531,
 			EndpointError: err,
 		}
 	}
@@ -29943,7 +33888,7 @@ type iDataNodeRPCServiceProcessorDeleteModelMetrics struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorDeleteModelMetrics) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err519 thrift.TException
+	var _write_err533 thrift.TException
 	args := IDataNodeRPCServiceDeleteModelMetricsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -30000,22 +33945,22 @@ func (p *iDataNodeRPCServiceProcessorDeleteModelMetrics) Process(ctx context.Con
 				}
 			}
 		}
-		_exc520 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteModelMetrics: "+err2.Error())
+		_exc534 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteModelMetrics: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "deleteModelMetrics", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err519 = thrift.WrapTException(err2)
+			_write_err533 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc520.Write(ctx, oprot); _write_err519 == nil && err2 != nil {
-			_write_err519 = thrift.WrapTException(err2)
+		if err2 := _exc534.Write(ctx, oprot); _write_err533 == nil && err2 != nil {
+			_write_err533 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err519 == nil && err2 != nil {
-			_write_err519 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err533 == nil && err2 != nil {
+			_write_err533 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err519 == nil && err2 != nil {
-			_write_err519 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err533 == nil && err2 != nil {
+			_write_err533 = thrift.WrapTException(err2)
 		}
-		if _write_err519 != nil {
+		if _write_err533 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err519,
+				WriteError:    _write_err533,
 				EndpointError: err,
 			}
 		}
@@ -30025,20 +33970,20 @@ func (p *iDataNodeRPCServiceProcessorDeleteModelMetrics) Process(ctx context.Con
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "deleteModelMetrics", thrift.REPLY, seqId); err2 != nil {
-		_write_err519 = thrift.WrapTException(err2)
+		_write_err533 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err519 == nil && err2 != nil {
-		_write_err519 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err533 == nil && err2 != nil {
+		_write_err533 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err519 == nil && err2 != nil {
-		_write_err519 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err533 == nil && err2 != nil {
+		_write_err533 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err519 == nil && err2 != nil {
-		_write_err519 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err533 == nil && err2 != nil {
+		_write_err533 = thrift.WrapTException(err2)
 	}
-	if _write_err519 != nil {
+	if _write_err533 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err519,
+			WriteError:    _write_err533,
 			EndpointError: err,
 		}
 	}
@@ -45679,6 +49624,2149 @@ func (p *IDataNodeRPCServiceDeleteModelMetricsResult) LogValue() slog.Value {
 
 var _ slog.LogValuer = (*IDataNodeRPCServiceDeleteModelMetricsResult)(nil)
 
+type QuernNodeService interface { //What a coordinator needs of a node directory besides IoTDB's calls. It shares the port of IDataNodeRPCService.
+
+	// Parameters:
+	//  - Req
+	//
+	EnrollNode(ctx context.Context, req *TEnrollReq) (_r *TNodeResp, _err error)
+	DescribeNode(ctx context.Context) (_r *TNodeResp, _err error)
+	InspectRegions(ctx context.Context) (_r *TInspectResp, _err error)
+	// Parameters:
+	//  - Req
+	//
+	SurveyRegion(ctx context.Context, req *TSurveyReq) (_r *TSurveyResp, _err error)
+	ListContainers(ctx context.Context) (_r *TListContainersResp, _err error)
+	// Parameters:
+	//  - Name
+	//
+	ScrubContainers(ctx context.Context, name string) (_r *TScrubResp, _err error)
+}
+
+// What a coordinator needs of a node directory besides IoTDB's calls. It shares the port of IDataNodeRPCService.
+type QuernNodeServiceClient struct {
+	c    thrift.TClient
+	meta thrift.ResponseMeta
+}
+
+func NewQuernNodeServiceClientFactory(t thrift.TTransport, f thrift.TProtocolFactory) *QuernNodeServiceClient {
+	return &QuernNodeServiceClient{
+		c: thrift.NewTStandardClient(f.GetProtocol(t), f.GetProtocol(t)),
+	}
+}
+
+func NewQuernNodeServiceClientProtocol(t thrift.TTransport, iprot thrift.TProtocol, oprot thrift.TProtocol) *QuernNodeServiceClient {
+	return &QuernNodeServiceClient{
+		c: thrift.NewTStandardClient(iprot, oprot),
+	}
+}
+
+func NewQuernNodeServiceClient(c thrift.TClient) *QuernNodeServiceClient {
+	return &QuernNodeServiceClient{
+		c: c,
+	}
+}
+
+func (p *QuernNodeServiceClient) Client_() thrift.TClient {
+	return p.c
+}
+
+func (p *QuernNodeServiceClient) LastResponseMeta_() thrift.ResponseMeta {
+	return p.meta
+}
+
+func (p *QuernNodeServiceClient) SetLastResponseMeta_(meta thrift.ResponseMeta) {
+	p.meta = meta
+}
+
+// Parameters:
+//   - Req
+func (p *QuernNodeServiceClient) EnrollNode(ctx context.Context, req *TEnrollReq) (_r *TNodeResp, _err error) {
+	var _args535 QuernNodeServiceEnrollNodeArgs
+	_args535.Req = req
+	var _result537 QuernNodeServiceEnrollNodeResult
+	var _meta536 thrift.ResponseMeta
+	_meta536, _err = p.Client_().Call(ctx, "enrollNode", &_args535, &_result537)
+	p.SetLastResponseMeta_(_meta536)
+	if _err != nil {
+		return
+	}
+	if _ret538 := _result537.GetSuccess(); _ret538 != nil {
+		return _ret538, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "enrollNode failed: unknown result")
+}
+
+func (p *QuernNodeServiceClient) DescribeNode(ctx context.Context) (_r *TNodeResp, _err error) {
+	var _args539 QuernNodeServiceDescribeNodeArgs
+	var _result541 QuernNodeServiceDescribeNodeResult
+	var _meta540 thrift.ResponseMeta
+	_meta540, _err = p.Client_().Call(ctx, "describeNode", &_args539, &_result541)
+	p.SetLastResponseMeta_(_meta540)
+	if _err != nil {
+		return
+	}
+	if _ret542 := _result541.GetSuccess(); _ret542 != nil {
+		return _ret542, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "describeNode failed: unknown result")
+}
+
+func (p *QuernNodeServiceClient) InspectRegions(ctx context.Context) (_r *TInspectResp, _err error) {
+	var _args543 QuernNodeServiceInspectRegionsArgs
+	var _result545 QuernNodeServiceInspectRegionsResult
+	var _meta544 thrift.ResponseMeta
+	_meta544, _err = p.Client_().Call(ctx, "inspectRegions", &_args543, &_result545)
+	p.SetLastResponseMeta_(_meta544)
+	if _err != nil {
+		return
+	}
+	if _ret546 := _result545.GetSuccess(); _ret546 != nil {
+		return _ret546, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "inspectRegions failed: unknown result")
+}
+
+// Parameters:
+//   - Req
+func (p *QuernNodeServiceClient) SurveyRegion(ctx context.Context, req *TSurveyReq) (_r *TSurveyResp, _err error) {
+	var _args547 QuernNodeServiceSurveyRegionArgs
+	_args547.Req = req
+	var _result549 QuernNodeServiceSurveyRegionResult
+	var _meta548 thrift.ResponseMeta
+	_meta548, _err = p.Client_().Call(ctx, "surveyRegion", &_args547, &_result549)
+	p.SetLastResponseMeta_(_meta548)
+	if _err != nil {
+		return
+	}
+	if _ret550 := _result549.GetSuccess(); _ret550 != nil {
+		return _ret550, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "surveyRegion failed: unknown result")
+}
+
+func (p *QuernNodeServiceClient) ListContainers(ctx context.Context) (_r *TListContainersResp, _err error) {
+	var _args551 QuernNodeServiceListContainersArgs
+	var _result553 QuernNodeServiceListContainersResult
+	var _meta552 thrift.ResponseMeta
+	_meta552, _err = p.Client_().Call(ctx, "listContainers", &_args551, &_result553)
+	p.SetLastResponseMeta_(_meta552)
+	if _err != nil {
+		return
+	}
+	if _ret554 := _result553.GetSuccess(); _ret554 != nil {
+		return _ret554, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "listContainers failed: unknown result")
+}
+
+// Parameters:
+//   - Name
+func (p *QuernNodeServiceClient) ScrubContainers(ctx context.Context, name string) (_r *TScrubResp, _err error) {
+	var _args555 QuernNodeServiceScrubContainersArgs
+	_args555.Name = name
+	var _result557 QuernNodeServiceScrubContainersResult
+	var _meta556 thrift.ResponseMeta
+	_meta556, _err = p.Client_().Call(ctx, "scrubContainers", &_args555, &_result557)
+	p.SetLastResponseMeta_(_meta556)
+	if _err != nil {
+		return
+	}
+	if _ret558 := _result557.GetSuccess(); _ret558 != nil {
+		return _ret558, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "scrubContainers failed: unknown result")
+}
+
+type QuernNodeServiceProcessor struct {
+	processorMap map[string]thrift.TProcessorFunction
+	handler      QuernNodeService
+}
+
+func (p *QuernNodeServiceProcessor) AddToProcessorMap(key string, processor thrift.TProcessorFunction) {
+	p.processorMap[key] = processor
+}
+
+func (p *QuernNodeServiceProcessor) GetProcessorFunction(key string) (processor thrift.TProcessorFunction, ok bool) {
+	processor, ok = p.processorMap[key]
+	return processor, ok
+}
+
+func (p *QuernNodeServiceProcessor) ProcessorMap() map[string]thrift.TProcessorFunction {
+	return p.processorMap
+}
+
+func NewQuernNodeServiceProcessor(handler QuernNodeService) *QuernNodeServiceProcessor {
+
+	self559 := &QuernNodeServiceProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
+	self559.processorMap["enrollNode"] = &quernNodeServiceProcessorEnrollNode{handler: handler}
+	self559.processorMap["describeNode"] = &quernNodeServiceProcessorDescribeNode{handler: handler}
+	self559.processorMap["inspectRegions"] = &quernNodeServiceProcessorInspectRegions{handler: handler}
+	self559.processorMap["surveyRegion"] = &quernNodeServiceProcessorSurveyRegion{handler: handler}
+	self559.processorMap["listContainers"] = &quernNodeServiceProcessorListContainers{handler: handler}
+	self559.processorMap["scrubContainers"] = &quernNodeServiceProcessorScrubContainers{handler: handler}
+	return self559
+}
+
+func (p *QuernNodeServiceProcessor) Process(ctx context.Context, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	name, _, seqId, err2 := iprot.ReadMessageBegin(ctx)
+	if err2 != nil {
+		return false, thrift.WrapTException(err2)
+	}
+	if processor, ok := p.GetProcessorFunction(name); ok {
+		return processor.Process(ctx, seqId, iprot, oprot)
+	}
+	iprot.Skip(ctx, thrift.STRUCT)
+	iprot.ReadMessageEnd(ctx)
+	x560 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
+	oprot.WriteMessageBegin(ctx, name, thrift.EXCEPTION, seqId)
+	x560.Write(ctx, oprot)
+	oprot.WriteMessageEnd(ctx)
+	oprot.Flush(ctx)
+	return false, x560
+}
+
+type quernNodeServiceProcessorEnrollNode struct {
+	handler QuernNodeService
+}
+
+func (p *quernNodeServiceProcessorEnrollNode) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err561 thrift.TException
+	args := QuernNodeServiceEnrollNodeArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "enrollNode", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelCauseFunc
+		ctx, cancel = context.WithCancelCause(ctx)
+		defer cancel(nil)
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelCauseFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel(thrift.ErrAbandonRequest)
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := QuernNodeServiceEnrollNodeResult{}
+	if retval, err2 := p.handler.EnrollNode(ctx, args.Req); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		if errors.Is(err2, thrift.ErrAbandonRequest) {
+			return false, &thrift.ProcessorError{
+				WriteError:    thrift.WrapTException(err2),
+				EndpointError: err,
+			}
+		}
+		if errors.Is(err2, context.Canceled) {
+			if err3 := context.Cause(ctx); errors.Is(err3, thrift.ErrAbandonRequest) {
+				return false, &thrift.ProcessorError{
+					WriteError:    thrift.WrapTException(err3),
+					EndpointError: err,
+				}
+			}
+		}
+		_exc562 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing enrollNode: "+err2.Error())
+		if err2 := oprot.WriteMessageBegin(ctx, "enrollNode", thrift.EXCEPTION, seqId); err2 != nil {
+			_write_err561 = thrift.WrapTException(err2)
+		}
+		if err2 := _exc562.Write(ctx, oprot); _write_err561 == nil && err2 != nil {
+			_write_err561 = thrift.WrapTException(err2)
+		}
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err561 == nil && err2 != nil {
+			_write_err561 = thrift.WrapTException(err2)
+		}
+		if err2 := oprot.Flush(ctx); _write_err561 == nil && err2 != nil {
+			_write_err561 = thrift.WrapTException(err2)
+		}
+		if _write_err561 != nil {
+			return false, &thrift.ProcessorError{
+				WriteError:    _write_err561,
+				EndpointError: err,
+			}
+		}
+		return true, err
+	} else {
+		result.Success = retval
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "enrollNode", thrift.REPLY, seqId); err2 != nil {
+		_write_err561 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err561 == nil && err2 != nil {
+		_write_err561 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err561 == nil && err2 != nil {
+		_write_err561 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err561 == nil && err2 != nil {
+		_write_err561 = thrift.WrapTException(err2)
+	}
+	if _write_err561 != nil {
+		return false, &thrift.ProcessorError{
+			WriteError:    _write_err561,
+			EndpointError: err,
+		}
+	}
+	return true, err
+}
+
+type quernNodeServiceProcessorDescribeNode struct {
+	handler QuernNodeService
+}
+
+func (p *quernNodeServiceProcessorDescribeNode) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err563 thrift.TException
+	args := QuernNodeServiceDescribeNodeArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "describeNode", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelCauseFunc
+		ctx, cancel = context.WithCancelCause(ctx)
+		defer cancel(nil)
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelCauseFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel(thrift.ErrAbandonRequest)
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := QuernNodeServiceDescribeNodeResult{}
+	if retval, err2 := p.handler.DescribeNode(ctx); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		if errors.Is(err2, thrift.ErrAbandonRequest) {
+			return false, &thrift.ProcessorError{
+				WriteError:    thrift.WrapTException(err2),
+				EndpointError: err,
+			}
+		}
+		if errors.Is(err2, context.Canceled) {
+			if err3 := context.Cause(ctx); errors.Is(err3, thrift.ErrAbandonRequest) {
+				return false, &thrift.ProcessorError{
+					WriteError:    thrift.WrapTException(err3),
+					EndpointError: err,
+				}
+			}
+		}
+		_exc564 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing describeNode: "+err2.Error())
+		if err2 := oprot.WriteMessageBegin(ctx, "describeNode", thrift.EXCEPTION, seqId); err2 != nil {
+			_write_err563 = thrift.WrapTException(err2)
+		}
+		if err2 := _exc564.Write(ctx, oprot); _write_err563 == nil && err2 != nil {
+			_write_err563 = thrift.WrapTException(err2)
+		}
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err563 == nil && err2 != nil {
+			_write_err563 = thrift.WrapTException(err2)
+		}
+		if err2 := oprot.Flush(ctx); _write_err563 == nil && err2 != nil {
+			_write_err563 = thrift.WrapTException(err2)
+		}
+		if _write_err563 != nil {
+			return false, &thrift.ProcessorError{
+				WriteError:    _write_err563,
+				EndpointError: err,
+			}
+		}
+		return true, err
+	} else {
+		result.Success = retval
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "describeNode", thrift.REPLY, seqId); err2 != nil {
+		_write_err563 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err563 == nil && err2 != nil {
+		_write_err563 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err563 == nil && err2 != nil {
+		_write_err563 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err563 == nil && err2 != nil {
+		_write_err563 = thrift.WrapTException(err2)
+	}
+	if _write_err563 != nil {
+		return false, &thrift.ProcessorError{
+			WriteError:    _write_err563,
+			EndpointError: err,
+		}
+	}
+	return true, err
+}
+
+type quernNodeServiceProcessorInspectRegions struct {
+	handler QuernNodeService
+}
+
+func (p *quernNodeServiceProcessorInspectRegions) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err565 thrift.TException
+	args := QuernNodeServiceInspectRegionsArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "inspectRegions", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelCauseFunc
+		ctx, cancel = context.WithCancelCause(ctx)
+		defer cancel(nil)
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelCauseFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel(thrift.ErrAbandonRequest)
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := QuernNodeServiceInspectRegionsResult{}
+	if retval, err2 := p.handler.InspectRegions(ctx); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		if errors.Is(err2, thrift.ErrAbandonRequest) {
+			return false, &thrift.ProcessorError{
+				WriteError:    thrift.WrapTException(err2),
+				EndpointError: err,
+			}
+		}
+		if errors.Is(err2, context.Canceled) {
+			if err3 := context.Cause(ctx); errors.Is(err3, thrift.ErrAbandonRequest) {
+				return false, &thrift.ProcessorError{
+					WriteError:    thrift.WrapTException(err3),
+					EndpointError: err,
+				}
+			}
+		}
+		_exc566 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing inspectRegions: "+err2.Error())
+		if err2 := oprot.WriteMessageBegin(ctx, "inspectRegions", thrift.EXCEPTION, seqId); err2 != nil {
+			_write_err565 = thrift.WrapTException(err2)
+		}
+		if err2 := _exc566.Write(ctx, oprot); _write_err565 == nil && err2 != nil {
+			_write_err565 = thrift.WrapTException(err2)
+		}
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err565 == nil && err2 != nil {
+			_write_err565 = thrift.WrapTException(err2)
+		}
+		if err2 := oprot.Flush(ctx); _write_err565 == nil && err2 != nil {
+			_write_err565 = thrift.WrapTException(err2)
+		}
+		if _write_err565 != nil {
+			return false, &thrift.ProcessorError{
+				WriteError:    _write_err565,
+				EndpointError: err,
+			}
+		}
+		return true, err
+	} else {
+		result.Success = retval
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "inspectRegions", thrift.REPLY, seqId); err2 != nil {
+		_write_err565 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err565 == nil && err2 != nil {
+		_write_err565 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err565 == nil && err2 != nil {
+		_write_err565 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err565 == nil && err2 != nil {
+		_write_err565 = thrift.WrapTException(err2)
+	}
+	if _write_err565 != nil {
+		return false, &thrift.ProcessorError{
+			WriteError:    _write_err565,
+			EndpointError: err,
+		}
+	}
+	return true, err
+}
+
+type quernNodeServiceProcessorSurveyRegion struct {
+	handler QuernNodeService
+}
+
+func (p *quernNodeServiceProcessorSurveyRegion) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err567 thrift.TException
+	args := QuernNodeServiceSurveyRegionArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "surveyRegion", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelCauseFunc
+		ctx, cancel = context.WithCancelCause(ctx)
+		defer cancel(nil)
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelCauseFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel(thrift.ErrAbandonRequest)
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := QuernNodeServiceSurveyRegionResult{}
+	if retval, err2 := p.handler.SurveyRegion(ctx, args.Req); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		if errors.Is(err2, thrift.ErrAbandonRequest) {
+			return false, &thrift.ProcessorError{
+				WriteError:    thrift.WrapTException(err2),
+				EndpointError: err,
+			}
+		}
+		if errors.Is(err2, context.Canceled) {
+			if err3 := context.Cause(ctx); errors.Is(err3, thrift.ErrAbandonRequest) {
+				return false, &thrift.ProcessorError{
+					WriteError:    thrift.WrapTException(err3),
+					EndpointError: err,
+				}
+			}
+		}
+		_exc568 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing surveyRegion: "+err2.Error())
+		if err2 := oprot.WriteMessageBegin(ctx, "surveyRegion", thrift.EXCEPTION, seqId); err2 != nil {
+			_write_err567 = thrift.WrapTException(err2)
+		}
+		if err2 := _exc568.Write(ctx, oprot); _write_err567 == nil && err2 != nil {
+			_write_err567 = thrift.WrapTException(err2)
+		}
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err567 == nil && err2 != nil {
+			_write_err567 = thrift.WrapTException(err2)
+		}
+		if err2 := oprot.Flush(ctx); _write_err567 == nil && err2 != nil {
+			_write_err567 = thrift.WrapTException(err2)
+		}
+		if _write_err567 != nil {
+			return false, &thrift.ProcessorError{
+				WriteError:    _write_err567,
+				EndpointError: err,
+			}
+		}
+		return true, err
+	} else {
+		result.Success = retval
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "surveyRegion", thrift.REPLY, seqId); err2 != nil {
+		_write_err567 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err567 == nil && err2 != nil {
+		_write_err567 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err567 == nil && err2 != nil {
+		_write_err567 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err567 == nil && err2 != nil {
+		_write_err567 = thrift.WrapTException(err2)
+	}
+	if _write_err567 != nil {
+		return false, &thrift.ProcessorError{
+			WriteError:    _write_err567,
+			EndpointError: err,
+		}
+	}
+	return true, err
+}
+
+type quernNodeServiceProcessorListContainers struct {
+	handler QuernNodeService
+}
+
+func (p *quernNodeServiceProcessorListContainers) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err569 thrift.TException
+	args := QuernNodeServiceListContainersArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "listContainers", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelCauseFunc
+		ctx, cancel = context.WithCancelCause(ctx)
+		defer cancel(nil)
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelCauseFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel(thrift.ErrAbandonRequest)
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := QuernNodeServiceListContainersResult{}
+	if retval, err2 := p.handler.ListContainers(ctx); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		if errors.Is(err2, thrift.ErrAbandonRequest) {
+			return false, &thrift.ProcessorError{
+				WriteError:    thrift.WrapTException(err2),
+				EndpointError: err,
+			}
+		}
+		if errors.Is(err2, context.Canceled) {
+			if err3 := context.Cause(ctx); errors.Is(err3, thrift.ErrAbandonRequest) {
+				return false, &thrift.ProcessorError{
+					WriteError:    thrift.WrapTException(err3),
+					EndpointError: err,
+				}
+			}
+		}
+		_exc570 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing listContainers: "+err2.Error())
+		if err2 := oprot.WriteMessageBegin(ctx, "listContainers", thrift.EXCEPTION, seqId); err2 != nil {
+			_write_err569 = thrift.WrapTException(err2)
+		}
+		if err2 := _exc570.Write(ctx, oprot); _write_err569 == nil && err2 != nil {
+			_write_err569 = thrift.WrapTException(err2)
+		}
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err569 == nil && err2 != nil {
+			_write_err569 = thrift.WrapTException(err2)
+		}
+		if err2 := oprot.Flush(ctx); _write_err569 == nil && err2 != nil {
+			_write_err569 = thrift.WrapTException(err2)
+		}
+		if _write_err569 != nil {
+			return false, &thrift.ProcessorError{
+				WriteError:    _write_err569,
+				EndpointError: err,
+			}
+		}
+		return true, err
+	} else {
+		result.Success = retval
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "listContainers", thrift.REPLY, seqId); err2 != nil {
+		_write_err569 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err569 == nil && err2 != nil {
+		_write_err569 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err569 == nil && err2 != nil {
+		_write_err569 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err569 == nil && err2 != nil {
+		_write_err569 = thrift.WrapTException(err2)
+	}
+	if _write_err569 != nil {
+		return false, &thrift.ProcessorError{
+			WriteError:    _write_err569,
+			EndpointError: err,
+		}
+	}
+	return true, err
+}
+
+type quernNodeServiceProcessorScrubContainers struct {
+	handler QuernNodeService
+}
+
+func (p *quernNodeServiceProcessorScrubContainers) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err571 thrift.TException
+	args := QuernNodeServiceScrubContainersArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "scrubContainers", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelCauseFunc
+		ctx, cancel = context.WithCancelCause(ctx)
+		defer cancel(nil)
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelCauseFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel(thrift.ErrAbandonRequest)
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := QuernNodeServiceScrubContainersResult{}
+	if retval, err2 := p.handler.ScrubContainers(ctx, args.Name); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		if errors.Is(err2, thrift.ErrAbandonRequest) {
+			return false, &thrift.ProcessorError{
+				WriteError:    thrift.WrapTException(err2),
+				EndpointError: err,
+			}
+		}
+		if errors.Is(err2, context.Canceled) {
+			if err3 := context.Cause(ctx); errors.Is(err3, thrift.ErrAbandonRequest) {
+				return false, &thrift.ProcessorError{
+					WriteError:    thrift.WrapTException(err3),
+					EndpointError: err,
+				}
+			}
+		}
+		_exc572 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing scrubContainers: "+err2.Error())
+		if err2 := oprot.WriteMessageBegin(ctx, "scrubContainers", thrift.EXCEPTION, seqId); err2 != nil {
+			_write_err571 = thrift.WrapTException(err2)
+		}
+		if err2 := _exc572.Write(ctx, oprot); _write_err571 == nil && err2 != nil {
+			_write_err571 = thrift.WrapTException(err2)
+		}
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err571 == nil && err2 != nil {
+			_write_err571 = thrift.WrapTException(err2)
+		}
+		if err2 := oprot.Flush(ctx); _write_err571 == nil && err2 != nil {
+			_write_err571 = thrift.WrapTException(err2)
+		}
+		if _write_err571 != nil {
+			return false, &thrift.ProcessorError{
+				WriteError:    _write_err571,
+				EndpointError: err,
+			}
+		}
+		return true, err
+	} else {
+		result.Success = retval
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "scrubContainers", thrift.REPLY, seqId); err2 != nil {
+		_write_err571 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err571 == nil && err2 != nil {
+		_write_err571 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err571 == nil && err2 != nil {
+		_write_err571 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err571 == nil && err2 != nil {
+		_write_err571 = thrift.WrapTException(err2)
+	}
+	if _write_err571 != nil {
+		return false, &thrift.ProcessorError{
+			WriteError:    _write_err571,
+			EndpointError: err,
+		}
+	}
+	return true, err
+}
+
+// HELPER FUNCTIONS AND STRUCTURES
+
+// Attributes:
+//   - Req
+type QuernNodeServiceEnrollNodeArgs struct {
+	Req *TEnrollReq
+}
+
+func NewQuernNodeServiceEnrollNodeArgs() *QuernNodeServiceEnrollNodeArgs {
+	return &QuernNodeServiceEnrollNodeArgs{}
+}
+
+var QuernNodeServiceEnrollNodeArgs_Req_DEFAULT *TEnrollReq
+
+func (p *QuernNodeServiceEnrollNodeArgs) GetReq() *TEnrollReq {
+	if !p.IsSetReq() {
+		return QuernNodeServiceEnrollNodeArgs_Req_DEFAULT
+	}
+	return p.Req
+}
+
+func (p *QuernNodeServiceEnrollNodeArgs) IsSetReq() bool {
+	return p.Req != nil
+}
+
+func (p *QuernNodeServiceEnrollNodeArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case -1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField_1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceEnrollNodeArgs) ReadField_1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Req = &TEnrollReq{}
+	if err := p.Req.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Req), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceEnrollNodeArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "enrollNode_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField_1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceEnrollNodeArgs) writeField_1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "req", thrift.STRUCT, -1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error -1:req: ", p), err)
+	}
+	if err := p.Req.Write(ctx, oprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Req), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error -1:req: ", p), err)
+	}
+	return err
+}
+
+func (p *QuernNodeServiceEnrollNodeArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("QuernNodeServiceEnrollNodeArgs(%+v)", *p)
+}
+
+func (p *QuernNodeServiceEnrollNodeArgs) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.QuernNodeServiceEnrollNodeArgs",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*QuernNodeServiceEnrollNodeArgs)(nil)
+
+// Attributes:
+//   - Success
+type QuernNodeServiceEnrollNodeResult struct {
+	Success *TNodeResp `thrift:"success,0" db:"success" json:"success,omitempty"`
+}
+
+func NewQuernNodeServiceEnrollNodeResult() *QuernNodeServiceEnrollNodeResult {
+	return &QuernNodeServiceEnrollNodeResult{}
+}
+
+var QuernNodeServiceEnrollNodeResult_Success_DEFAULT *TNodeResp
+
+func (p *QuernNodeServiceEnrollNodeResult) GetSuccess() *TNodeResp {
+	if !p.IsSetSuccess() {
+		return QuernNodeServiceEnrollNodeResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+func (p *QuernNodeServiceEnrollNodeResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *QuernNodeServiceEnrollNodeResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 0:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField0(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceEnrollNodeResult) ReadField0(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Success = &TNodeResp{}
+	if err := p.Success.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Success), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceEnrollNodeResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "enrollNode_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField0(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceEnrollNodeResult) writeField0(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSuccess() {
+		if err := oprot.WriteFieldBegin(ctx, "success", thrift.STRUCT, 0); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 0:success: ", p), err)
+		}
+		if err := p.Success.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Success), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 0:success: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *QuernNodeServiceEnrollNodeResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("QuernNodeServiceEnrollNodeResult(%+v)", *p)
+}
+
+func (p *QuernNodeServiceEnrollNodeResult) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.QuernNodeServiceEnrollNodeResult",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*QuernNodeServiceEnrollNodeResult)(nil)
+
+type QuernNodeServiceDescribeNodeArgs struct {
+}
+
+func NewQuernNodeServiceDescribeNodeArgs() *QuernNodeServiceDescribeNodeArgs {
+	return &QuernNodeServiceDescribeNodeArgs{}
+}
+
+func (p *QuernNodeServiceDescribeNodeArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+			return err
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceDescribeNodeArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "describeNode_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceDescribeNodeArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("QuernNodeServiceDescribeNodeArgs(%+v)", *p)
+}
+
+func (p *QuernNodeServiceDescribeNodeArgs) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.QuernNodeServiceDescribeNodeArgs",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*QuernNodeServiceDescribeNodeArgs)(nil)
+
+// Attributes:
+//   - Success
+type QuernNodeServiceDescribeNodeResult struct {
+	Success *TNodeResp `thrift:"success,0" db:"success" json:"success,omitempty"`
+}
+
+func NewQuernNodeServiceDescribeNodeResult() *QuernNodeServiceDescribeNodeResult {
+	return &QuernNodeServiceDescribeNodeResult{}
+}
+
+var QuernNodeServiceDescribeNodeResult_Success_DEFAULT *TNodeResp
+
+func (p *QuernNodeServiceDescribeNodeResult) GetSuccess() *TNodeResp {
+	if !p.IsSetSuccess() {
+		return QuernNodeServiceDescribeNodeResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+func (p *QuernNodeServiceDescribeNodeResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *QuernNodeServiceDescribeNodeResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 0:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField0(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceDescribeNodeResult) ReadField0(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Success = &TNodeResp{}
+	if err := p.Success.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Success), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceDescribeNodeResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "describeNode_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField0(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceDescribeNodeResult) writeField0(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSuccess() {
+		if err := oprot.WriteFieldBegin(ctx, "success", thrift.STRUCT, 0); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 0:success: ", p), err)
+		}
+		if err := p.Success.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Success), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 0:success: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *QuernNodeServiceDescribeNodeResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("QuernNodeServiceDescribeNodeResult(%+v)", *p)
+}
+
+func (p *QuernNodeServiceDescribeNodeResult) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.QuernNodeServiceDescribeNodeResult",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*QuernNodeServiceDescribeNodeResult)(nil)
+
+type QuernNodeServiceInspectRegionsArgs struct {
+}
+
+func NewQuernNodeServiceInspectRegionsArgs() *QuernNodeServiceInspectRegionsArgs {
+	return &QuernNodeServiceInspectRegionsArgs{}
+}
+
+func (p *QuernNodeServiceInspectRegionsArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+			return err
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceInspectRegionsArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "inspectRegions_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceInspectRegionsArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("QuernNodeServiceInspectRegionsArgs(%+v)", *p)
+}
+
+func (p *QuernNodeServiceInspectRegionsArgs) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.QuernNodeServiceInspectRegionsArgs",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*QuernNodeServiceInspectRegionsArgs)(nil)
+
+// Attributes:
+//   - Success
+type QuernNodeServiceInspectRegionsResult struct {
+	Success *TInspectResp `thrift:"success,0" db:"success" json:"success,omitempty"`
+}
+
+func NewQuernNodeServiceInspectRegionsResult() *QuernNodeServiceInspectRegionsResult {
+	return &QuernNodeServiceInspectRegionsResult{}
+}
+
+var QuernNodeServiceInspectRegionsResult_Success_DEFAULT *TInspectResp
+
+func (p *QuernNodeServiceInspectRegionsResult) GetSuccess() *TInspectResp {
+	if !p.IsSetSuccess() {
+		return QuernNodeServiceInspectRegionsResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+func (p *QuernNodeServiceInspectRegionsResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *QuernNodeServiceInspectRegionsResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 0:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField0(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceInspectRegionsResult) ReadField0(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Success = &TInspectResp{}
+	if err := p.Success.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Success), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceInspectRegionsResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "inspectRegions_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField0(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceInspectRegionsResult) writeField0(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSuccess() {
+		if err := oprot.WriteFieldBegin(ctx, "success", thrift.STRUCT, 0); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 0:success: ", p), err)
+		}
+		if err := p.Success.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Success), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 0:success: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *QuernNodeServiceInspectRegionsResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("QuernNodeServiceInspectRegionsResult(%+v)", *p)
+}
+
+func (p *QuernNodeServiceInspectRegionsResult) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.QuernNodeServiceInspectRegionsResult",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*QuernNodeServiceInspectRegionsResult)(nil)
+
+// Attributes:
+//   - Req
+type QuernNodeServiceSurveyRegionArgs struct {
+	Req *TSurveyReq
+}
+
+func NewQuernNodeServiceSurveyRegionArgs() *QuernNodeServiceSurveyRegionArgs {
+	return &QuernNodeServiceSurveyRegionArgs{}
+}
+
+var QuernNodeServiceSurveyRegionArgs_Req_DEFAULT *TSurveyReq
+
+func (p *QuernNodeServiceSurveyRegionArgs) GetReq() *TSurveyReq {
+	if !p.IsSetReq() {
+		return QuernNodeServiceSurveyRegionArgs_Req_DEFAULT
+	}
+	return p.Req
+}
+
+func (p *QuernNodeServiceSurveyRegionArgs) IsSetReq() bool {
+	return p.Req != nil
+}
+
+func (p *QuernNodeServiceSurveyRegionArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case -1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField_1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceSurveyRegionArgs) ReadField_1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Req = &TSurveyReq{}
+	if err := p.Req.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Req), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceSurveyRegionArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "surveyRegion_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField_1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceSurveyRegionArgs) writeField_1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "req", thrift.STRUCT, -1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error -1:req: ", p), err)
+	}
+	if err := p.Req.Write(ctx, oprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Req), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error -1:req: ", p), err)
+	}
+	return err
+}
+
+func (p *QuernNodeServiceSurveyRegionArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("QuernNodeServiceSurveyRegionArgs(%+v)", *p)
+}
+
+func (p *QuernNodeServiceSurveyRegionArgs) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.QuernNodeServiceSurveyRegionArgs",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*QuernNodeServiceSurveyRegionArgs)(nil)
+
+// Attributes:
+//   - Success
+type QuernNodeServiceSurveyRegionResult struct {
+	Success *TSurveyResp `thrift:"success,0" db:"success" json:"success,omitempty"`
+}
+
+func NewQuernNodeServiceSurveyRegionResult() *QuernNodeServiceSurveyRegionResult {
+	return &QuernNodeServiceSurveyRegionResult{}
+}
+
+var QuernNodeServiceSurveyRegionResult_Success_DEFAULT *TSurveyResp
+
+func (p *QuernNodeServiceSurveyRegionResult) GetSuccess() *TSurveyResp {
+	if !p.IsSetSuccess() {
+		return QuernNodeServiceSurveyRegionResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+func (p *QuernNodeServiceSurveyRegionResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *QuernNodeServiceSurveyRegionResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 0:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField0(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceSurveyRegionResult) ReadField0(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Success = &TSurveyResp{}
+	if err := p.Success.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Success), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceSurveyRegionResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "surveyRegion_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField0(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceSurveyRegionResult) writeField0(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSuccess() {
+		if err := oprot.WriteFieldBegin(ctx, "success", thrift.STRUCT, 0); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 0:success: ", p), err)
+		}
+		if err := p.Success.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Success), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 0:success: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *QuernNodeServiceSurveyRegionResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("QuernNodeServiceSurveyRegionResult(%+v)", *p)
+}
+
+func (p *QuernNodeServiceSurveyRegionResult) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.QuernNodeServiceSurveyRegionResult",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*QuernNodeServiceSurveyRegionResult)(nil)
+
+type QuernNodeServiceListContainersArgs struct {
+}
+
+func NewQuernNodeServiceListContainersArgs() *QuernNodeServiceListContainersArgs {
+	return &QuernNodeServiceListContainersArgs{}
+}
+
+func (p *QuernNodeServiceListContainersArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+			return err
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceListContainersArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "listContainers_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceListContainersArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("QuernNodeServiceListContainersArgs(%+v)", *p)
+}
+
+func (p *QuernNodeServiceListContainersArgs) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.QuernNodeServiceListContainersArgs",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*QuernNodeServiceListContainersArgs)(nil)
+
+// Attributes:
+//   - Success
+type QuernNodeServiceListContainersResult struct {
+	Success *TListContainersResp `thrift:"success,0" db:"success" json:"success,omitempty"`
+}
+
+func NewQuernNodeServiceListContainersResult() *QuernNodeServiceListContainersResult {
+	return &QuernNodeServiceListContainersResult{}
+}
+
+var QuernNodeServiceListContainersResult_Success_DEFAULT *TListContainersResp
+
+func (p *QuernNodeServiceListContainersResult) GetSuccess() *TListContainersResp {
+	if !p.IsSetSuccess() {
+		return QuernNodeServiceListContainersResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+func (p *QuernNodeServiceListContainersResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *QuernNodeServiceListContainersResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 0:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField0(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceListContainersResult) ReadField0(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Success = &TListContainersResp{}
+	if err := p.Success.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Success), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceListContainersResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "listContainers_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField0(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceListContainersResult) writeField0(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSuccess() {
+		if err := oprot.WriteFieldBegin(ctx, "success", thrift.STRUCT, 0); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 0:success: ", p), err)
+		}
+		if err := p.Success.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Success), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 0:success: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *QuernNodeServiceListContainersResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("QuernNodeServiceListContainersResult(%+v)", *p)
+}
+
+func (p *QuernNodeServiceListContainersResult) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.QuernNodeServiceListContainersResult",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*QuernNodeServiceListContainersResult)(nil)
+
+// Attributes:
+//   - Name
+type QuernNodeServiceScrubContainersArgs struct {
+	Name string
+}
+
+func NewQuernNodeServiceScrubContainersArgs() *QuernNodeServiceScrubContainersArgs {
+	return &QuernNodeServiceScrubContainersArgs{}
+}
+
+func (p *QuernNodeServiceScrubContainersArgs) GetName() string {
+	return p.Name
+}
+
+func (p *QuernNodeServiceScrubContainersArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case -1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField_1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceScrubContainersArgs) ReadField_1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field -1: ", err)
+	} else {
+		p.Name = v
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceScrubContainersArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "scrubContainers_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField_1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceScrubContainersArgs) writeField_1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "name", thrift.STRING, -1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error -1:name: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Name)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.name (-1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error -1:name: ", p), err)
+	}
+	return err
+}
+
+func (p *QuernNodeServiceScrubContainersArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("QuernNodeServiceScrubContainersArgs(%+v)", *p)
+}
+
+func (p *QuernNodeServiceScrubContainersArgs) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.QuernNodeServiceScrubContainersArgs",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*QuernNodeServiceScrubContainersArgs)(nil)
+
+// Attributes:
+//   - Success
+type QuernNodeServiceScrubContainersResult struct {
+	Success *TScrubResp `thrift:"success,0" db:"success" json:"success,omitempty"`
+}
+
+func NewQuernNodeServiceScrubContainersResult() *QuernNodeServiceScrubContainersResult {
+	return &QuernNodeServiceScrubContainersResult{}
+}
+
+var QuernNodeServiceScrubContainersResult_Success_DEFAULT *TScrubResp
+
+func (p *QuernNodeServiceScrubContainersResult) GetSuccess() *TScrubResp {
+	if !p.IsSetSuccess() {
+		return QuernNodeServiceScrubContainersResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+func (p *QuernNodeServiceScrubContainersResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *QuernNodeServiceScrubContainersResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 0:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField0(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceScrubContainersResult) ReadField0(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Success = &TScrubResp{}
+	if err := p.Success.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Success), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceScrubContainersResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "scrubContainers_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField0(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceScrubContainersResult) writeField0(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSuccess() {
+		if err := oprot.WriteFieldBegin(ctx, "success", thrift.STRUCT, 0); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 0:success: ", p), err)
+		}
+		if err := p.Success.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Success), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 0:success: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *QuernNodeServiceScrubContainersResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("QuernNodeServiceScrubContainersResult(%+v)", *p)
+}
+
+func (p *QuernNodeServiceScrubContainersResult) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.QuernNodeServiceScrubContainersResult",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*QuernNodeServiceScrubContainersResult)(nil)
+
 type MPPDataExchangeService interface { //Moves blocks from one instance to another. Every call is safe to repeat.
 
 	// Parameters:
@@ -45742,12 +51830,12 @@ func (p *MPPDataExchangeServiceClient) SetLastResponseMeta_(meta thrift.Response
 // Parameters:
 //   - E
 func (p *MPPDataExchangeServiceClient) OnNewDataBlockEvent(ctx context.Context, e *TNewDataBlockEvent) (_err error) {
-	var _args521 MPPDataExchangeServiceOnNewDataBlockEventArgs
-	_args521.E = e
-	var _result523 MPPDataExchangeServiceOnNewDataBlockEventResult
-	var _meta522 thrift.ResponseMeta
-	_meta522, _err = p.Client_().Call(ctx, "onNewDataBlockEvent", &_args521, &_result523)
-	p.SetLastResponseMeta_(_meta522)
+	var _args573 MPPDataExchangeServiceOnNewDataBlockEventArgs
+	_args573.E = e
+	var _result575 MPPDataExchangeServiceOnNewDataBlockEventResult
+	var _meta574 thrift.ResponseMeta
+	_meta574, _err = p.Client_().Call(ctx, "onNewDataBlockEvent", &_args573, &_result575)
+	p.SetLastResponseMeta_(_meta574)
 	if _err != nil {
 		return
 	}
@@ -45757,12 +51845,12 @@ func (p *MPPDataExchangeServiceClient) OnNewDataBlockEvent(ctx context.Context, 
 // Parameters:
 //   - E
 func (p *MPPDataExchangeServiceClient) OnEndOfDataBlockEvent(ctx context.Context, e *TEndOfDataBlockEvent) (_err error) {
-	var _args524 MPPDataExchangeServiceOnEndOfDataBlockEventArgs
-	_args524.E = e
-	var _result526 MPPDataExchangeServiceOnEndOfDataBlockEventResult
-	var _meta525 thrift.ResponseMeta
-	_meta525, _err = p.Client_().Call(ctx, "onEndOfDataBlockEvent", &_args524, &_result526)
-	p.SetLastResponseMeta_(_meta525)
+	var _args576 MPPDataExchangeServiceOnEndOfDataBlockEventArgs
+	_args576.E = e
+	var _result578 MPPDataExchangeServiceOnEndOfDataBlockEventResult
+	var _meta577 thrift.ResponseMeta
+	_meta577, _err = p.Client_().Call(ctx, "onEndOfDataBlockEvent", &_args576, &_result578)
+	p.SetLastResponseMeta_(_meta577)
 	if _err != nil {
 		return
 	}
@@ -45772,17 +51860,17 @@ func (p *MPPDataExchangeServiceClient) OnEndOfDataBlockEvent(ctx context.Context
 // Parameters:
 //   - Req
 func (p *MPPDataExchangeServiceClient) GetDataBlock(ctx context.Context, req *TGetDataBlockRequest) (_r *TGetDataBlockResponse, _err error) {
-	var _args527 MPPDataExchangeServiceGetDataBlockArgs
-	_args527.Req = req
-	var _result529 MPPDataExchangeServiceGetDataBlockResult
-	var _meta528 thrift.ResponseMeta
-	_meta528, _err = p.Client_().Call(ctx, "getDataBlock", &_args527, &_result529)
-	p.SetLastResponseMeta_(_meta528)
+	var _args579 MPPDataExchangeServiceGetDataBlockArgs
+	_args579.Req = req
+	var _result581 MPPDataExchangeServiceGetDataBlockResult
+	var _meta580 thrift.ResponseMeta
+	_meta580, _err = p.Client_().Call(ctx, "getDataBlock", &_args579, &_result581)
+	p.SetLastResponseMeta_(_meta580)
 	if _err != nil {
 		return
 	}
-	if _ret530 := _result529.GetSuccess(); _ret530 != nil {
-		return _ret530, nil
+	if _ret582 := _result581.GetSuccess(); _ret582 != nil {
+		return _ret582, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getDataBlock failed: unknown result")
 }
@@ -45790,12 +51878,12 @@ func (p *MPPDataExchangeServiceClient) GetDataBlock(ctx context.Context, req *TG
 // Parameters:
 //   - E
 func (p *MPPDataExchangeServiceClient) OnAcknowledgeDataBlockEvent(ctx context.Context, e *TAcknowledgeDataBlockEvent) (_err error) {
-	var _args531 MPPDataExchangeServiceOnAcknowledgeDataBlockEventArgs
-	_args531.E = e
-	var _result533 MPPDataExchangeServiceOnAcknowledgeDataBlockEventResult
-	var _meta532 thrift.ResponseMeta
-	_meta532, _err = p.Client_().Call(ctx, "onAcknowledgeDataBlockEvent", &_args531, &_result533)
-	p.SetLastResponseMeta_(_meta532)
+	var _args583 MPPDataExchangeServiceOnAcknowledgeDataBlockEventArgs
+	_args583.E = e
+	var _result585 MPPDataExchangeServiceOnAcknowledgeDataBlockEventResult
+	var _meta584 thrift.ResponseMeta
+	_meta584, _err = p.Client_().Call(ctx, "onAcknowledgeDataBlockEvent", &_args583, &_result585)
+	p.SetLastResponseMeta_(_meta584)
 	if _err != nil {
 		return
 	}
@@ -45805,12 +51893,12 @@ func (p *MPPDataExchangeServiceClient) OnAcknowledgeDataBlockEvent(ctx context.C
 // Parameters:
 //   - E
 func (p *MPPDataExchangeServiceClient) OnCloseSinkChannelEvent(ctx context.Context, e *TCloseSinkChannelEvent) (_err error) {
-	var _args534 MPPDataExchangeServiceOnCloseSinkChannelEventArgs
-	_args534.E = e
-	var _result536 MPPDataExchangeServiceOnCloseSinkChannelEventResult
-	var _meta535 thrift.ResponseMeta
-	_meta535, _err = p.Client_().Call(ctx, "onCloseSinkChannelEvent", &_args534, &_result536)
-	p.SetLastResponseMeta_(_meta535)
+	var _args586 MPPDataExchangeServiceOnCloseSinkChannelEventArgs
+	_args586.E = e
+	var _result588 MPPDataExchangeServiceOnCloseSinkChannelEventResult
+	var _meta587 thrift.ResponseMeta
+	_meta587, _err = p.Client_().Call(ctx, "onCloseSinkChannelEvent", &_args586, &_result588)
+	p.SetLastResponseMeta_(_meta587)
 	if _err != nil {
 		return
 	}
@@ -45837,13 +51925,13 @@ func (p *MPPDataExchangeServiceProcessor) ProcessorMap() map[string]thrift.TProc
 
 func NewMPPDataExchangeServiceProcessor(handler MPPDataExchangeService) *MPPDataExchangeServiceProcessor {
 
-	self537 := &MPPDataExchangeServiceProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
-	self537.processorMap["onNewDataBlockEvent"] = &mPPDataExchangeServiceProcessorOnNewDataBlockEvent{handler: handler}
-	self537.processorMap["onEndOfDataBlockEvent"] = &mPPDataExchangeServiceProcessorOnEndOfDataBlockEvent{handler: handler}
-	self537.processorMap["getDataBlock"] = &mPPDataExchangeServiceProcessorGetDataBlock{handler: handler}
-	self537.processorMap["onAcknowledgeDataBlockEvent"] = &mPPDataExchangeServiceProcessorOnAcknowledgeDataBlockEvent{handler: handler}
-	self537.processorMap["onCloseSinkChannelEvent"] = &mPPDataExchangeServiceProcessorOnCloseSinkChannelEvent{handler: handler}
-	return self537
+	self589 := &MPPDataExchangeServiceProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
+	self589.processorMap["onNewDataBlockEvent"] = &mPPDataExchangeServiceProcessorOnNewDataBlockEvent{handler: handler}
+	self589.processorMap["onEndOfDataBlockEvent"] = &mPPDataExchangeServiceProcessorOnEndOfDataBlockEvent{handler: handler}
+	self589.processorMap["getDataBlock"] = &mPPDataExchangeServiceProcessorGetDataBlock{handler: handler}
+	self589.processorMap["onAcknowledgeDataBlockEvent"] = &mPPDataExchangeServiceProcessorOnAcknowledgeDataBlockEvent{handler: handler}
+	self589.processorMap["onCloseSinkChannelEvent"] = &mPPDataExchangeServiceProcessorOnCloseSinkChannelEvent{handler: handler}
+	return self589
 }
 
 func (p *MPPDataExchangeServiceProcessor) Process(ctx context.Context, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
@@ -45856,12 +51944,12 @@ func (p *MPPDataExchangeServiceProcessor) Process(ctx context.Context, iprot, op
 	}
 	iprot.Skip(ctx, thrift.STRUCT)
 	iprot.ReadMessageEnd(ctx)
-	x538 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
+	x590 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
 	oprot.WriteMessageBegin(ctx, name, thrift.EXCEPTION, seqId)
-	x538.Write(ctx, oprot)
+	x590.Write(ctx, oprot)
 	oprot.WriteMessageEnd(ctx)
 	oprot.Flush(ctx)
-	return false, x538
+	return false, x590
 }
 
 type mPPDataExchangeServiceProcessorOnNewDataBlockEvent struct {
@@ -45869,7 +51957,7 @@ type mPPDataExchangeServiceProcessorOnNewDataBlockEvent struct {
 }
 
 func (p *mPPDataExchangeServiceProcessorOnNewDataBlockEvent) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err539 thrift.TException
+	var _write_err591 thrift.TException
 	args := MPPDataExchangeServiceOnNewDataBlockEventArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -45926,22 +52014,22 @@ func (p *mPPDataExchangeServiceProcessorOnNewDataBlockEvent) Process(ctx context
 				}
 			}
 		}
-		_exc540 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onNewDataBlockEvent: "+err2.Error())
+		_exc592 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onNewDataBlockEvent: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "onNewDataBlockEvent", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err539 = thrift.WrapTException(err2)
+			_write_err591 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc540.Write(ctx, oprot); _write_err539 == nil && err2 != nil {
-			_write_err539 = thrift.WrapTException(err2)
+		if err2 := _exc592.Write(ctx, oprot); _write_err591 == nil && err2 != nil {
+			_write_err591 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err539 == nil && err2 != nil {
-			_write_err539 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err591 == nil && err2 != nil {
+			_write_err591 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err539 == nil && err2 != nil {
-			_write_err539 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err591 == nil && err2 != nil {
+			_write_err591 = thrift.WrapTException(err2)
 		}
-		if _write_err539 != nil {
+		if _write_err591 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err539,
+				WriteError:    _write_err591,
 				EndpointError: err,
 			}
 		}
@@ -45949,20 +52037,20 @@ func (p *mPPDataExchangeServiceProcessorOnNewDataBlockEvent) Process(ctx context
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "onNewDataBlockEvent", thrift.REPLY, seqId); err2 != nil {
-		_write_err539 = thrift.WrapTException(err2)
+		_write_err591 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err539 == nil && err2 != nil {
-		_write_err539 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err591 == nil && err2 != nil {
+		_write_err591 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err539 == nil && err2 != nil {
-		_write_err539 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err591 == nil && err2 != nil {
+		_write_err591 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err539 == nil && err2 != nil {
-		_write_err539 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err591 == nil && err2 != nil {
+		_write_err591 = thrift.WrapTException(err2)
 	}
-	if _write_err539 != nil {
+	if _write_err591 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err539,
+			WriteError:    _write_err591,
 			EndpointError: err,
 		}
 	}
@@ -45974,7 +52062,7 @@ type mPPDataExchangeServiceProcessorOnEndOfDataBlockEvent struct {
 }
 
 func (p *mPPDataExchangeServiceProcessorOnEndOfDataBlockEvent) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err541 thrift.TException
+	var _write_err593 thrift.TException
 	args := MPPDataExchangeServiceOnEndOfDataBlockEventArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -46031,22 +52119,22 @@ func (p *mPPDataExchangeServiceProcessorOnEndOfDataBlockEvent) Process(ctx conte
 				}
 			}
 		}
-		_exc542 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onEndOfDataBlockEvent: "+err2.Error())
+		_exc594 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onEndOfDataBlockEvent: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "onEndOfDataBlockEvent", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err541 = thrift.WrapTException(err2)
+			_write_err593 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc542.Write(ctx, oprot); _write_err541 == nil && err2 != nil {
-			_write_err541 = thrift.WrapTException(err2)
+		if err2 := _exc594.Write(ctx, oprot); _write_err593 == nil && err2 != nil {
+			_write_err593 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err541 == nil && err2 != nil {
-			_write_err541 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err593 == nil && err2 != nil {
+			_write_err593 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err541 == nil && err2 != nil {
-			_write_err541 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err593 == nil && err2 != nil {
+			_write_err593 = thrift.WrapTException(err2)
 		}
-		if _write_err541 != nil {
+		if _write_err593 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err541,
+				WriteError:    _write_err593,
 				EndpointError: err,
 			}
 		}
@@ -46054,20 +52142,20 @@ func (p *mPPDataExchangeServiceProcessorOnEndOfDataBlockEvent) Process(ctx conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "onEndOfDataBlockEvent", thrift.REPLY, seqId); err2 != nil {
-		_write_err541 = thrift.WrapTException(err2)
+		_write_err593 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err541 == nil && err2 != nil {
-		_write_err541 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err593 == nil && err2 != nil {
+		_write_err593 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err541 == nil && err2 != nil {
-		_write_err541 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err593 == nil && err2 != nil {
+		_write_err593 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err541 == nil && err2 != nil {
-		_write_err541 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err593 == nil && err2 != nil {
+		_write_err593 = thrift.WrapTException(err2)
 	}
-	if _write_err541 != nil {
+	if _write_err593 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err541,
+			WriteError:    _write_err593,
 			EndpointError: err,
 		}
 	}
@@ -46079,7 +52167,7 @@ type mPPDataExchangeServiceProcessorGetDataBlock struct {
 }
 
 func (p *mPPDataExchangeServiceProcessorGetDataBlock) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err543 thrift.TException
+	var _write_err595 thrift.TException
 	args := MPPDataExchangeServiceGetDataBlockArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -46136,22 +52224,22 @@ func (p *mPPDataExchangeServiceProcessorGetDataBlock) Process(ctx context.Contex
 				}
 			}
 		}
-		_exc544 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getDataBlock: "+err2.Error())
+		_exc596 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getDataBlock: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "getDataBlock", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err543 = thrift.WrapTException(err2)
+			_write_err595 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc544.Write(ctx, oprot); _write_err543 == nil && err2 != nil {
-			_write_err543 = thrift.WrapTException(err2)
+		if err2 := _exc596.Write(ctx, oprot); _write_err595 == nil && err2 != nil {
+			_write_err595 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err543 == nil && err2 != nil {
-			_write_err543 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err595 == nil && err2 != nil {
+			_write_err595 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err543 == nil && err2 != nil {
-			_write_err543 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err595 == nil && err2 != nil {
+			_write_err595 = thrift.WrapTException(err2)
 		}
-		if _write_err543 != nil {
+		if _write_err595 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err543,
+				WriteError:    _write_err595,
 				EndpointError: err,
 			}
 		}
@@ -46161,20 +52249,20 @@ func (p *mPPDataExchangeServiceProcessorGetDataBlock) Process(ctx context.Contex
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getDataBlock", thrift.REPLY, seqId); err2 != nil {
-		_write_err543 = thrift.WrapTException(err2)
+		_write_err595 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err543 == nil && err2 != nil {
-		_write_err543 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err595 == nil && err2 != nil {
+		_write_err595 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err543 == nil && err2 != nil {
-		_write_err543 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err595 == nil && err2 != nil {
+		_write_err595 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err543 == nil && err2 != nil {
-		_write_err543 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err595 == nil && err2 != nil {
+		_write_err595 = thrift.WrapTException(err2)
 	}
-	if _write_err543 != nil {
+	if _write_err595 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err543,
+			WriteError:    _write_err595,
 			EndpointError: err,
 		}
 	}
@@ -46186,7 +52274,7 @@ type mPPDataExchangeServiceProcessorOnAcknowledgeDataBlockEvent struct {
 }
 
 func (p *mPPDataExchangeServiceProcessorOnAcknowledgeDataBlockEvent) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err545 thrift.TException
+	var _write_err597 thrift.TException
 	args := MPPDataExchangeServiceOnAcknowledgeDataBlockEventArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -46243,22 +52331,22 @@ func (p *mPPDataExchangeServiceProcessorOnAcknowledgeDataBlockEvent) Process(ctx
 				}
 			}
 		}
-		_exc546 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onAcknowledgeDataBlockEvent: "+err2.Error())
+		_exc598 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onAcknowledgeDataBlockEvent: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "onAcknowledgeDataBlockEvent", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err545 = thrift.WrapTException(err2)
+			_write_err597 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc546.Write(ctx, oprot); _write_err545 == nil && err2 != nil {
-			_write_err545 = thrift.WrapTException(err2)
+		if err2 := _exc598.Write(ctx, oprot); _write_err597 == nil && err2 != nil {
+			_write_err597 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err545 == nil && err2 != nil {
-			_write_err545 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err597 == nil && err2 != nil {
+			_write_err597 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err545 == nil && err2 != nil {
-			_write_err545 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err597 == nil && err2 != nil {
+			_write_err597 = thrift.WrapTException(err2)
 		}
-		if _write_err545 != nil {
+		if _write_err597 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err545,
+				WriteError:    _write_err597,
 				EndpointError: err,
 			}
 		}
@@ -46266,20 +52354,20 @@ func (p *mPPDataExchangeServiceProcessorOnAcknowledgeDataBlockEvent) Process(ctx
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "onAcknowledgeDataBlockEvent", thrift.REPLY, seqId); err2 != nil {
-		_write_err545 = thrift.WrapTException(err2)
+		_write_err597 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err545 == nil && err2 != nil {
-		_write_err545 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err597 == nil && err2 != nil {
+		_write_err597 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err545 == nil && err2 != nil {
-		_write_err545 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err597 == nil && err2 != nil {
+		_write_err597 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err545 == nil && err2 != nil {
-		_write_err545 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err597 == nil && err2 != nil {
+		_write_err597 = thrift.WrapTException(err2)
 	}
-	if _write_err545 != nil {
+	if _write_err597 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err545,
+			WriteError:    _write_err597,
 			EndpointError: err,
 		}
 	}
@@ -46291,7 +52379,7 @@ type mPPDataExchangeServiceProcessorOnCloseSinkChannelEvent struct {
 }
 
 func (p *mPPDataExchangeServiceProcessorOnCloseSinkChannelEvent) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err547 thrift.TException
+	var _write_err599 thrift.TException
 	args := MPPDataExchangeServiceOnCloseSinkChannelEventArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -46348,22 +52436,22 @@ func (p *mPPDataExchangeServiceProcessorOnCloseSinkChannelEvent) Process(ctx con
 				}
 			}
 		}
-		_exc548 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onCloseSinkChannelEvent: "+err2.Error())
+		_exc600 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onCloseSinkChannelEvent: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "onCloseSinkChannelEvent", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err547 = thrift.WrapTException(err2)
+			_write_err599 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc548.Write(ctx, oprot); _write_err547 == nil && err2 != nil {
-			_write_err547 = thrift.WrapTException(err2)
+		if err2 := _exc600.Write(ctx, oprot); _write_err599 == nil && err2 != nil {
+			_write_err599 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err547 == nil && err2 != nil {
-			_write_err547 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err599 == nil && err2 != nil {
+			_write_err599 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err547 == nil && err2 != nil {
-			_write_err547 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err599 == nil && err2 != nil {
+			_write_err599 = thrift.WrapTException(err2)
 		}
-		if _write_err547 != nil {
+		if _write_err599 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err547,
+				WriteError:    _write_err599,
 				EndpointError: err,
 			}
 		}
@@ -46371,20 +52459,20 @@ func (p *mPPDataExchangeServiceProcessorOnCloseSinkChannelEvent) Process(ctx con
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "onCloseSinkChannelEvent", thrift.REPLY, seqId); err2 != nil {
-		_write_err547 = thrift.WrapTException(err2)
+		_write_err599 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err547 == nil && err2 != nil {
-		_write_err547 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err599 == nil && err2 != nil {
+		_write_err599 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err547 == nil && err2 != nil {
-		_write_err547 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err599 == nil && err2 != nil {
+		_write_err599 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err547 == nil && err2 != nil {
-		_write_err547 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err599 == nil && err2 != nil {
+		_write_err599 = thrift.WrapTException(err2)
 	}
-	if _write_err547 != nil {
+	if _write_err599 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err547,
+			WriteError:    _write_err599,
 			EndpointError: err,
 		}
 	}
@@ -47452,17 +53540,17 @@ func (p *IMLNodeInternalRPCServiceClient) SetLastResponseMeta_(meta thrift.Respo
 // Parameters:
 //   - Req
 func (p *IMLNodeInternalRPCServiceClient) FetchTimeseries(ctx context.Context, req *TFetchTimeseriesReq) (_r *TFetchTimeseriesResp, _err error) {
-	var _args549 IMLNodeInternalRPCServiceFetchTimeseriesArgs
-	_args549.Req = req
-	var _result551 IMLNodeInternalRPCServiceFetchTimeseriesResult
-	var _meta550 thrift.ResponseMeta
-	_meta550, _err = p.Client_().Call(ctx, "fetchTimeseries", &_args549, &_result551)
-	p.SetLastResponseMeta_(_meta550)
+	var _args601 IMLNodeInternalRPCServiceFetchTimeseriesArgs
+	_args601.Req = req
+	var _result603 IMLNodeInternalRPCServiceFetchTimeseriesResult
+	var _meta602 thrift.ResponseMeta
+	_meta602, _err = p.Client_().Call(ctx, "fetchTimeseries", &_args601, &_result603)
+	p.SetLastResponseMeta_(_meta602)
 	if _err != nil {
 		return
 	}
-	if _ret552 := _result551.GetSuccess(); _ret552 != nil {
-		return _ret552, nil
+	if _ret604 := _result603.GetSuccess(); _ret604 != nil {
+		return _ret604, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "fetchTimeseries failed: unknown result")
 }
@@ -47470,17 +53558,17 @@ func (p *IMLNodeInternalRPCServiceClient) FetchTimeseries(ctx context.Context, r
 // Parameters:
 //   - Req
 func (p *IMLNodeInternalRPCServiceClient) FetchMoreData(ctx context.Context, req *TFetchMoreDataReq) (_r *TFetchMoreDataResp, _err error) {
-	var _args553 IMLNodeInternalRPCServiceFetchMoreDataArgs
-	_args553.Req = req
-	var _result555 IMLNodeInternalRPCServiceFetchMoreDataResult
-	var _meta554 thrift.ResponseMeta
-	_meta554, _err = p.Client_().Call(ctx, "fetchMoreData", &_args553, &_result555)
-	p.SetLastResponseMeta_(_meta554)
+	var _args605 IMLNodeInternalRPCServiceFetchMoreDataArgs
+	_args605.Req = req
+	var _result607 IMLNodeInternalRPCServiceFetchMoreDataResult
+	var _meta606 thrift.ResponseMeta
+	_meta606, _err = p.Client_().Call(ctx, "fetchMoreData", &_args605, &_result607)
+	p.SetLastResponseMeta_(_meta606)
 	if _err != nil {
 		return
 	}
-	if _ret556 := _result555.GetSuccess(); _ret556 != nil {
-		return _ret556, nil
+	if _ret608 := _result607.GetSuccess(); _ret608 != nil {
+		return _ret608, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "fetchMoreData failed: unknown result")
 }
@@ -47488,17 +53576,17 @@ func (p *IMLNodeInternalRPCServiceClient) FetchMoreData(ctx context.Context, req
 // Parameters:
 //   - Req
 func (p *IMLNodeInternalRPCServiceClient) FetchWindowBatch(ctx context.Context, req *TFetchWindowBatchReq) (_r *TFetchWindowBatchResp, _err error) {
-	var _args557 IMLNodeInternalRPCServiceFetchWindowBatchArgs
-	_args557.Req = req
-	var _result559 IMLNodeInternalRPCServiceFetchWindowBatchResult
-	var _meta558 thrift.ResponseMeta
-	_meta558, _err = p.Client_().Call(ctx, "fetchWindowBatch", &_args557, &_result559)
-	p.SetLastResponseMeta_(_meta558)
+	var _args609 IMLNodeInternalRPCServiceFetchWindowBatchArgs
+	_args609.Req = req
+	var _result611 IMLNodeInternalRPCServiceFetchWindowBatchResult
+	var _meta610 thrift.ResponseMeta
+	_meta610, _err = p.Client_().Call(ctx, "fetchWindowBatch", &_args609, &_result611)
+	p.SetLastResponseMeta_(_meta610)
 	if _err != nil {
 		return
 	}
-	if _ret560 := _result559.GetSuccess(); _ret560 != nil {
-		return _ret560, nil
+	if _ret612 := _result611.GetSuccess(); _ret612 != nil {
+		return _ret612, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "fetchWindowBatch failed: unknown result")
 }
@@ -47506,17 +53594,17 @@ func (p *IMLNodeInternalRPCServiceClient) FetchWindowBatch(ctx context.Context, 
 // Parameters:
 //   - Req
 func (p *IMLNodeInternalRPCServiceClient) RecordModelMetrics(ctx context.Context, req *TRecordModelMetricsReq) (_r *common.TSStatus, _err error) {
-	var _args561 IMLNodeInternalRPCServiceRecordModelMetricsArgs
-	_args561.Req = req
-	var _result563 IMLNodeInternalRPCServiceRecordModelMetricsResult
-	var _meta562 thrift.ResponseMeta
-	_meta562, _err = p.Client_().Call(ctx, "recordModelMetrics", &_args561, &_result563)
-	p.SetLastResponseMeta_(_meta562)
+	var _args613 IMLNodeInternalRPCServiceRecordModelMetricsArgs
+	_args613.Req = req
+	var _result615 IMLNodeInternalRPCServiceRecordModelMetricsResult
+	var _meta614 thrift.ResponseMeta
+	_meta614, _err = p.Client_().Call(ctx, "recordModelMetrics", &_args613, &_result615)
+	p.SetLastResponseMeta_(_meta614)
 	if _err != nil {
 		return
 	}
-	if _ret564 := _result563.GetSuccess(); _ret564 != nil {
-		return _ret564, nil
+	if _ret616 := _result615.GetSuccess(); _ret616 != nil {
+		return _ret616, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "recordModelMetrics failed: unknown result")
 }
@@ -47541,12 +53629,12 @@ func (p *IMLNodeInternalRPCServiceProcessor) ProcessorMap() map[string]thrift.TP
 
 func NewIMLNodeInternalRPCServiceProcessor(handler IMLNodeInternalRPCService) *IMLNodeInternalRPCServiceProcessor {
 
-	self565 := &IMLNodeInternalRPCServiceProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
-	self565.processorMap["fetchTimeseries"] = &iMLNodeInternalRPCServiceProcessorFetchTimeseries{handler: handler}
-	self565.processorMap["fetchMoreData"] = &iMLNodeInternalRPCServiceProcessorFetchMoreData{handler: handler}
-	self565.processorMap["fetchWindowBatch"] = &iMLNodeInternalRPCServiceProcessorFetchWindowBatch{handler: handler}
-	self565.processorMap["recordModelMetrics"] = &iMLNodeInternalRPCServiceProcessorRecordModelMetrics{handler: handler}
-	return self565
+	self617 := &IMLNodeInternalRPCServiceProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
+	self617.processorMap["fetchTimeseries"] = &iMLNodeInternalRPCServiceProcessorFetchTimeseries{handler: handler}
+	self617.processorMap["fetchMoreData"] = &iMLNodeInternalRPCServiceProcessorFetchMoreData{handler: handler}
+	self617.processorMap["fetchWindowBatch"] = &iMLNodeInternalRPCServiceProcessorFetchWindowBatch{handler: handler}
+	self617.processorMap["recordModelMetrics"] = &iMLNodeInternalRPCServiceProcessorRecordModelMetrics{handler: handler}
+	return self617
 }
 
 func (p *IMLNodeInternalRPCServiceProcessor) Process(ctx context.Context, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
@@ -47559,12 +53647,12 @@ func (p *IMLNodeInternalRPCServiceProcessor) Process(ctx context.Context, iprot,
 	}
 	iprot.Skip(ctx, thrift.STRUCT)
 	iprot.ReadMessageEnd(ctx)
-	x566 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
+	x618 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
 	oprot.WriteMessageBegin(ctx, name, thrift.EXCEPTION, seqId)
-	x566.Write(ctx, oprot)
+	x618.Write(ctx, oprot)
 	oprot.WriteMessageEnd(ctx)
 	oprot.Flush(ctx)
-	return false, x566
+	return false, x618
 }
 
 type iMLNodeInternalRPCServiceProcessorFetchTimeseries struct {
@@ -47572,7 +53660,7 @@ type iMLNodeInternalRPCServiceProcessorFetchTimeseries struct {
 }
 
 func (p *iMLNodeInternalRPCServiceProcessorFetchTimeseries) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err567 thrift.TException
+	var _write_err619 thrift.TException
 	args := IMLNodeInternalRPCServiceFetchTimeseriesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -47629,22 +53717,22 @@ func (p *iMLNodeInternalRPCServiceProcessorFetchTimeseries) Process(ctx context.
 				}
 			}
 		}
-		_exc568 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchTimeseries: "+err2.Error())
+		_exc620 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchTimeseries: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "fetchTimeseries", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err567 = thrift.WrapTException(err2)
+			_write_err619 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc568.Write(ctx, oprot); _write_err567 == nil && err2 != nil {
-			_write_err567 = thrift.WrapTException(err2)
+		if err2 := _exc620.Write(ctx, oprot); _write_err619 == nil && err2 != nil {
+			_write_err619 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err567 == nil && err2 != nil {
-			_write_err567 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err619 == nil && err2 != nil {
+			_write_err619 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err567 == nil && err2 != nil {
-			_write_err567 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err619 == nil && err2 != nil {
+			_write_err619 = thrift.WrapTException(err2)
 		}
-		if _write_err567 != nil {
+		if _write_err619 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err567,
+				WriteError:    _write_err619,
 				EndpointError: err,
 			}
 		}
@@ -47654,20 +53742,20 @@ func (p *iMLNodeInternalRPCServiceProcessorFetchTimeseries) Process(ctx context.
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "fetchTimeseries", thrift.REPLY, seqId); err2 != nil {
-		_write_err567 = thrift.WrapTException(err2)
+		_write_err619 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err567 == nil && err2 != nil {
-		_write_err567 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err619 == nil && err2 != nil {
+		_write_err619 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err567 == nil && err2 != nil {
-		_write_err567 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err619 == nil && err2 != nil {
+		_write_err619 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err567 == nil && err2 != nil {
-		_write_err567 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err619 == nil && err2 != nil {
+		_write_err619 = thrift.WrapTException(err2)
 	}
-	if _write_err567 != nil {
+	if _write_err619 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err567,
+			WriteError:    _write_err619,
 			EndpointError: err,
 		}
 	}
@@ -47679,7 +53767,7 @@ type iMLNodeInternalRPCServiceProcessorFetchMoreData struct {
 }
 
 func (p *iMLNodeInternalRPCServiceProcessorFetchMoreData) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err569 thrift.TException
+	var _write_err621 thrift.TException
 	args := IMLNodeInternalRPCServiceFetchMoreDataArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -47736,22 +53824,22 @@ func (p *iMLNodeInternalRPCServiceProcessorFetchMoreData) Process(ctx context.Co
 				}
 			}
 		}
-		_exc570 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchMoreData: "+err2.Error())
+		_exc622 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchMoreData: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "fetchMoreData", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err569 = thrift.WrapTException(err2)
+			_write_err621 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc570.Write(ctx, oprot); _write_err569 == nil && err2 != nil {
-			_write_err569 = thrift.WrapTException(err2)
+		if err2 := _exc622.Write(ctx, oprot); _write_err621 == nil && err2 != nil {
+			_write_err621 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err569 == nil && err2 != nil {
-			_write_err569 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err621 == nil && err2 != nil {
+			_write_err621 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err569 == nil && err2 != nil {
-			_write_err569 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err621 == nil && err2 != nil {
+			_write_err621 = thrift.WrapTException(err2)
 		}
-		if _write_err569 != nil {
+		if _write_err621 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err569,
+				WriteError:    _write_err621,
 				EndpointError: err,
 			}
 		}
@@ -47761,20 +53849,20 @@ func (p *iMLNodeInternalRPCServiceProcessorFetchMoreData) Process(ctx context.Co
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "fetchMoreData", thrift.REPLY, seqId); err2 != nil {
-		_write_err569 = thrift.WrapTException(err2)
+		_write_err621 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err569 == nil && err2 != nil {
-		_write_err569 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err621 == nil && err2 != nil {
+		_write_err621 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err569 == nil && err2 != nil {
-		_write_err569 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err621 == nil && err2 != nil {
+		_write_err621 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err569 == nil && err2 != nil {
-		_write_err569 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err621 == nil && err2 != nil {
+		_write_err621 = thrift.WrapTException(err2)
 	}
-	if _write_err569 != nil {
+	if _write_err621 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err569,
+			WriteError:    _write_err621,
 			EndpointError: err,
 		}
 	}
@@ -47786,7 +53874,7 @@ type iMLNodeInternalRPCServiceProcessorFetchWindowBatch struct {
 }
 
 func (p *iMLNodeInternalRPCServiceProcessorFetchWindowBatch) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err571 thrift.TException
+	var _write_err623 thrift.TException
 	args := IMLNodeInternalRPCServiceFetchWindowBatchArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -47843,22 +53931,22 @@ func (p *iMLNodeInternalRPCServiceProcessorFetchWindowBatch) Process(ctx context
 				}
 			}
 		}
-		_exc572 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchWindowBatch: "+err2.Error())
+		_exc624 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchWindowBatch: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "fetchWindowBatch", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err571 = thrift.WrapTException(err2)
+			_write_err623 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc572.Write(ctx, oprot); _write_err571 == nil && err2 != nil {
-			_write_err571 = thrift.WrapTException(err2)
+		if err2 := _exc624.Write(ctx, oprot); _write_err623 == nil && err2 != nil {
+			_write_err623 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err571 == nil && err2 != nil {
-			_write_err571 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err623 == nil && err2 != nil {
+			_write_err623 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err571 == nil && err2 != nil {
-			_write_err571 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err623 == nil && err2 != nil {
+			_write_err623 = thrift.WrapTException(err2)
 		}
-		if _write_err571 != nil {
+		if _write_err623 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err571,
+				WriteError:    _write_err623,
 				EndpointError: err,
 			}
 		}
@@ -47868,20 +53956,20 @@ func (p *iMLNodeInternalRPCServiceProcessorFetchWindowBatch) Process(ctx context
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "fetchWindowBatch", thrift.REPLY, seqId); err2 != nil {
-		_write_err571 = thrift.WrapTException(err2)
+		_write_err623 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err571 == nil && err2 != nil {
-		_write_err571 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err623 == nil && err2 != nil {
+		_write_err623 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err571 == nil && err2 != nil {
-		_write_err571 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err623 == nil && err2 != nil {
+		_write_err623 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err571 == nil && err2 != nil {
-		_write_err571 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err623 == nil && err2 != nil {
+		_write_err623 = thrift.WrapTException(err2)
 	}
-	if _write_err571 != nil {
+	if _write_err623 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err571,
+			WriteError:    _write_err623,
 			EndpointError: err,
 		}
 	}
@@ -47893,7 +53981,7 @@ type iMLNodeInternalRPCServiceProcessorRecordModelMetrics struct {
 }
 
 func (p *iMLNodeInternalRPCServiceProcessorRecordModelMetrics) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err573 thrift.TException
+	var _write_err625 thrift.TException
 	args := IMLNodeInternalRPCServiceRecordModelMetricsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -47950,22 +54038,22 @@ func (p *iMLNodeInternalRPCServiceProcessorRecordModelMetrics) Process(ctx conte
 				}
 			}
 		}
-		_exc574 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing recordModelMetrics: "+err2.Error())
+		_exc626 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing recordModelMetrics: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "recordModelMetrics", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err573 = thrift.WrapTException(err2)
+			_write_err625 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc574.Write(ctx, oprot); _write_err573 == nil && err2 != nil {
-			_write_err573 = thrift.WrapTException(err2)
+		if err2 := _exc626.Write(ctx, oprot); _write_err625 == nil && err2 != nil {
+			_write_err625 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err573 == nil && err2 != nil {
-			_write_err573 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err625 == nil && err2 != nil {
+			_write_err625 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err573 == nil && err2 != nil {
-			_write_err573 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err625 == nil && err2 != nil {
+			_write_err625 = thrift.WrapTException(err2)
 		}
-		if _write_err573 != nil {
+		if _write_err625 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err573,
+				WriteError:    _write_err625,
 				EndpointError: err,
 			}
 		}
@@ -47975,20 +54063,20 @@ func (p *iMLNodeInternalRPCServiceProcessorRecordModelMetrics) Process(ctx conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "recordModelMetrics", thrift.REPLY, seqId); err2 != nil {
-		_write_err573 = thrift.WrapTException(err2)
+		_write_err625 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err573 == nil && err2 != nil {
-		_write_err573 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err625 == nil && err2 != nil {
+		_write_err625 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err573 == nil && err2 != nil {
-		_write_err573 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err625 == nil && err2 != nil {
+		_write_err625 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err573 == nil && err2 != nil {
-		_write_err573 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err625 == nil && err2 != nil {
+		_write_err625 = thrift.WrapTException(err2)
 	}
-	if _write_err573 != nil {
+	if _write_err625 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err573,
+			WriteError:    _write_err625,
 			EndpointError: err,
 		}
 	}

@@ -40,7 +40,18 @@ type RegisterRequest struct {
 	// HOST:PORT of its metrics and pprof, if it serves them.
 	Http string `protobuf:"bytes,8,opt,name=http,proto3" json:"http,omitempty"`
 	// At most 100 running and recent jobs, for display.
-	Jobs          []*Job `protobuf:"bytes,9,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	Jobs []*Job `protobuf:"bytes,9,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	// HOST:PORT of its Raft and container services; empty if it has no node directory.
+	Raft      string `protobuf:"bytes,10,opt,name=raft,proto3" json:"raft,omitempty"`
+	Container string `protobuf:"bytes,11,opt,name=container,proto3" json:"container,omitempty"`
+	// What the directory says; 0 and empty until it is enrolled. A directory of another
+	// cluster is refused with FAILED_PRECONDITION.
+	Node    int32  `protobuf:"varint,12,opt,name=node,proto3" json:"node,omitempty"`
+	Cluster string `protobuf:"bytes,13,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// The timestamp of its routes, or 0 if it wants them again.
+	Routes int64 `protobuf:"varint,14,opt,name=routes,proto3" json:"routes,omitempty"`
+	// Set by disableDataNode: its replicas are to go elsewhere.
+	Disabled      bool `protobuf:"varint,15,opt,name=disabled,proto3" json:"disabled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -136,6 +147,48 @@ func (x *RegisterRequest) GetJobs() []*Job {
 		return x.Jobs
 	}
 	return nil
+}
+
+func (x *RegisterRequest) GetRaft() string {
+	if x != nil {
+		return x.Raft
+	}
+	return ""
+}
+
+func (x *RegisterRequest) GetContainer() string {
+	if x != nil {
+		return x.Container
+	}
+	return ""
+}
+
+func (x *RegisterRequest) GetNode() int32 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
+func (x *RegisterRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *RegisterRequest) GetRoutes() int64 {
+	if x != nil {
+		return x.Routes
+	}
+	return 0
+}
+
+func (x *RegisterRequest) GetDisabled() bool {
+	if x != nil {
+		return x.Disabled
+	}
+	return false
 }
 
 // Work that a worker took from someone other than its coordinator.
@@ -1066,7 +1119,7 @@ var File_idl_coordinator_proto protoreflect.FileDescriptor
 
 const file_idl_coordinator_proto_rawDesc = "" +
 	"\n" +
-	"\x15idl/coordinator.proto\x12\bquern.v1\x1a\x0eidl/plan.proto\"\xfa\x01\n" +
+	"\x15idl/coordinator.proto\x12\bquern.v1\x1a\x0eidl/plan.proto\"\x8e\x03\n" +
 	"\x0fRegisterRequest\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\tR\vincarnation\x12\x1a\n" +
 	"\bdatanode\x18\x02 \x01(\tR\bdatanode\x12\x1a\n" +
@@ -1076,7 +1129,14 @@ const file_idl_coordinator_proto_rawDesc = "" +
 	"\athreads\x18\x06 \x01(\x05R\athreads\x12\x16\n" +
 	"\x06memory\x18\a \x01(\x03R\x06memory\x12\x12\n" +
 	"\x04http\x18\b \x01(\tR\x04http\x12!\n" +
-	"\x04jobs\x18\t \x03(\v2\r.quern.v1.JobR\x04jobs\"\x87\x01\n" +
+	"\x04jobs\x18\t \x03(\v2\r.quern.v1.JobR\x04jobs\x12\x12\n" +
+	"\x04raft\x18\n" +
+	" \x01(\tR\x04raft\x12\x1c\n" +
+	"\tcontainer\x18\v \x01(\tR\tcontainer\x12\x12\n" +
+	"\x04node\x18\f \x01(\x05R\x04node\x12\x18\n" +
+	"\acluster\x18\r \x01(\tR\acluster\x12\x16\n" +
+	"\x06routes\x18\x0e \x01(\x03R\x06routes\x12\x1a\n" +
+	"\bdisabled\x18\x0f \x01(\bR\bdisabled\"\x87\x01\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x14\n" +

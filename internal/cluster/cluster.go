@@ -31,6 +31,8 @@ type Worker interface {
 	Heartbeat(ctx context.Context) (Health, error)
 	// ClearCache drops what the worker keeps of files between queries.
 	ClearCache(ctx context.Context) error
+	// Holder returns its node directory. If it has none, the calls on that fail.
+	Holder() Holder
 }
 
 // A Coordinator hears from workers.
@@ -53,13 +55,19 @@ type Registration struct {
 	Incarnation Incarnation
 	// DataNode and Exchange are the HOST:PORT of the two Thrift services.
 	DataNode, Exchange string
-	// Node is 0 for a worker that has no data directory, and so holds no regions. Raft
-	// and Container are the HOST:PORT at which other replicas reach it.
-	Node            NodeID
+	// Raft and Container are the HOST:PORT at which other replicas reach it. They are ""
+	// for a worker that has no data directory, and so holds no regions.
 	Raft, Container string
-	Mode            Mode
-	PID             int
-	Threads         int
+	// Node and Cluster are what its directory says, once it is enrolled.
+	Node    NodeID
+	Cluster string
+	// Routes is the version of its routes, or 0 if it wants them again.
+	Routes int64
+	// Disabled asks that its replicas go elsewhere.
+	Disabled bool
+	Mode     Mode
+	PID      int
+	Threads  int
 	// Memory is the bytes that queries may hold.
 	Memory int64
 	// HTTP is the HOST:PORT of its metrics, or "".
@@ -73,7 +81,7 @@ type Mode string
 // The modes.
 const (
 	ModeRunning  Mode = "Running"
-	ModeReadOnly Mode = "ReadOnly" // refuses instances that write files
+	ModeReadOnly Mode = "ReadOnly" // refuses instances that write files or tables
 	ModeRemoving Mode = "Removing" // finishes the queries it has, and refuses others with 57P01
 	ModeUnknown  Mode = "Unknown"  // set by an operator; the worker acts as if running
 )

@@ -35,6 +35,7 @@ var errClientClosed = sqlerr.New(sqlerr.AdminShutdown, "the process is shutting 
 type Client struct {
 	tls     *tls.Config
 	dialect dialect
+	width   int
 	// life ends with Close, and with it every dial.
 	life context.Context
 	end  context.CancelFunc
@@ -58,8 +59,12 @@ type idleConn struct {
 }
 
 // NewClient returns a client, which must be closed. config may be nil.
-func NewClient(config *tls.Config) *Client {
-	c := &Client{tls: config, peers: map[string]*peer{}, conns: map[*conn]struct{}{}}
+func NewClient(config *tls.Config) *Client { return NewWideClient(config, MaxConnections) }
+
+// NewWideClient is NewClient with another bound on the connections to an address, for
+// calls that spend their time waiting together.
+func NewWideClient(config *tls.Config, connections int) *Client {
+	c := &Client{tls: config, width: connections, peers: map[string]*peer{}, conns: map[*conn]struct{}{}}
 	c.life, c.end = context.WithCancel(context.Background())
 	return c
 }
@@ -209,7 +214,7 @@ func (c *Client) enter(address string) *peer {
 	defer c.mu.Unlock()
 	p := c.peers[address]
 	if p == nil {
-		p = &peer{slots: make(chan struct{}, MaxConnections)}
+		p = &peer{slots: make(chan struct{}, c.width)}
 		p.expiry = time.AfterFunc(idleTimeout, func() { c.expire(address, p) })
 		c.peers[address] = p
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	idl "github.com/querndb/quern/idl/datanode"
+	"github.com/querndb/quern/storage/durable"
 	"github.com/querndb/quern/worker"
 )
 
@@ -28,7 +29,7 @@ type loadSampler struct {
 // their memory that queries hold, and the state of the disk that they spill to.
 func (l *loadSampler) sample(w *worker.Worker) *idl.TLoadSample {
 	sample := &idl.TLoadSample{MemoryUsageRate: min(100*float64(w.Memory().Used())/float64(w.Budget().Queries), 100)}
-	if free, total := diskSpace(w.SpillDir()); total > 0 {
+	if free, total := durable.Space(w.SpillDir()); total > 0 {
 		sample.FreeDiskSpace, sample.DiskUsageRate = free, 1-free/total
 	}
 	l.mu.Lock()

@@ -5,5 +5,3 @@ package datanode
 import "time"
 
 func processCPU() time.Duration { return 0 }
-
-func diskSpace(string) (free, total float64) { return 0, 0 }

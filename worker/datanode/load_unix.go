@@ -14,11 +14,3 @@ func processCPU() time.Duration {
 	}
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
-
-func diskSpace(dir string) (free, total float64) {
-	var disk syscall.Statfs_t
-	if syscall.Statfs(dir, &disk) != nil {
-		return 0, 0
-	}
-	return float64(disk.Bavail) * float64(disk.Bsize), float64(disk.Blocks) * float64(disk.Bsize)
-}

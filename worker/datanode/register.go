@@ -8,11 +8,13 @@ import (
 	"time"
 
 	"github.com/querndb/quern/internal/cluster"
+	"github.com/querndb/quern/internal/sqlerr"
 )
 
 // stayRegistered offers the worker again and again, so a coordinator that restarts
-// learns of it. The answers show whether the owner of each query is still there.
-func (n *node) stayRegistered(ctx context.Context) {
+// learns of it. The answers show whether the owner of each query is still there. It
+// fails only if the coordinator is that of another cluster.
+func (n *node) stayRegistered(ctx context.Context) error {
 	ticker := time.NewTicker(cluster.RegisterInterval)
 	defer ticker.Stop()
 	var known cluster.Incarnation
@@ -23,7 +25,9 @@ func (n *node) stayRegistered(ctx context.Context) {
 		n.config.Joined.Store(err == nil || alone)
 		switch {
 		case ctx.Err() != nil:
-			return
+			return nil
+		case sqlerr.CodeOf(err) == cluster.ForeignDirectory:
+			return err
 		case alone:
 		case err != nil && !complained:
 			n.config.Log.Warn("the coordinator does not answer", "address", addresses, "error", err)
@@ -38,7 +42,7 @@ func (n *node) stayRegistered(ctx context.Context) {
 		case <-ticker.C:
 		case <-n.modeChanged:
 		case <-ctx.Done():
-			return
+			return nil
 		}
 	}
 }
@@ -60,11 +64,14 @@ func (n *node) register(ctx context.Context) (cluster.Incarnation, error) {
 	if err != nil {
 		return "", err
 	}
+	self := n.self()
 	registration := cluster.Registration{
 		Incarnation: health.Incarnation, Mode: health.Mode,
-		DataNode: n.advertised(n.config.DataNode), Exchange: n.advertised(n.config.Exchange),
+		DataNode: self.DataNode, Exchange: self.Exchange, Raft: self.Raft, Container: self.Container,
+		Routes: n.holder.RoutesVersion(), Disabled: n.disabled.Load(),
 		PID: os.Getpid(), Threads: n.worker.Threads(), Memory: n.worker.Budget().Queries, HTTP: n.config.HTTP,
 	}
+	registration.Cluster, registration.Node = n.holder.Identity()
 	if n.config.Jobs != nil {
 		registration.Jobs = n.config.Jobs()
 	}

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"log/slog"
 	"net"
 	"sync"
@@ -17,6 +18,7 @@ import (
 	"github.com/querndb/quern/internal/cluster/remote"
 	"github.com/querndb/quern/internal/rpc"
 	"github.com/querndb/quern/worker"
+	"github.com/querndb/quern/worker/holder"
 )
 
 const (
@@ -30,6 +32,9 @@ const (
 type Config struct {
 	// DataNode and Exchange are the listeners of the two services. Serve closes them.
 	DataNode, Exchange net.Listener
+	// Raft and Container are those of the node directory, which it closes too. Both are nil
+	// if the worker has none.
+	Raft, Container net.Listener
 	// Advertise is the host by which others reach the listeners; "" means their own.
 	Advertise string
 	// Coordinator is the HOST:PORT with which to register; "" means none.
@@ -37,8 +42,8 @@ type Config struct {
 	// Patience is how long the coordinator may be silent before its queries are aborted;
 	// 0, or anything longer, means remote.Patience.
 	Patience time.Duration
-	// TLS, if set, secures DataNode and the calls to the coordinator. The exchange has
-	// worker.Config.TLS.
+	// TLS, if set, secures those calls and the calls to the coordinator, but for the
+	// exchange, which has worker.Config.TLS.
 	TLS *tls.Config
 	// Drain, when it is closed, acts as stopDataNode does. It may be nil.
 	Drain <-chan struct{}
@@ -63,6 +68,12 @@ type node struct {
 
 	coordinators coordinators
 
+	holder *holder.Holder
+	peers  *remote.Holders
+	scrubs scrubs
+	// disabled asks the coordinator to take the replicas elsewhere.
+	disabled atomic.Bool
+
 	modeChanged chan struct{} // holds one notice
 	stop        context.CancelFunc
 }
@@ -76,36 +87,62 @@ func Serve(ctx context.Context, w *worker.Worker, config Config) error {
 	stopping, stop := context.WithCancel(ctx)
 	defer stop()
 	n := &node{worker: w, config: config, modeChanged: make(chan struct{}, 1), stop: stop}
+	n.holder, n.peers = w.Directory(), remote.NewHolders(config.TLS)
+	defer n.peers.Close()
 
 	n.coordinators.tls = config.TLS
+	defer n.coordinators.close()
 	if config.Coordinator != "" {
 		if err := n.coordinators.replace([]string{config.Coordinator}); err != nil {
-			_, _ = config.DataNode.Close(), config.Exchange.Close()
-			return err
+			return config.abandon(err)
 		}
 	}
-	defer n.coordinators.close()
+	stopDirectory, err := n.serveDirectory()
+	if err != nil {
+		return config.abandon(err)
+	}
+	defer stopDirectory()
+	upkeep, endUpkeep := context.WithCancel(ctx)
+	n.scrubs.alive = upkeep
+	defer n.scrubs.running.Wait()
 	w.Attach(&n.coordinators)
 	w.Exchange().Serve(config.Exchange)
 	n.server.Store(rpc.Serve(config.DataNode, n.service(), config.TLS))
 	defer n.server.Load().Close()
 
-	upkeep, endUpkeep := context.WithCancel(ctx)
 	var chores sync.WaitGroup
+	var refused error
 	chores.Go(func() { n.sweep(upkeep) })
-	chores.Go(func() { n.stayRegistered(upkeep) })
+	chores.Go(func() {
+		refused = n.stayRegistered(upkeep)
+		stop()
+	})
 	select {
 	case <-stopping.Done():
 	case <-config.Drain:
 		n.setMode(cluster.ModeRemoving)
+	}
+	if ctx.Err() == nil {
+		n.handOver(ctx)
 	}
 	n.drain(ctx)
 	endUpkeep()
 	chores.Wait()
 	if ctx.Err() == nil {
 		n.takeLeave(ctx)
+		n.handOver(ctx) // again, in case an election has made it a leader since
 	}
-	return w.Close()
+	return errors.Join(refused, w.Close())
+}
+
+// abandon closes the listeners of a worker that cannot be served, and returns why.
+func (c Config) abandon(why error) error {
+	for _, listener := range []net.Listener{c.DataNode, c.Exchange, c.Raft, c.Container} {
+		if listener != nil {
+			_ = listener.Close() // why is the error to report
+		}
+	}
+	return why
 }
 
 // drain returns at once if ctx has ended.

@@ -28,6 +28,9 @@ func (n *node) service() rpc.Service {
 		"disableDataNode":           rpc.Handle(n.disableDataNode),
 		"stopDataNode":              rpc.HandleBare(n.stopDataNode),
 	}
+	n.addRegionCalls(service)
+	n.addWriteCalls(service)
+	n.addDirectoryCalls(service)
 	addUnsupported(service)
 	return service
 }
@@ -53,8 +56,9 @@ func (n *node) getDataNodeHeartBeat(ctx context.Context, request *idl.THeartbeat
 			Goroutines: int32(health.Goroutines), Connections: int32(health.Connections),
 		},
 	}
-	if request.NeedJudgeLeader {
-		reply.JudgedLeaders = map[*common.TConsensusGroupId]bool{}
+	n.describeRegions(ctx, request, reply)
+	if n.holder.Full() {
+		reply.StatusReason = new("DiskFull")
 	}
 	if request.NeedSamplingLoad {
 		reply.LoadSample = n.load.sample(n.worker)
@@ -62,12 +66,9 @@ func (n *node) getDataNodeHeartBeat(ctx context.Context, request *idl.THeartbeat
 			reply.StatusReason = new("DiskFull")
 		}
 	}
-	// A worker holds no regions and no pipes, so each of these is empty if it is asked for.
+	// A worker holds no series and no pipes, so each of these is empty if it is asked for.
 	if request.IsSetSchemaRegionIds() {
 		reply.RegionDeviceNumMap, reply.RegionTimeSeriesNumMap = map[int32]int64{}, map[int32]int64{}
-	}
-	if request.IsSetDataRegionIds() {
-		reply.RegionDisk = map[int32]int64{}
 	}
 	if request.GetNeedPipeMetaList() {
 		reply.PipeMetaList = [][]byte{}
@@ -85,6 +86,9 @@ func (n *node) clearCache(ctx context.Context) (rpc.Message, error) {
 func (n *node) setSystemStatus(_ context.Context, status *rpc.String) (rpc.Message, error) {
 	switch mode := cluster.Mode(*status); mode {
 	case cluster.ModeRunning, cluster.ModeReadOnly, cluster.ModeRemoving, cluster.ModeUnknown:
+		if mode == cluster.ModeRunning {
+			n.disabled.Store(false)
+		}
 		n.setMode(mode)
 		return success(), nil
 	default:
@@ -93,6 +97,7 @@ func (n *node) setSystemStatus(_ context.Context, status *rpc.String) (rpc.Messa
 }
 
 func (n *node) disableDataNode(ctx context.Context, _ *idl.TDisableDataNodeReq) (rpc.Message, error) {
+	n.disabled.Store(true)
 	n.setMode(cluster.ModeRemoving)
 	return n.clearCache(ctx)
 }

@@ -11,13 +11,10 @@ import (
 
 // statusCalls are the unsupported calls whose result is a TSStatus.
 var statusCalls = []string{
-	"invalidatePartitionCache", "invalidateSchemaCache",
+	"invalidateSchemaCache",
 	"setSpaceQuota", "setThrottleQuota",
 
-	"flush", "merge", "settle", "setTTL",
-
-	"createSchemaRegion", "createDataRegion", "deleteRegion", "createNewRegionPeer", "addRegionPeer",
-	"removeRegionPeer", "deleteOldRegionPeer", "changeRegionLeader", "updateRegionCache",
+	"setTTL",
 
 	"constructSchemaBlackList", "rollbackSchemaBlackList", "invalidateMatchedSchemaCache",
 	"deleteDataForDeleteSchema", "deleteTimeSeries", "updateTemplate", "constructSchemaBlackListWithTemplate",
@@ -41,9 +38,6 @@ func addUnsupported(service rpc.Service) {
 	for _, name := range statusCalls {
 		answer(name, func(s *common.TSStatus) rpc.Message { return s })
 	}
-	for _, name := range []string{"sendTsFilePieceNode", "sendLoadCommand"} {
-		answer(name, func(s *common.TSStatus) rpc.Message { return &idl.TLoadResp{Message: s.Message, Status: s} })
-	}
 	answer("fetchSchemaBlackList", func(s *common.TSStatus) rpc.Message { return &idl.TFetchSchemaBlackListResp{Status: s} })
 	answer("countPathsUsingTemplate", func(s *common.TSStatus) rpc.Message { return &idl.TCountPathsUsingTemplateResp{Status: s} })
 	answer("checkTimeSeriesExistence", func(s *common.TSStatus) rpc.Message { return &idl.TCheckTimeSeriesExistenceResp{Status: s} })
@@ -51,11 +45,4 @@ func addUnsupported(service rpc.Service) {
 	for _, name := range []string{"fetchSchema", "fireTrigger", "pipeHeartbeat"} {
 		service[name] = rpc.HandleBare(func(context.Context) (rpc.Message, error) { return nil, errors.New(refusal(name).GetMessage()) })
 	}
-	service["sendBatchPlanNode"] = rpc.Handle(func(_ context.Context, batch *idl.TSendBatchPlanNodeReq) (rpc.Message, error) {
-		reply, s := new(idl.TSendBatchPlanNodeResp), refusal("sendBatchPlanNode")
-		for range batch.Requests {
-			reply.Responses = append(reply.Responses, &idl.TSendSinglePlanNodeResp{Message: s.Message, Status: s})
-		}
-		return reply, nil
-	})
 }

@@ -60,6 +60,7 @@ func (c *Coordinator) Register(ctx context.Context, r cluster.Registration) (inc
 	request := &pb.RegisterRequest{
 		Incarnation: string(r.Incarnation), Datanode: r.DataNode, Exchange: r.Exchange, Mode: string(r.Mode),
 		Pid: int32(r.PID), Threads: int32(r.Threads), Memory: r.Memory, Http: r.HTTP,
+		Raft: r.Raft, Container: r.Container, Node: int32(r.Node), Cluster: r.Cluster, Routes: r.Routes, Disabled: r.Disabled,
 	}
 	for _, job := range r.Jobs[:min(len(r.Jobs), cluster.MaxJobs)] {
 		request.Jobs = append(request.Jobs, &pb.Job{
@@ -97,6 +98,8 @@ func (c *Coordinator) call(ctx context.Context, attempt func(context.Context) er
 		return nil
 	case codes.Unavailable, codes.DeadlineExceeded, codes.Canceled:
 		return sqlerr.New(sqlerr.ConnectionFailure, "cannot reach the coordinator: %s", failure.Message())
+	case codes.FailedPrecondition:
+		return sqlerr.New(cluster.ForeignDirectory, "%s", failure.Message())
 	default:
 		return sqlerr.New(sqlerr.ProtocolViolation, "the coordinator refused a call: %s", failure.Message())
 	}
@@ -119,7 +122,11 @@ func (s coordinatorService) Register(ctx context.Context, m *pb.RegisterRequest)
 	incarnation, err := s.coordinator.Register(ctx, cluster.Registration{
 		Incarnation: cluster.Incarnation(m.Incarnation), DataNode: m.Datanode, Exchange: m.Exchange, Mode: cluster.Mode(m.Mode),
 		PID: int(m.Pid), Threads: int(m.Threads), Memory: m.Memory, HTTP: m.Http, Jobs: decodeJobs(m.Jobs),
+		Raft: m.Raft, Container: m.Container, Node: cluster.NodeID(m.Node), Cluster: m.Cluster, Routes: m.Routes, Disabled: m.Disabled,
 	})
+	if sqlerr.CodeOf(err) == cluster.ForeignDirectory {
+		return nil, status.Error(codes.FailedPrecondition, err.Error())
+	}
 	return &pb.RegisterResponse{Incarnation: string(incarnation)}, err
 }
 

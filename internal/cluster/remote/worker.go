@@ -22,18 +22,23 @@ type Worker struct {
 	address string
 	// Plans may be large and slow to start, and must hold up no cancel or heartbeat.
 	plans, control *rpc.Client
+	holders        *Holders
 }
 
 // NewWorker returns the worker whose IDataNodeRPCService is at address. config may be nil.
 func NewWorker(address string, config *tls.Config) *Worker {
-	return &Worker{address: address, plans: rpc.NewClient(config), control: rpc.NewClient(config)}
+	return &Worker{address: address, plans: rpc.NewClient(config), control: rpc.NewClient(config), holders: NewHolders(config)}
 }
 
 // Close closes the connections, and fails the calls in progress.
 func (w *Worker) Close() {
 	w.plans.Close()
 	w.control.Close()
+	w.holders.Close()
 }
+
+// Holder returns the worker's node directory.
+func (w *Worker) Holder() cluster.Holder { return w.holders.At(w.address) }
 
 // Start sends all the instances in one call.
 func (w *Worker) Start(ctx context.Context, instances ...*cluster.Instance) error {

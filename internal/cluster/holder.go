@@ -1,0 +1,41 @@
+package cluster
+
+import (
+	"context"
+
+	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sqlerr"
+)
+
+// A Holder is a worker's node directory, with the replicas and containers in it.
+type Holder interface {
+	Regions
+	// Enroll opens the directory as one of the named cluster's, and returns its node. A
+	// new directory becomes the node offered; if that is 0, it stays new and 0 is returned.
+	// A directory of another cluster fails with ForeignDirectory.
+	Enroll(ctx context.Context, cluster string, offer NodeID) (NodeID, error)
+	// Containers lists the node's containers, in order of id.
+	Containers(ctx context.Context) ([]ContainerState, error)
+	// Scrub verifies every container now, and repairs what it can from other replicas.
+	Scrub(ctx context.Context) (Scrubbed, error)
+}
+
+const (
+	// ForeignDirectory is the SQLSTATE for a node directory that is not this cluster's.
+	ForeignDirectory sqlerr.Code = "55Q01"
+	// StaleRoutes is the SQLSTATE with which a Holder refuses routes older than its own.
+	StaleRoutes sqlerr.Code = "55Q02"
+)
+
+// ContainerState describes one node's copy of a container.
+type ContainerState struct {
+	ID int64
+	// Region is 0 for a container that belongs to no table.
+	Region plan.RegionID
+	// State is one of Ozone's, such as CLOSED or UNHEALTHY.
+	State         string
+	Blocks, Bytes int64
+}
+
+// Scrubbed counts the containers that a scrub read, found damaged, and repaired.
+type Scrubbed struct{ Checked, Damaged, Repaired int64 }
