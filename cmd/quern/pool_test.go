@@ -19,7 +19,6 @@ import (
 	"github.com/querndb/quern/coordinator/flightsql"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/cluster/remote"
-	"github.com/querndb/quern/internal/rpc"
 	"github.com/querndb/quern/internal/rpc/rpctest"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"

@@ -3,10 +3,12 @@
 package main
 
 import (
+	"cmp"
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
 	"math"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -74,8 +76,15 @@ func TestARehearsalNamesThePartyAtFault(t *testing.T) {
 	}
 }
 
-// startParties sets up the example's two parties as their operators would. Bob's query never ends.
-func startParties(t *testing.T, dir string) (workers [2]ready) {
+// A party is one of the example's two, as its operator sets it up.
+type party struct {
+	// source says where its table is, in the party file; "" means the example's file.
+	source string
+	flags  []string
+}
+
+// startParties starts Alice and Bob, and writes their requests, changed by edit.
+func startParties(t *testing.T, dir string, parties [2]party, edit *strings.Replacer) (workers [2]ready) {
 	names, tables := []string{"alice", "bob"}, []string{"user_credit", "user_stats"}
 	var keys [2]string
 	for i, name := range names {
@@ -84,17 +93,16 @@ func startParties(t *testing.T, dir string) (workers [2]ready) {
 	folder := must(filepath.Abs(filepath.Join(privateQuery, "tables")))
 	for i, name := range names {
 		table := name + "." + tables[i]
+		source := cmp.Or(parties[i].source, fmt.Sprintf(`"path": %q`, filepath.Join(folder, table+".csv")))
 		must(0, os.WriteFile(filepath.Join(dir, name+".party"), fmt.Appendf(nil,
-			`{"version": 1, "key_file": "%s.pem", "parties": [{"party_code": %q, "public_key": %q}], "tables": [{"name": %q, "path": %q}]}`,
-			name, names[1-i], keys[1-i], table, filepath.Join(folder, table+".csv")), 0o600))
-		p := start(t, dir, "worker", "--supervised", "--coordinator=", "--threads=1", "--party="+name+".party", "--tables="+folder)
-		must(0, json.Unmarshal([]byte(p.line()), &workers[i]))
+			`{"version": 1, "key_file": "%s.pem", "parties": [{"party_code": %q, "public_key": %q}], "tables": [{"name": %q, %s}]}`,
+			name, names[1-i], keys[1-i], table, source), 0o600))
+		flags := []string{"worker", "--supervised", "--coordinator=", "--threads=1", "--party=" + name + ".party", "--tables=" + folder}
+		must(0, json.Unmarshal([]byte(start(t, dir, append(flags, parties[i].flags...)...).line()), &workers[i]))
 	}
 	for _, name := range names {
 		var request map[string]any
-		text := strings.Replace(string(must(os.ReadFile(filepath.Join(privateQuery, "request."+name+".json")))),
-			"user_stats.is_active=1", "(select max(n % 977) from generate_series(1, 900000000000000) as g(n))>0", 1)
-		must(0, json.Unmarshal([]byte(text), &request))
+		must(0, json.Unmarshal([]byte(edit.Replace(string(must(os.ReadFile(filepath.Join(privateQuery, "request."+name+".json")))))), &request))
 		params := request["job_params"].(map[string]any)
 		params["job_id"], params["link_cfg"] = "j", map[string]int{"link_recv_timeout_sec": 10}
 		for i, party := range params["parties"].([]any) {
@@ -105,12 +113,54 @@ func startParties(t *testing.T, dir string) (workers [2]ready) {
 	return workers
 }
 
+// Each party has certificates of its own, and Alice's worker is one of a pool.
+func TestAPartyOffersAViewOfItsSecuredPool(t *testing.T) {
+	traces := collectTraces(t)
+	dir, folder := t.TempDir(), must(filepath.Abs(filepath.Join(privateQuery, "tables")))
+	run(t, dir, "certs", "certs")
+	run(t, dir, "certs", "bobs")
+	must(0, os.WriteFile(dir+"/quern", []byte(adminPassword), 0o600))
+	c := securedCluster{startCluster(t, dir, "--workers=1", "--certs=certs", "--password-file=quern", "--tables="+folder), dir}
+	sql := func(text string) {
+		t.Helper()
+		if got := c.shell("quern", text); got.status != 0 {
+			t.Fatalf("got %+v", got)
+		}
+	}
+	sql(fmt.Sprintf(`CREATE VIEW "Credit" AS SELECT id AS "ID", credit_rank, income, age FROM read_csv('%s/alice.user_credit.csv'); CREATE USER joint`, folder))
+	workers := startParties(t, dir, [2]party{
+		{`"relation": "public.Credit", "user": "joint"`, []string{"--certs=certs", "--coordinator=" + c.Coordinator.Control}},
+		{"", []string{"--certs=bobs"}},
+	}, strings.NewReplacer())
+	submit := func() result {
+		bob := start(t, dir, "scql", "submit", "bob.json", "--certs=bobs", "--engine="+workers[1].Engine)
+		defer bob.finish()
+		return run(t, dir, "scql", "submit", "alice.json", "--certs=certs", "--engine="+workers[0].Engine)
+	}
+	if got := submit(); !strings.Contains(got.stderr, "42501") {
+		t.Errorf("with no grant, got %+v", got)
+	}
+	sql(`GRANT SELECT ON "Credit" TO joint`)
+	if got := submit(); !sameResult(got.stdout, string(must(os.ReadFile(filepath.Join(privateQuery, "expected.csv")))), false, 0.01) {
+		t.Errorf("got %+v", got)
+	}
+	if got := run(t, dir, "scql", "submit", "alice.json", "--certs=bobs", "--engine="+workers[0].Engine); got.status != 1 {
+		t.Errorf("with Bob's certificate, got %+v", got)
+	}
+	eventually(t, "the job's operators are traced", func() bool { return strings.Contains(traces(), "ObliviousGroupAvg") })
+	eventually(t, "the web page has the job", func() bool {
+		overview := url.URL{Scheme: "https", User: url.UserPassword("quern", adminPassword), Host: c.Coordinator.HTTP, Path: "/api/overview"}
+		return strings.Contains(c.fetch("", overview.String(), ""), `"kind":"scql"`)
+	})
+}
+
 func TestAStoppedFrozenOrKilledParty(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it waits out a timeout")
 	}
 	dir := t.TempDir()
-	workers := startParties(t, dir)
+	endless := strings.NewReplacer("user_stats.is_active=1", "(select max(n % 977) from generate_series(1, 900000000000000) as g(n))>0")
+	workers := startParties(t, dir, [2]party{}, endless)
 	atAlice, atBob := "--engine="+workers[0].Engine, "--engine="+workers[1].Engine
 	if got := run(t, dir, "scql", "keygen", "bob.pem"); got.status != 1 {
 		t.Errorf("over a key, got %+v", got)

@@ -11,11 +11,13 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -104,7 +106,30 @@ func sqlState(err error) string {
 	return fmt.Sprint(err)
 }
 
+// collectTraces has the processes that start from now on export their spans, and returns a
+// function that gives all that has come. Texts lie in it as they are.
+func collectTraces(t *testing.T) (received func() string) {
+	var mu sync.Mutex
+	var all []byte
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
+		body, _ := io.ReadAll(request.Body)
+		mu.Lock()
+		defer mu.Unlock()
+		all = append(all, body...)
+	}))
+	t.Cleanup(server.Close)
+	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", server.URL)
+	t.Setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf")
+	t.Setenv("OTEL_BSP_SCHEDULE_DELAY", "50")
+	return func() string {
+		mu.Lock()
+		defer mu.Unlock()
+		return string(all)
+	}
+}
+
 func TestASecuredCluster(t *testing.T) {
+	traces := collectTraces(t)
 	c := startSecured(t)
 	t.Run("shell", c.testShell)
 	t.Run("postgres", c.testPostgres)
@@ -126,7 +151,10 @@ func TestASecuredCluster(t *testing.T) {
 	if !strings.Contains(history, "CREATE USER ann") {
 		t.Errorf("got the history\n%s", history)
 	}
-	for line := range strings.Lines(history + log) {
+	if !strings.Contains(traces(), "quern.query.id") {
+		t.Error("the traces lack the queries")
+	}
+	for line := range strings.Lines(history + log + traces()) {
 		if strings.Contains(line, marker) {
 			t.Errorf("a password is in %s", line)
 		}
