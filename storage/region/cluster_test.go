@@ -1,9 +1,12 @@
 package region
 
 import (
+	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"os"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -247,5 +250,40 @@ func TestRaftOverTLSKeepsOtherClustersOut(t *testing.T) {
 	b.verify(1, 2)
 	if s := b.state(3); s.Leader != 0 || s.Applied != 0 {
 		t.Errorf("a node of another cluster has heard from this one: %+v", s)
+	}
+}
+
+// TestChaos kills, restarts and unseats nodes at random, between and during writes.
+func TestChaos(t *testing.T) {
+	t.Parallel()
+	for seed := range seeds(1) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 3))
+			b := newBench(t, smallLog).found(1, 2, 3)
+			for range 5 {
+				victim := cluster.NodeID(1 + random.IntN(3))
+				h, delay, restart := b.host(victim), time.Duration(random.IntN(30))*time.Millisecond, random.IntN(3) > 0
+				successor := b.nodes[other(victim)]
+				var upset sync.WaitGroup
+				upset.Go(func() {
+					if time.Sleep(delay); restart {
+						b.kill(victim)
+					} else {
+						_ = h.MoveLead(t.Context(), theRegion, successor) // it may not be the leader
+					}
+				})
+				for range random.IntN(50) {
+					if random.IntN(6) == 0 {
+						b.load(other(victim))
+					} else {
+						b.insert(other(victim))
+					}
+				}
+				if upset.Wait(); restart {
+					b.start(victim)
+				}
+				b.verify(1, 2, 3)
+			}
+		})
 	}
 }

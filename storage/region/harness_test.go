@@ -364,7 +364,9 @@ func (b *bench) state(id cluster.NodeID) cluster.ReplicaState {
 	return states[0]
 }
 
-func (b *bench) has(node cluster.NodeID, id int64) bool { return b.host(node).config.Containers.Has(id) }
+func (b *bench) has(node cluster.NodeID, id int64) bool {
+	return b.host(node).config.Containers.Has(id)
+}
 
 func wantCode(t testing.TB, err error, code sqlerr.Code) {
 	t.Helper()

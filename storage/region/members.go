@@ -79,20 +79,35 @@ func (h *Host) MoveLead(ctx context.Context, region plan.RegionID, to cluster.No
 func (r *replica) promoteLearners() {
 	for r.ctx.Err() == nil {
 		changed := r.Changed()
-		_, learners := r.Members()
-		if len(learners) == 0 || !r.Leads() {
-			select {
-			case <-changed:
-			case <-r.ctx.Done():
-			}
+		if _, learners := r.Members(); len(learners) > 0 && r.Leads() {
+			r.watchLearners(learners, changed)
 			continue
 		}
+		select {
+		case <-changed:
+		case <-r.ctx.Done():
+		}
+	}
+}
+
+// watchLearners returns once the lead or the members have changed.
+func (r *replica) watchLearners(learners []cluster.NodeID, changed <-chan struct{}) {
+	// A new leader may not itself have applied all that the learners must.
+	if r.Barrier(r.ctx) != nil {
+		pause(r.ctx, promotionPause)
+		return
+	}
+	for {
 		index := r.Applied()
-		if !pause(r.ctx, promotionPause) {
+		select {
+		case <-time.After(promotionPause):
+		case <-changed:
+			return
+		case <-r.ctx.Done():
 			return
 		}
 		for _, node := range learners {
-			if index == 0 || !r.whole(r.ctx, node, index) {
+			if !r.whole(r.ctx, node, index) {
 				continue
 			}
 			if err := r.Promote(r.ctx, node); err != nil {

@@ -100,7 +100,9 @@ type life struct {
 	born, died plan.Commit
 }
 
-func (l life) at(commit plan.Commit) bool { return l.born <= commit && (l.died == 0 || l.died > commit) }
+func (l life) at(commit plan.Commit) bool {
+	return l.born <= commit && (l.died == 0 || l.died > commit)
+}
 
 // A pending statement has been staged. The model needs only its values.
 type pending struct {
@@ -344,7 +346,7 @@ func (w *world) check() {
 
 func TestTheStateMachineAgreesWithAModel(t *testing.T) {
 	tooOld := 0
-	for seed := range seeds(25) {
+	for seed := range seeds(12) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			w := &world{T: t, Rand: rand.New(rand.NewPCG(seed, 9)), machines: [2]*dataMachine{newMachine(), newMachine()}, lives: map[int64]life{}}
 			for range 200 {

@@ -230,7 +230,16 @@ func (h *Host) offerTo(ctx context.Context, node cluster.Node, piece *cluster.Pi
 	if err != nil {
 		return err
 	}
-	if err := peer.Stage(ctx, piece); piece.Segment == nil || sqlerr.CodeOf(err) != sqlerr.UndefinedFile {
+	if piece.Segment == nil {
+		// A node that hangs must not hold a small piece for long after it has lost the lead.
+		attempt, cancel := context.WithTimeout(ctx, h.config.Patience*3/2)
+		defer cancel()
+		if err = peer.Stage(attempt, piece); err != nil && attempt.Err() != nil && ctx.Err() == nil {
+			return errSubmitTimeout
+		}
+		return err
+	}
+	if err := peer.Stage(ctx, piece); sqlerr.CodeOf(err) != sqlerr.UndefinedFile {
 		return err
 	}
 	if err := h.push(ctx, node, piece.Segment.Container); err != nil {

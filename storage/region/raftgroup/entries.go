@@ -43,6 +43,14 @@ func (c *contents) position(index uint64) int {
 	return int(min(index-c.entries[0].Index, uint64(len(c.entries))))
 }
 
+// find returns the entry with an index, or nil.
+func (c *contents) find(index uint64) *entry {
+	if i := c.position(index); i < len(c.entries) && c.entries[i].Index == index {
+		return &c.entries[i]
+	}
+	return nil
+}
+
 func (c *contents) apply(frame *pb.LogFrame) {
 	if id := frame.Identity; id != nil {
 		c.identity = Identity{plan.RegionID(id.Region), cluster.RegionKind(id.Kind), id.Schema}

@@ -23,8 +23,8 @@ const (
 	frameHeaderBytes = 12
 )
 
-// ErrNewer is wrapped by the error for a file that a later release wrote.
-var ErrNewer = errors.New("it was written by a newer release")
+// errNewer is wrapped by the error for a file that a later release wrote.
+var errNewer = errors.New("it was written by a newer release")
 
 var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -45,7 +45,7 @@ func checkPreamble(file []byte, magic string) error {
 		return errors.New("its first bytes are damaged")
 	}
 	if version > formatVersion {
-		return fmt.Errorf("%w: its format is version %d, and this release reads version %d", ErrNewer, version, formatVersion)
+		return fmt.Errorf("%w: its format is version %d, and this release reads version %d", errNewer, version, formatVersion)
 	}
 	return nil
 }

@@ -16,12 +16,6 @@ import (
 	"github.com/querndb/quern/storage/durable"
 )
 
-// The keys under which Raft keeps its term and its vote.
-const (
-	currentTermKey = "CurrentTerm"
-	voteTermKey    = "LastVoteTerm"
-)
-
 // A logStore is a replica's raft.LogStore and raft.StableStore: one file, to which each
 // write appends a frame and syncs once. Snapshots keep it short, so all of it is in memory.
 type logStore struct {
@@ -45,6 +39,8 @@ type logStore struct {
 	torn bool
 	// unsealed says that the last frame is not an empty one.
 	unsealed bool
+	// outdated says that the file has entries that reconcile has dropped.
+	outdated bool
 
 	mu sync.RWMutex
 	contents
@@ -67,6 +63,8 @@ func openLog(folder *Folder, region plan.RegionID, snapshots *snapshotStore) (*l
 		return nil, errUnreadable(s.path, fmt.Errorf("it starts at entry %d, and its snapshot is missing or ends at %d", s.entries[0].Index, index))
 	}
 	s.term.Store(s.vote.GetCurrentTerm())
+	s.reconcile()
+	snapshots.stored = s.reconcile
 	if err := s.reopen(); err != nil {
 		return nil, err
 	}
@@ -77,6 +75,25 @@ func openLog(folder *Folder, region plan.RegionID, snapshots *snapshotStore) (*l
 		return nil, errors.Join(err, s.close())
 	}
 	return s, nil
+}
+
+// reconcile drops the entries up to the snapshot if they are not those that it was made
+// from. Raft would keep them, refuse what follows the snapshot, and as leader pass them on.
+// An empty entry stands in for the last, so that its term can be checked; having no
+// predecessor, it is never sent.
+func (s *logStore) reconcile() {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	meta := s.snapshots.meta.Load()
+	if meta == nil {
+		return
+	}
+	if e := s.find(meta.Index); e != nil && e.Term != meta.Term {
+		e.LogFrame_Entry = &pb.LogFrame_Entry{Index: meta.Index, Term: meta.Term, Type: uint32(raft.LogNoop)}
+		s.entries, s.outdated = s.entries[s.position(meta.Index):], true
+	}
 }
 
 func (s *logStore) reopen() error {
@@ -114,6 +131,11 @@ func (s *logStore) mend() error {
 
 // append makes a frame last. The caller holds writing.
 func (s *logStore) append(frame *pb.LogFrame) error {
+	if s.outdated {
+		if err := s.rewrite(s.entries); err != nil {
+			return err
+		}
+	}
 	if err := s.mend(); err != nil {
 		return err
 	}
@@ -164,11 +186,16 @@ func (s *logStore) DeleteRange(_, through uint64) error {
 	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	return s.rewrite(s.entries[s.position(through+1):])
+}
+
+// rewrite replaces the file with one that has only some entries. The caller holds writing.
+func (s *logStore) rewrite(entries []entry) error {
 	if err := s.mend(); err != nil {
 		return err
 	}
 	kept := s.contents
-	kept.entries = slices.Clone(s.entries[s.position(through+1):])
+	kept.entries = slices.Clone(entries)
 	file, err := kept.encode()
 	if err != nil {
 		return err
@@ -180,7 +207,7 @@ func (s *logStore) DeleteRange(_, through uint64) error {
 		return err
 	}
 	s.mu.Lock()
-	s.entries, s.unsealed = kept.entries, false
+	s.entries, s.unsealed, s.outdated = kept.entries, false, false
 	s.mu.Unlock()
 	return s.reopen()
 }
@@ -206,11 +233,11 @@ func (s *logStore) LastIndex() (uint64, error) {
 func (s *logStore) GetLog(index uint64, log *raft.Log) error {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	i := s.position(index)
-	if i == len(s.entries) || s.entries[i].Index != index {
+	e := s.find(index)
+	if e == nil {
 		return raft.ErrLogNotFound
 	}
-	*log = s.entries[i].log()
+	*log = e.log()
 	return nil
 }
 
@@ -222,41 +249,6 @@ func (s *logStore) all() []raft.Log {
 		logs[i] = e.log()
 	}
 	return logs
-}
-
-func (s *logStore) SetUint64(key []byte, value uint64) error {
-	switch string(key) {
-	case currentTermKey:
-		s.term.Store(value)
-	case voteTermKey:
-		s.voteTerm.Store(value)
-	default:
-		return fmt.Errorf("the log has no place for %q", key)
-	}
-	return nil
-}
-
-func (s *logStore) GetUint64(key []byte) (uint64, error) {
-	if string(key) == currentTermKey {
-		return s.term.Load(), nil
-	}
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.vote.GetTerm(), nil
-}
-
-// Set stores a vote. Raft has no other key whose value is bytes.
-func (s *logStore) Set(_, candidate []byte) error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	vote := &pb.LogFrame_Vote{CurrentTerm: s.term.Load(), Term: s.voteTerm.Load(), Candidate: candidate}
-	return s.folder.note(s.append(&pb.LogFrame{Vote: vote}))
-}
-
-func (s *logStore) Get([]byte) ([]byte, error) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.vote.GetCandidate(), nil
 }
 
 // close ends the file with an empty frame, so that later damage to the last entries is

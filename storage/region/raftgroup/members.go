@@ -47,8 +47,11 @@ func (g *Group) Alone() bool {
 	return len(voters) == 1 && voters[0] == g.node
 }
 
-// AddLearner has the leader send its log to a node. A voter stays one.
+// AddLearner has the leader send its log to a node. A member stays as it is.
 func (g *Group) AddLearner(ctx context.Context, node cluster.NodeID) error {
+	if voters, learners := g.Members(); slices.Contains(append(voters, learners...), node) {
+		return g.AwaitLead(ctx)
+	}
 	server := serverOf(node, raft.Nonvoter)
 	return g.changeMembers(ctx, func() (raft.Future, error) {
 		return g.raft.AddNonvoter(server.ID, server.Address, 0, requestTimeout), nil

@@ -29,8 +29,8 @@ type snapshotStore struct {
 	meta atomic.Pointer[raft.SnapshotMeta]
 	// damaged says that the file has gone bad since it was written.
 	damaged atomic.Bool
-	// noticed is called when damaged is set.
-	noticed func()
+	// noticed is called when damaged is set, and stored when the snapshot is replaced.
+	noticed, stored func()
 }
 
 func openSnapshots(folder *Folder, region plan.RegionID, noticed func()) (*snapshotStore, error) {
@@ -57,7 +57,7 @@ func (s *snapshotStore) read() (*raft.SnapshotMeta, []byte, error) {
 
 func errUnreadable(path string, cause error) error {
 	code := sqlerr.DataCorrupted
-	if errors.Is(cause, ErrNewer) {
+	if errors.Is(cause, errNewer) {
 		code = sqlerr.FeatureNotSupported
 	}
 	return sqlerr.New(code, "%s cannot be read: %w", path, cause)
@@ -162,5 +162,6 @@ func (k *snapshotSink) Close() error {
 	}
 	s.meta.Store(describeSnapshot(k.header, k.Len()))
 	s.damaged.Store(false)
+	s.stored()
 	return nil
 }
