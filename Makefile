@@ -32,6 +32,7 @@ lint: $(GOLANGCI) $(RUFF) cross
 	@set -e; for module in $(MODULES); do (cd $$module && $(GO) vet ./... && $(GOLANGCI) run ./...); done
 	cd bench/interop/ops && $(GOLANGCI) run --build-tags manifests ./...
 	GOLANGCI=$(GOLANGCI) bench/interop/clients/run lint
+	$(if $(OZONE_IDL),GOLANGCI=$(GOLANGCI) bench/interop/ozone/run $(OZONE_IDL) lint)
 	$(RUFF) check --no-cache .
 
 # One build shows that the code compiles without assembly, without cgo, and for arm64.
@@ -83,6 +84,12 @@ interop-storage: build
 	bench/interop/storage/run $(GO) test -count=1 ./storage/files/s3 ./worker/broker ./cmd/quern \
 		-run 'Behaviour|Upload|ErrorsName|Listing|LastFlush|RemoteTables|Selective|FileCommands'
 	$(if $(BROKER_IDL),bench/interop/storage/run python bench/interop/storage/doris_client.py $(BROKER_IDL),@echo "no BROKER_IDL: the generated client is skipped")
+
+.PHONY: interop-containers
+OZONE_IDL ?= $(wildcard ../shared/protocols/upstream/DatanodeClientProtocol.proto)
+interop: interop-containers
+interop-containers: build
+	$(if $(OZONE_IDL),bench/interop/ozone/run $(OZONE_IDL),@echo "no OZONE_IDL: the generated client is skipped")
 
 # Ratios of times on SeaweedFS. TPCH is a suite that "qbench data tpch-1" made.
 TPCH    ?= bench/data/tpch-1

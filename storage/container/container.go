@@ -28,8 +28,8 @@ type container struct {
 	mu     sync.RWMutex
 	isGone bool
 	desc   *descriptor // nil until it is needed
-	// stored is the size of the descriptor's file, or 0 if its end is in doubt. compact
-	// is the size that it had when it was last read or rewritten.
+	// stored is the size of the descriptor's file, or 0 if it may be torn, as one that was
+	// only read may. compact is the size that it had when it was last rewritten.
 	stored, compact int
 }
 
@@ -74,9 +74,8 @@ func (c *container) load() error {
 		return err
 	}
 	var d *descriptor
-	var isTorn bool
 	if err == nil {
-		d, isTorn, err = decodeDescriptor(data)
+		d, err = decodeDescriptor(data)
 	}
 	if err == nil && (d.ID != c.ID || d.Owner != c.Owner) {
 		err = errors.New("it is another container's")
@@ -87,10 +86,7 @@ func (c *container) load() error {
 		c.noticeDamage()
 		return refuse(c.ID, ErrLost, "its descriptor cannot be read: %v", err)
 	}
-	c.desc, c.stored, c.compact = d, len(data), len(data)
-	if isTorn {
-		c.stored = 0
-	}
+	c.desc = d
 	if d.Damaged {
 		c.noticeDamage()
 	}
@@ -105,14 +101,10 @@ func isDamage(err error) bool {
 
 func (c *container) noticeDamage() {
 	if !c.isDamaged.Swap(true) {
-		c.store.wakeScrubber()
-	}
-}
-
-func (s *Store) wakeScrubber() {
-	select {
-	case s.noticed <- struct{}{}:
-	default:
+		select {
+		case c.store.noticed <- struct{}{}:
+		default:
+		}
 	}
 }
 

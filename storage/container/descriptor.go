@@ -138,24 +138,25 @@ func readDescriptor(r io.Reader) (*descriptor, error) {
 
 // decodeDescriptor reads a descriptor and the commits that were appended to it. The last
 // may be torn, since it was never acknowledged.
-func decodeDescriptor(data []byte) (d *descriptor, isTorn bool, err error) {
+func decodeDescriptor(data []byte) (*descriptor, error) {
 	r := bytes.NewReader(data)
-	if d, err = readDescriptor(r); err != nil {
-		return nil, false, err
+	d, err := readDescriptor(r)
+	if err != nil {
+		return nil, err
 	}
 	for r.Len() > 0 {
 		rest, b := data[len(data)-r.Len():], new(Block)
 		if err := readRecord(r, b); err != nil {
 			for i := 1; i+recordHeaderBytes <= len(rest); i++ {
 				if isRecordHeader(rest[i:]) {
-					return nil, false, err
+					return nil, err
 				}
 			}
-			return d, true, nil
+			break
 		}
 		d.put(b)
 	}
-	return d, false, nil
+	return d, nil
 }
 
 // appendVersion starts a format. The version is written twice, the second time inverted,

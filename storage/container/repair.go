@@ -31,7 +31,7 @@ type Replica interface {
 // ErrLost or ErrNotFound if there is nothing to compare.
 func (s *Store) Repair(ctx context.Context, id int64, from Replica) error {
 	ours, err := s.scan(ctx, id, nil)
-	if err != nil || s.Healthy(id) {
+	if err != nil || ours.isWhole() {
 		return err
 	}
 	theirs, err := from.Tree(ctx)
@@ -64,7 +64,7 @@ func (s *Store) Repair(ctx context.Context, id int64, from Replica) error {
 			}
 		}
 	}
-	if _, err := s.scan(ctx, id, nil); err != nil || s.Healthy(id) {
+	if ours, err = s.scan(ctx, id, nil); err != nil || ours.isWhole() {
 		return err
 	}
 	if failure != nil {

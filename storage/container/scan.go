@@ -42,7 +42,7 @@ func (s *Store) scan(ctx context.Context, id int64, pace func(bytes int64)) (Tre
 		return Tree{}, err
 	}
 	var buffer []byte
-	trees, isDamaged := make([]BlockTree, len(blocks)), false
+	trees := make([]BlockTree, len(blocks))
 	for i, b := range blocks {
 		trees[i] = b.tree()
 		leaves := trees[i].Chunks
@@ -57,20 +57,36 @@ func (s *Store) scan(ctx context.Context, id int64, pace func(bytes int64)) (Tre
 			if leaves[j], err = c.scanChunk(b, &b.Chunks[j], buffer); err != nil {
 				return Tree{}, err
 			}
-			isDamaged = isDamaged || !leaves[j].Matches
 		}
 		if b.Deleted == nil {
 			trees[i] = newBlockTree(b.ID, leaves)
 		}
 	}
-	return newTree(trees), c.edit(func(c *container) error {
-		c.isDamaged.Store(isDamaged)
-		c.desc.Damaged, c.desc.Scrubbed = isDamaged, time.Now().UTC()
+	tree := newTree(trees)
+	return tree, c.edit(func(c *container) error {
+		if c.desc.Damaged, c.desc.Scrubbed = !tree.isWhole(), time.Now().UTC(); c.desc.Damaged {
+			c.noticeDamage()
+		} else {
+			c.isDamaged.Store(false)
+		}
 		// This also mends a descriptor that has decayed since it was read. The verdict
 		// stands without it, as it must on a full disk.
 		_ = c.save(c.desc.head)
 		return nil
 	})
+}
+
+// confirm scans a container, unless a scan has found it damaged already.
+func (s *Store) confirm(ctx context.Context, id int64) error {
+	var isKnown bool
+	err := s.view(id, func(c *container) error {
+		isKnown = c.desc.Damaged
+		return nil
+	})
+	if err == nil && !isKnown {
+		_, err = s.scan(ctx, id, nil)
+	}
+	return err
 }
 
 // scanChunk holds the container for one chunk only, so that a slow scan holds up no write.

@@ -71,19 +71,17 @@ type Report struct {
 func (s *Scrubber) Scrub(ctx context.Context) (Report, error) {
 	var report Report
 	for _, entry := range s.store.List() {
-		_, err := s.store.scan(ctx, entry.ID, func(bytes int64) { report.Bytes += bytes })
+		tree, err := s.store.scan(ctx, entry.ID, func(bytes int64) { report.Bytes += bytes })
 		if errors.Is(err, ErrNotFound) {
 			continue
 		} else if err != nil && !errors.Is(err, ErrLost) {
 			return report, err
 		}
 		report.Containers++
-		if err != nil || s.isDamaged(entry.ID) {
+		if err != nil || !tree.isWhole() {
 			report.Damaged++
 			if s.repair(ctx, entry) {
 				report.Repaired++
-			} else {
-				s.store.wakeScrubber()
 			}
 		}
 	}
@@ -107,8 +105,6 @@ func (s *Scrubber) patrol(ctx context.Context) {
 				return
 			case err != nil && !errors.Is(err, ErrNotFound) && !errors.Is(err, ErrLost):
 				s.config.Log.Warn("could not verify a container", "container", entry.ID, "error", err)
-			case info.State != StateUnhealthy && s.isDamaged(entry.ID):
-				s.store.wakeScrubber()
 			}
 		}
 	}
@@ -130,21 +126,28 @@ func (s *Scrubber) attend(ctx context.Context) {
 		}
 		retry = nil
 		for _, entry := range s.store.List() {
-			if ctx.Err() == nil && s.isDamaged(entry.ID) && !s.repair(ctx, entry) && IsTable(entry.ID) {
+			if ctx.Err() == nil && s.isDamaged(entry.ID) && !s.repair(ctx, entry) && s.canRepair(entry) {
 				retry = time.After(pause)
 			}
 		}
 	}
 }
 
+func (s *Scrubber) canRepair(entry Entry) bool {
+	return IsTable(entry.ID) && s.config.Peers != nil && s.config.Replicas != nil
+}
+
 // repair tries each replica in turn, and reports whether the container is whole.
 func (s *Scrubber) repair(ctx context.Context, entry Entry) bool {
 	var addresses []string
-	if IsTable(entry.ID) && s.config.Peers != nil && s.config.Replicas != nil {
+	if s.canRepair(entry) {
 		addresses = s.config.Replicas(entry.Owner)
 	}
 	log := s.config.Log.With("container", entry.ID, "region", entry.Owner)
 	err := errors.New("it has no other replica")
+	if len(addresses) == 0 && s.store.confirm(ctx, entry.ID) == nil && s.store.Healthy(entry.ID) {
+		return true // a read failed by chance
+	}
 	for _, address := range addresses {
 		attempt, cancel := context.WithTimeout(ctx, repairTimeout)
 		err = s.config.Peers.Repair(attempt, address, entry.ID)

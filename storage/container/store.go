@@ -55,6 +55,9 @@ func Open(disk durable.Disk, dir string) (*Store, error) {
 		containers: map[int64]*container{}, lost: map[int64]bool{},
 	}
 	names, err := disk.List(dir)
+	if len(names) > 0 {
+		err = disk.SyncFolder(dir) // a process may have died just before it did
+	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -164,13 +167,13 @@ func (s *Store) discard(drafts ...string) error {
 	if len(drafts) == 0 {
 		return nil
 	}
-	err := s.disk.SyncFolder(s.dir)
-	for _, draft := range drafts {
-		if err == nil {
-			err = s.disk.Remove(draft)
-		}
+	if err := s.disk.SyncFolder(s.dir); err != nil {
+		return err
 	}
-	return err
+	for _, draft := range drafts {
+		_ = s.disk.Remove(draft) // failing that, the next Open does
+	}
+	return nil
 }
 
 func (s *Store) draftName() string { return filepath.Join(s.dir, draftPrefix+rand.Text()) }

@@ -1,6 +1,9 @@
 package container
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // A Tree sums up a container, so that replicas can tell where they differ. Its values are
 // those of Ozone's Merkle tree: each is the CRC32C of the values below it.
@@ -24,6 +27,12 @@ type Leaf struct {
 	Checksum    uint32
 	// Matches is false if the bytes are not what was committed.
 	Matches bool
+}
+
+func (t Tree) isWhole() bool {
+	return !slices.ContainsFunc(t.Blocks, func(b BlockTree) bool {
+		return slices.ContainsFunc(b.Chunks, func(leaf Leaf) bool { return !leaf.Matches })
+	})
 }
 
 func (c *Chunk) leaf() Leaf {

@@ -77,17 +77,25 @@ func (p *Peers) Pull(ctx context.Context, address string, id int64) error {
 		if from.store.Healthy(id) {
 			return nil
 		}
-		return from.repair(ctx)
+		err := from.store.Repair(ctx, id, from)
+		if errors.Is(err, container.ErrLost) || errors.Is(err, container.ErrNotFound) {
+			return from.download(ctx)
+		}
+		return err
 	})
 }
 
 // Repair implements container.Peers.
 func (p *Peers) Repair(ctx context.Context, address string, id int64) error {
 	return p.with(ctx, address, id, func(ctx context.Context, from *peer) error {
-		if !from.store.Has(id) {
+		switch err := from.store.Repair(ctx, id, from); {
+		case errors.Is(err, container.ErrNotFound):
 			return nil // it was deleted meanwhile, and must not come back
+		case errors.Is(err, container.ErrLost):
+			return from.download(ctx)
+		default:
+			return err
 		}
-		return from.repair(ctx)
 	})
 }
 
@@ -114,12 +122,7 @@ func (p *peer) push(ctx context.Context) error {
 	return nil
 }
 
-// repair mends the container, or fetches all of it if there is nothing to mend.
-func (p *peer) repair(ctx context.Context) error {
-	err := p.store.Repair(ctx, p.id, p)
-	if !errors.Is(err, container.ErrNotFound) && !errors.Is(err, container.ErrLost) {
-		return err
-	}
+func (p *peer) download(ctx context.Context) error {
 	stream, err := pb.NewIntraDatanodeProtocolServiceClient(p.conn).Download(ctx,
 		&pb.CopyContainerRequestProto{ContainerID: &p.id, ReadOffset: new(uint64(0))})
 	if err != nil {
