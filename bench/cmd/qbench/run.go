@@ -58,9 +58,9 @@ func run(ctx context.Context, args []string) error {
 func (o *options) rival(name string, s *suite.Suite) measure.Engine {
 	switch name {
 	case "duckdb":
-		return measure.Engine{Name: name, Command: o.duckdb(s.Tables())}
+		return measure.Engine{Name: name, Command: o.duckdb(s.Tables()), DuckDB: true}
 	case "duckdb-native":
-		return measure.Engine{Name: name, Command: o.duckdb(s.Tables(), "--load")}
+		return measure.Engine{Name: name, Command: o.duckdb(s.Tables(), "--load"), DuckDB: true}
 	}
 	command := o.quern(s.Tables())
 	command.Path = name

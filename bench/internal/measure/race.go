@@ -13,6 +13,8 @@ import (
 type Engine struct {
 	Name    string
 	Command shell.Command
+	// DuckDB says that it takes that spelling of a query.
+	DuckDB bool
 }
 
 // A Report holds the times of several engines on one suite. Ratios are the
@@ -64,7 +66,7 @@ func Race(ctx context.Context, s *suite.Suite, engines []Engine, runs int, progr
 		}
 	}()
 	for _, q := range s.Queries {
-		timing := r.time(ctx, sessions, q)
+		timing := r.time(ctx, engines, sessions, q)
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
@@ -83,11 +85,15 @@ func Race(ctx context.Context, s *suite.Suite, engines []Engine, runs int, progr
 	return r, nil
 }
 
-func (r *Report) time(ctx context.Context, sessions []*shell.Session, q suite.Query) Timing {
+func (r *Report) time(ctx context.Context, engines []Engine, sessions []*shell.Session, q suite.Query) Timing {
 	best := make([]float64, len(sessions))
 	for run := range r.Runs {
 		for i, session := range sessions {
-			result, err := session.Check(ctx, q.SQL, q.Answer)
+			sql := q.SQL
+			if engines[i].DuckDB {
+				sql = q.DuckSQL
+			}
+			result, err := session.Check(ctx, sql, q.Answer)
 			if err != nil {
 				return Timing{Query: q.Name, Error: r.Engines[i].Name + ": " + err.Error()}
 			}

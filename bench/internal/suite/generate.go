@@ -20,21 +20,22 @@ var (
 )
 
 // Generate makes the suite that dir is named after, unless dir exists:
-// tpch-SCALE, tpcds-SCALE, or web-MILLIONS of rows. The folder appears only
-// once its tables and queries are complete.
+// tpch-SCALE, tpcds-SCALE, or web-MILLIONS or series-MILLIONS of rows. The folder
+// appears only once its tables and queries are complete.
 func Generate(ctx context.Context, dir string, opts duck.Options) error {
 	if _, err := os.Stat(dir); err == nil {
 		return nil
 	}
 	family, size, _ := strings.Cut(filepath.Base(dir), "-")
 	generate := map[string]func(context.Context, *duck.DB, string, float64) error{
-		"tpch":  tpc{generator: "dbgen", queries: "tpch_queries"}.generate,
-		"tpcds": tpc{generator: "dsdgen", queries: "tpcds_queries"}.generate,
-		"web":   generateWeb,
+		"tpch":   tpc{generator: "dbgen", queries: "tpch_queries"}.generate,
+		"tpcds":  tpc{generator: "dsdgen", queries: "tpcds_queries"}.generate,
+		"web":    generateWeb,
+		"series": generateSeries,
 	}[family]
 	scale, _ := strconv.ParseFloat(size, 64)
 	if generate == nil || !(scale > 0) {
-		return fmt.Errorf("unknown suite %q: want tpch-SCALE, tpcds-SCALE or web-MILLIONS", filepath.Base(dir))
+		return fmt.Errorf("unknown suite %q: want tpch-SCALE, tpcds-SCALE, web-MILLIONS or series-MILLIONS", filepath.Base(dir))
 	}
 	opts.OnDisk = scale > 1
 	db, err := duck.Open(ctx, opts)

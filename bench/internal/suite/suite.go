@@ -1,11 +1,12 @@
 // Package suite generates and reads benchmark suites. A suite is a folder:
 //
 //	tables/NAME.parquet   the data
-//	queries/q01.sql       one query a file
+//	queries/q01.sql       one query a file; after a line "-- In DuckDB:", DuckDB's spelling
 //	answers/q01.json      DuckDB's answers, filled in on demand
 package suite
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -27,9 +28,10 @@ type Suite struct {
 
 // A Query is one statement and its right answer.
 type Query struct {
-	Name   string
-	SQL    string
-	Answer *answer.Answer
+	Name string
+	// DuckSQL is SQL, unless DuckDB needs other words for it.
+	SQL, DuckSQL string
+	Answer       *answer.Answer
 }
 
 // Name is the name of the suite's folder.
@@ -51,7 +53,9 @@ func Open(ctx context.Context, dir, selection string, opts duck.Options) (*Suite
 		if err != nil {
 			return nil, err
 		}
-		q := Query{Name: name, SQL: strings.TrimRight(string(text), "; \t\r\n")}
+		spellings := strings.Split(string(text), "\n-- In DuckDB:\n")
+		const ends = "; \t\r\n"
+		q := Query{Name: name, SQL: strings.TrimRight(spellings[0], ends), DuckSQL: strings.TrimRight(spellings[len(spellings)-1], ends)}
 		q.Answer = s.cachedAnswer(q)
 		s.Queries = append(s.Queries, q)
 	}
@@ -95,7 +99,7 @@ func (s *Suite) answerPath(q Query) string { return filepath.Join(s.Dir, "answer
 func (s *Suite) cachedAnswer(q Query) *answer.Answer {
 	var stored Query
 	data, err := os.ReadFile(s.answerPath(q))
-	if err != nil || json.Unmarshal(data, &stored) != nil || stored.SQL != q.SQL {
+	if err != nil || json.Unmarshal(data, &stored) != nil || cmp.Or(stored.DuckSQL, stored.SQL) != q.DuckSQL {
 		return nil
 	}
 	return stored.Answer
@@ -118,7 +122,7 @@ func (s *Suite) fillAnswers(ctx context.Context, opts duck.Options) error {
 		if q.Answer != nil {
 			continue
 		}
-		if q.Answer, err = db.Answer(ctx, q.SQL); err != nil {
+		if q.Answer, err = db.Answer(ctx, q.DuckSQL); err != nil {
 			return fmt.Errorf("%s %s: %w", s.Name(), q.Name, err)
 		}
 		data, err := json.Marshal(q)
