@@ -18,6 +18,8 @@ const module = "github.com/querndb/quern"
 // rooms lists, for each top-level folder, the others that it may import.
 var rooms = map[string][]string{
 	"idl":         {},
+	"guest":       {},
+	"examples":    {"guest", "."},
 	"internal":    {"idl"},
 	"scheduler":   {"internal"},
 	"exchange":    {"internal", "idl"},

@@ -12,6 +12,7 @@ import (
 	"github.com/querndb/quern/internal/memory"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/internal/wasm"
 	"github.com/querndb/quern/operators/dynamic"
 	"github.com/querndb/quern/operators/pipeline"
 	"github.com/querndb/quern/operators/spill"
@@ -33,6 +34,8 @@ type Instance struct {
 	Store     *storage.Store
 	Spill     *spill.Space
 	Exchange  cluster.Exchange
+	// Functions may be nil.
+	Functions *wasm.Library
 }
 
 // An Execution is a running instance.
@@ -58,7 +61,8 @@ func Start(ctx context.Context, instance Instance) (*Execution, error) {
 		}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	env.Done = ctx.Done()
+	sandbox := instance.Functions.NewSandbox(ctx, instance.Memory)
+	env.Done, env.Sandbox = ctx.Done(), sandbox
 	group := instance.Scheduler.NewGroup(ctx)
 	if instance.Settings.Background {
 		group.Demote()
@@ -69,6 +73,7 @@ func Start(ctx context.Context, instance Instance) (*Execution, error) {
 		Memory: instance.Memory, Spill: instance.Spill, Settings: instance.Settings, Env: env,
 	})
 	finish := func(err error) {
+		sandbox.Close()
 		group.Close()
 		cancel(nil)
 		e.end, e.err = time.Now(), err

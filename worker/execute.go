@@ -17,5 +17,6 @@ func (w *Worker) startOperators(in *instance) (execution, error) {
 	return operators.Start(in.ctx, operators.Instance{
 		Fragment: in.Fragment, Index: int(in.ID.Index), Count: in.Count, Splits: in.Splits, Settings: in.Settings,
 		Memory: in.memory, Scheduler: w.scheduler, Store: w.store, Spill: w.spill, Exchange: in.endpoint,
+		Functions: &w.functions,
 	})
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/querndb/quern/internal/memory"
 	"github.com/querndb/quern/internal/retain"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/wasm"
 	"github.com/querndb/quern/operators/spill"
 	"github.com/querndb/quern/scheduler"
 	"github.com/querndb/quern/storage"
@@ -71,6 +72,7 @@ type Worker struct {
 	exchange    *exchange.Manager
 	execute     func(*instance) (execution, error)
 	tally       tally
+	functions   wasm.Library
 
 	// reporting ends the reports that are still on their way when the worker has closed.
 	reporting     context.Context

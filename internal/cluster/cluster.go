@@ -31,6 +31,10 @@ type Worker interface {
 	Heartbeat(ctx context.Context) (Health, error)
 	// ClearCache drops what the worker keeps of files between queries.
 	ClearCache(ctx context.Context) error
+	// CreateFunction compiles the module of a user's function, in the place of any earlier.
+	CreateFunction(ctx context.Context, name string, module []byte) error
+	// DropFunction forgets it, and fails with 42883 if there is none.
+	DropFunction(ctx context.Context, name string) error
 	// Holder returns its node directory. If it has none, the calls on that fail.
 	Holder() Holder
 }

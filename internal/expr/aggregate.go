@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/querndb/quern/internal/expr/function"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
 )
@@ -25,6 +26,8 @@ type AggregateSignature struct {
 	// OrderedSet marks an aggregate written with WITHIN GROUP. Its first argument
 	// is the ordered expression, and the direct arguments follow.
 	OrderedSet bool
+	// Extern is set for a user's aggregate.
+	Extern *function.Extern
 }
 
 // An aggregateRule fills in a signature whose Args hold the caller's types, and
@@ -81,6 +84,9 @@ var aggregates = map[string]aggregateRule{
 
 // IsAggregate reports whether name is an aggregate function.
 func IsAggregate(name string) bool {
+	if f := function.ExternOf(name); f != nil {
+		return f.Aggregate
+	}
 	return aggregates[name].usage != "" || aggregateAliases[name] != ""
 }
 
@@ -100,6 +106,11 @@ func ResolveAggregate(name string, args []types.Type) (AggregateSignature, error
 	if target := aggregateAliases[name]; target != "" {
 		s.Name = target
 	}
+	if s.Extern = function.ExternOf(name); s.Extern != nil && s.Extern.Aggregate &&
+		slices.EqualFunc(args, s.Extern.Params, func(t types.Type, k types.Kind) bool { return t.Kind == k }) {
+		s.Result, s.State = types.Type{Kind: s.Extern.Result}, []types.Type{types.Bytes}
+		return s, nil
+	}
 	if rule, ok := aggregates[s.Name]; ok && rule.resolve(&s) {
 		if s.Collects {
 			s.State = []types.Type{types.Bytes}
@@ -110,7 +121,7 @@ func ResolveAggregate(name string, args []types.Type) (AggregateSignature, error
 	for i, t := range args {
 		names[i] = t.Kind.String()
 	}
-	return s, sqlerr.New(sqlerr.UndefinedFunction, "function %s(%s) does not exist", name, strings.Join(names, ", "))
+	return s, sqlerr.New(sqlerr.UndefinedFunction, "function %s(%s) does not exist", function.Shown(name), strings.Join(names, ", "))
 }
 
 // takes checks the number of arguments, and gives untyped ones a type.

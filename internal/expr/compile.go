@@ -35,7 +35,7 @@ func newCompiler(input []ColumnID, env Env) compiler {
 }
 
 func (c compiler) session() function.Session {
-	return function.Session{Zone: c.env.Location(), Now: c.env.Now, Done: c.env.Done}
+	return function.Session{Zone: c.env.Location(), Now: c.env.Now, Done: c.env.Done, Sandbox: c.env.Sandbox}
 }
 
 // Rough costs of one row, in quarters of a cycle.

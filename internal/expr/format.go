@@ -47,7 +47,7 @@ func (e *Expr) Format(name func(ColumnID) string) string {
 func (e *Expr) formatCall(name func(ColumnID) string) string {
 	switch {
 	case !e.isOperator():
-		return e.Name + "(" + join(e.Args, ", ", (*Expr).Format, name) + ")"
+		return function.Shown(e.Name) + "(" + join(e.Args, ", ", (*Expr).Format, name) + ")"
 	case e.Name == Not:
 		return "NOT " + e.Args[0].operand(name)
 	case e.Name == IsNull:

@@ -48,8 +48,8 @@ type Accumulator struct {
 }
 
 // NewAccumulator returns an Accumulator with no groups.
-// Once done, which may be nil, is closed, a long Result fails rather than finish.
-func NewAccumulator(call *plan.AggregateCall, done <-chan struct{}) (*Accumulator, error) {
+// Once env.Done is closed, a long Result fails rather than finish.
+func NewAccumulator(call *plan.AggregateCall, env expr.Env) (*Accumulator, error) {
 	signature, err := call.Signature()
 	if err != nil {
 		return nil, err
@@ -77,11 +77,15 @@ func NewAccumulator(call *plan.AggregateCall, done <-chan struct{}) (*Accumulato
 	case "approx_quantile":
 		a.fn = &quantileSketch{}
 	default:
+		if signature.Extern != nil {
+			a.fn = newExtern(signature.Extern, env.Sandbox)
+			break
+		}
 		if !signature.Collects {
 			a.fn, a.nullIfEmpty = &moments{name: name}, false
 			break
 		}
-		a.fn = newCollector(call, signature, done)
+		a.fn = newCollector(call, signature, env.Done)
 		if a.strictArgs = 1; name == "array_agg" {
 			a.strictArgs = 0
 		}

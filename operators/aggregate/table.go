@@ -23,7 +23,7 @@ func (a *aggregation) newTable(rows int64) (*table, error) {
 		t.grouper = keys.NewGrouper(a.stateTypes[:t.keys], rows, a.graph.Settings.ZeroHashes)
 	}
 	for i := range a.op.Calls {
-		accumulator, err := NewAccumulator(&a.op.Calls[i], a.graph.Env.Done)
+		accumulator, err := NewAccumulator(&a.op.Calls[i], a.graph.Env)
 		if err != nil {
 			return nil, err
 		}

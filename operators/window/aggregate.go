@@ -1,6 +1,7 @@
 package window
 
 import (
+	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/memory"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/types"
@@ -45,7 +46,7 @@ func (w *window) prepareAggregate(call *plan.WindowCall, frame func() *framer) f
 	args := w.prepareArguments(inputs...)
 	w.wholePartitions = true
 	return func() (function, error) {
-		folder, err := newFolder(spec, &feeder{args: args(), filtered: call.Filter != nil}, w.graph.Env.Done)
+		folder, err := newFolder(spec, &feeder{args: args(), filtered: call.Filter != nil}, w.graph.Env)
 		if err != nil {
 			return nil, err
 		}
@@ -56,15 +57,15 @@ func (w *window) prepareAggregate(call *plan.WindowCall, frame func() *framer) f
 	}
 }
 
-func newFolder(call *plan.AggregateCall, feeder *feeder, done <-chan struct{}) (folder, error) {
-	accumulator, err := aggregate.NewAccumulator(call, done)
+func newFolder(call *plan.AggregateCall, feeder *feeder, env expr.Env) (folder, error) {
+	accumulator, err := aggregate.NewAccumulator(call, env)
 	if err != nil {
 		return nil, err
 	}
 	if accumulator.Signature.Collects {
 		return &collectingFolder{feeder: feeder, accumulator: accumulator, result: vector.New(call.Out.Type)}, nil
 	}
-	return newMergingFolder(call, feeder, accumulator)
+	return newMergingFolder(call, feeder, accumulator, env)
 }
 
 func (a *framedAggregate) evaluate(b *batch) (*vector.Vector, error) {

@@ -3,6 +3,7 @@ package window
 import (
 	"errors"
 
+	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/simd"
 	"github.com/querndb/quern/internal/types"
@@ -40,9 +41,9 @@ type mergingFolder struct {
 	sums, counts     []int64
 }
 
-func newMergingFolder(call *plan.AggregateCall, feeder *feeder, totals *aggregate.Accumulator) (*mergingFolder, error) {
-	blocks, blocksErr := aggregate.NewAccumulator(call, nil)
-	parts, partsErr := aggregate.NewAccumulator(call, nil)
+func newMergingFolder(call *plan.AggregateCall, feeder *feeder, totals *aggregate.Accumulator, env expr.Env) (*mergingFolder, error) {
+	blocks, blocksErr := aggregate.NewAccumulator(call, env)
+	parts, partsErr := aggregate.NewAccumulator(call, env)
 	name, state := totals.Signature.Name, totals.Signature.State
 	return &mergingFolder{
 		feeder: feeder, blocks: blocks, parts: parts, totals: totals,

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/querndb/quern/internal/expr"
+	"github.com/querndb/quern/internal/expr/function"
 	"github.com/querndb/quern/internal/plan"
 )
 
@@ -146,7 +147,7 @@ func (p *printer) aggregate(a *plan.Aggregate) (string, []string) {
 	}
 	call := func(c plan.AggregateCall) string {
 		if a.Phase == plan.Final {
-			return fmt.Sprintf("%s := %s(%s)", p.column(c.Out), c.Name, p.columns(c.State))
+			return fmt.Sprintf("%s := %s(%s)", p.column(c.Out), function.Shown(c.Name), p.columns(c.State))
 		}
 		args := list(c.Args, p.expr)
 		if c.Distinct {
@@ -159,13 +160,13 @@ func (p *printer) aggregate(a *plan.Aggregate) (string, []string) {
 		if a.Phase == plan.Partial {
 			out = p.columns(c.State)
 		}
-		return p.call(out, c.Name, args, c.Filter)
+		return p.call(out, function.Shown(c.Name), args, c.Filter)
 	}
 	return title, []string{list(a.Calls, call)}
 }
 
 func (p *printer) windowCall(c plan.WindowCall) string {
-	return p.call(p.column(c.Out), c.Name, list(c.Args, p.expr), c.Filter)
+	return p.call(p.column(c.Out), function.Shown(c.Name), list(c.Args, p.expr), c.Filter)
 }
 
 func (p *printer) call(out, name, args string, filter *expr.Expr) string {

@@ -21,6 +21,8 @@ func (n *node) service() rpc.Service {
 		"killQueryInstance":         rpc.HandleOptional(n.killQueryInstance),
 		"getDataNodeHeartBeat":      rpc.Handle(n.getDataNodeHeartBeat),
 		"invalidatePermissionCache": rpc.Handle(n.invalidatePermissionCache),
+		"createFunction":            rpc.Handle(n.createFunction),
+		"dropFunction":              rpc.Handle(n.dropFunction),
 		"clearCache":                rpc.HandleBare(n.clearCache),
 		"setSystemStatus":           rpc.Handle(n.setSystemStatus),
 		"loadConfiguration":         rpc.HandleBare(n.loadConfiguration),

@@ -21,7 +21,7 @@ var statusCalls = []string{
 	"rollbackSchemaBlackListWithTemplate", "deactivateTemplate", "constructViewSchemaBlackList",
 	"rollbackViewSchemaBlackList", "deleteViewSchema", "alterView",
 
-	"createFunction", "dropFunction", "createTriggerInstance", "activeTriggerInstance", "inactiveTriggerInstance",
+	"createTriggerInstance", "activeTriggerInstance", "inactiveTriggerInstance",
 	"dropTriggerInstance", "updateTriggerLocation", "createPipePlugin", "dropPipePlugin", "executeCQ",
 	"deleteModelMetrics",
 }

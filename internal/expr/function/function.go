@@ -15,9 +15,10 @@ import (
 
 // Session is what a function may know besides its arguments.
 type Session struct {
-	Zone *time.Location  // nil is UTC
-	Now  int64           // the start of the statement
-	Done <-chan struct{} // closes when the statement is cancelled; may be nil
+	Zone    *time.Location  // nil is UTC
+	Now     int64           // the start of the statement
+	Done    <-chan struct{} // closes when the statement is cancelled; may be nil
+	Sandbox Sandbox         // nil where users' functions cannot run
 }
 
 // interrupted must be asked after using anything that Done cuts short.

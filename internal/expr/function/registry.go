@@ -85,6 +85,9 @@ func lookup(name string) *entry {
 	if e := registry[name]; e != nil {
 		return e
 	}
+	if f := ExternOf(name); f != nil && !f.Aggregate {
+		return f.entry()
+	}
 	return &entry{}
 }
 

@@ -54,7 +54,7 @@ func undefined(name string, args []types.Type) error {
 		return sqlerr.New(sqlerr.UndefinedFunction, "operator does not exist: %s", strings.Join(slices.Insert(names, n-1, name), " ")).
 			WithHint("You might need to add explicit type casts.")
 	}
-	return sqlerr.New(sqlerr.UndefinedFunction, "function %s(%s) does not exist", name, strings.Join(names, ", "))
+	return sqlerr.New(sqlerr.UndefinedFunction, "function %s(%s) does not exist", Shown(name), strings.Join(names, ", "))
 }
 
 // typeName leaves out precisions and members.
