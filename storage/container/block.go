@@ -95,12 +95,14 @@ func (b *Block) Size() (size int64) {
 	return size
 }
 
-// End is the offset after the last chunk.
+// End is the offset after the last committed byte.
 func (b *Block) End() int64 {
-	if len(b.Chunks) == 0 {
-		return 0
+	for i := len(b.Chunks) - 1; i >= 0; i-- {
+		if b.Chunks[i].Len > 0 {
+			return b.Chunks[i].end()
+		}
 	}
-	return b.Chunks[len(b.Chunks)-1].end()
+	return 0
 }
 
 // after returns the index of the first chunk that ends after offset.

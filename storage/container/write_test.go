@@ -140,3 +140,12 @@ func TestTheDescriptorDoesNotGrowWithRepeatedCommits(t *testing.T) {
 		t.Errorf("%v, %v", stat, err)
 	}
 }
+
+func TestAnEmptyChunkPastTheEndIsNotDamage(t *testing.T) {
+	s, _ := newStore(t)
+	must(t, add(s, 1, 0, []byte("data")))
+	must(t, add(s, 1, 100, nil))
+	if _, err := s.Read(BlockID{Container: 1, Block: 1}, 50, 10); !errors.Is(err, ErrNoChunk) || !s.Healthy(1) {
+		t.Error(err)
+	}
+}

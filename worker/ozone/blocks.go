@@ -138,7 +138,7 @@ func (c *call) readBlock(body *pb.ReadBlockRequestProto) (*response, error) {
 		return nil, err
 	}
 	size := b.End()
-	if body.GetOffset() >= uint64(size) || body.GetLength() == 0 || b.Size() == 0 {
+	if body.GetOffset() >= uint64(size) || body.GetLength() == 0 {
 		return nil, invalid("cannot read %d bytes at offset %d of block %d, which ends at %d", body.GetLength(), body.GetOffset(), b.ID, size)
 	}
 	first := b.Chunks[slices.IndexFunc(b.Chunks, func(chunk container.Chunk) bool { return chunk.Len > 0 })]
