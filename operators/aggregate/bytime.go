@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/querndb/quern/internal/memory"
+	"github.com/querndb/quern/internal/simd"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
 )
@@ -45,24 +46,24 @@ func (f *byTime) update(groups []uint32, args []*vector.Vector) error {
 		f.rows, f.groups = memory.Alloc[uint32](vector.MaxRows), memory.Alloc[uint32](vector.MaxRows)
 	}
 	times, best, flip := vector.Values[int64](args[1].Flat())[:len(groups)], f.times, f.flip
-	improved := f.groups[:0]
+	improved, n, reached := f.groups[:len(groups)], 0, false
 	for i, group := range groups {
-		if times[i]^flip > best[group]^flip {
-			best[group], improved = times[i], append(improved, group)
-		}
+		time, kept := times[i]^flip, best[group]^flip
+		improved[n], best[group] = group, max(time, kept)^flip
+		n, reached = n+int(simd.Bit(time > kept)), reached || time >= kept
 	}
-	f.forget(improved)
-	rows, kept := f.rows[:0], f.groups[:0]
-	for i, group := range groups {
-		if times[i] == best[group] {
-			rows, kept = append(rows, uint32(i)), append(kept, group)
-		}
-	}
-	if len(rows) == 0 {
+	if !reached {
 		return nil
 	}
-	f.values.Select(args[0], rows)
-	return f.extreme.update(kept, []*vector.Vector{f.values})
+	f.forget(improved[:n])
+	rows, kept := f.rows[:len(groups)], f.groups[:len(groups)]
+	n = 0
+	for i, group := range groups {
+		rows[n], kept[n] = uint32(i), group
+		n += int(simd.Bit(times[i] == best[group]))
+	}
+	f.values.Select(args[0], rows[:n])
+	return f.extreme.update(kept[:n], []*vector.Vector{f.values})
 }
 
 func (f *byTime) merge(groups []uint32, states []*vector.Vector) error {

@@ -43,7 +43,8 @@ func isRanged(t types.Type) bool { return IsInteger(t) || t.Kind == types.KindBo
 func newDirectIndex(columns []types.Type, rows int64) *directIndex {
 	x := &directIndex{digits: make([]digit, len(columns)), budget: uint64(min(max(min(rows, maxCells)*cellsPerRow, minCells), maxCells))}
 	for i, t := range columns {
-		if !isRanged(t) {
+		// Timestamps that repeat, such as the starts of windows, lie far apart.
+		if !isRanged(t) || len(columns) > 1 && (t.Kind == types.KindTimestamp || t.Kind == types.KindTimestampTZ) {
 			x.digits[i].interner = NewGrouper(columns[i:i+1], 0, false)
 		}
 	}

@@ -68,6 +68,9 @@ func (r *Relation) Describe(e *expr.Expr) Column {
 	if c := r.find(underCasts(e).Column); c != nil {
 		return *c
 	}
+	if c, ok := r.describeBuckets(e); ok {
+		return c
+	}
 	c := Column{Distinct: 1, domain: 1, counted: true}
 	for _, id := range e.Columns() {
 		read := r.find(id)
@@ -87,6 +90,17 @@ func (r *Relation) Describe(e *expr.Expr) Column {
 		c.Distinct, c.domain, c.counted = 2, 2, true
 	}
 	return c
+}
+
+// describeBuckets describes a time_bucket of a known width, over times in a known range.
+func (r *Relation) describeBuckets(e *expr.Expr) (c Column, ok bool) {
+	if !e.IsCall("time_bucket") || e.Args[0].Op != expr.OpConstant || e.Args[0].Value.IsNull() {
+		return c, false
+	}
+	c = r.Describe(e.Args[1])
+	days := e.Args[0].Value.Duration().Span().Float64() / types.MicrosPerDay
+	c.Distinct, c.domain, c.counted = min(c.Distinct, (c.high-c.low)/days+1), min(c.domain, c.span/days+1), false
+	return c, c.ranged
 }
 
 // underCasts strips the casts that keep a value's place on the number line.

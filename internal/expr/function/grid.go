@@ -27,6 +27,8 @@ type grid struct {
 	zone   *time.Location
 	// length is the step in microseconds if that never varies, and otherwise 0.
 	length int64
+	// near bounds the k for which that is sure to give a timestamp.
+	near int64
 	starts *[rememberedStarts]rememberedStart // made at first use
 	// generation tells the starts of this grid from those of earlier ones.
 	generation int64
@@ -62,12 +64,22 @@ func (g *grid) reset(step types.Duration, origin types.Value, zone *time.Locatio
 	}
 	if step.Months == 0 && (step.Days == 0 || zone == nil || zone == time.UTC) {
 		g.length = int64(step.Days)*types.MicrosPerDay + step.Micros
+		if max(g.origin, -g.origin) < longestStep {
+			g.near = longestStep / g.length
+		}
 	}
 	return nil
 }
 
 // at returns origin + (k * step + extra), or an infinity past the range of timestamps.
 func (g *grid) at(k int64, extra types.Duration) int64 {
+	if max(k, -k) < g.near && extra.Months|extra.Days == 0 {
+		return g.origin + k*g.length + extra.Micros
+	}
+	return g.shifted(k, extra)
+}
+
+func (g *grid) shifted(k int64, extra types.Duration) int64 {
 	micros := types.Mul64(k, g.step.Micros).Add(types.Int128From(extra.Micros))
 	months, days := k*int64(g.step.Months)+int64(extra.Months), k*int64(g.step.Days)+int64(extra.Days)
 	ts, err := shift(g.origin, types.Duration{Months: int32(months), Days: int32(days), Micros: int64(micros.Lo)}, 1, g.zone)

@@ -174,8 +174,8 @@ func slidingWindows(c *Call) Kernel {
 		if err != nil {
 			return nil, err
 		}
-		k := last + 1
-		for g.at(k-1, a[0].Duration()) > ts {
+		k, width, t := last+1, a[0].Duration(), c.Args[g.value]
+		for g.at(k-1, width) > ts {
 			k--
 		}
 		for start := g.start(k); k <= last; k++ {
@@ -183,10 +183,10 @@ func slidingWindows(c *Call) Kernel {
 			if start < types.MinTimestamp {
 				return nil, errTimestampRange
 			} else if start < next {
-				dst = types.AppendElement(dst, c.Result.Elem(), types.IntValue(start))
+				dst = types.AppendElement(dst, t, types.IntValue(start))
 			}
 			start = next
 		}
-		return dst, c.interrupted()
+		return dst, nil
 	})(c)
 }
