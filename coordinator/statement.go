@@ -215,8 +215,7 @@ func (s *Statement) run(ctx context.Context, emit Emit) (tag string, err error) 
 		return "CALL", s.call(ctx, command, emit)
 	case *planner.Transaction:
 		return string(command.Action), s.session.transact(ctx, command)
-	case *planner.CreateView, *planner.CreateTable, *planner.Drop,
-		*planner.DefineRole, *planner.DropRole, *planner.GrantRole, *planner.Grant, *planner.SetOwner:
+	case planner.Definition:
 		return s.session.write(ctx, func() (write, error) { return s.define(ctx) })
 	}
 

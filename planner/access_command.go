@@ -31,28 +31,64 @@ type GrantRole struct {
 	Admin bool
 }
 
-// Grant is GRANT or REVOKE of privileges on relations or on schemas.
+// Grant is GRANT or REVOKE of privileges on relations, on schemas or on the database.
 type Grant struct {
 	Revoke bool
 	// Privileges are in upper case, with ALL spelled out.
 	Privileges []string
 	Relations  []Name
 	Schemas    []string
+	Database   bool
 	// AllTables means the relations that are now in Schemas, not the schemas themselves.
 	AllTables bool
 	// Grantees may include "public".
 	Grantees []string
 }
 
-// SetOwner is ALTER TABLE or ALTER VIEW … OWNER TO.
+// SetOwner is ALTER … OWNER TO, of a relation.
 type SetOwner struct {
-	Name           Name
-	Owner          string
-	View, IfExists bool
+	AlterTarget
+	Owner string
 }
 
-func (*DefineRole) command() {}
-func (*DropRole) command()   {}
-func (*GrantRole) command()  {}
-func (*Grant) command()      {}
-func (*SetOwner) command()   {}
+// SetSchemaOwner is ALTER SCHEMA … OWNER TO.
+type SetSchemaOwner struct {
+	Name, Owner string
+}
+
+// Tag implements Definition.
+func (d *DefineRole) Tag() string {
+	if d.Create {
+		return "CREATE ROLE"
+	}
+	return "ALTER ROLE"
+}
+
+// Tag implements Definition.
+func (*DropRole) Tag() string { return "DROP ROLE" }
+
+// Tag implements Definition.
+func (g *GrantRole) Tag() string { return grantVerb(g.Revoke) + " ROLE" }
+
+// Tag implements Definition.
+func (g *Grant) Tag() string { return grantVerb(g.Revoke) }
+
+// Tag implements Definition.
+func (s *SetOwner) Tag() string { return s.tag() }
+
+// Tag implements Definition.
+func (*SetSchemaOwner) Tag() string { return "ALTER SCHEMA" }
+
+func grantVerb(revoke bool) string {
+	if revoke {
+		return "REVOKE"
+	}
+	return "GRANT"
+}
+
+func (*SetSchemaOwner) command() {}
+func (*DefineRole) command()     {}
+func (*DropRole) command()       {}
+func (*GrantRole) command()      {}
+func (*Grant) command()          {}
+func (*SetOwner) command()       {}

@@ -5,7 +5,7 @@ import (
 	"github.com/querndb/quern/internal/types"
 )
 
-// A Command is a bound statement: a pointer to one of the structs in this file.
+// A Command is a bound statement: a pointer to one of the structs in this package.
 type Command interface{ command() }
 
 // Query returns rows.
@@ -56,37 +56,6 @@ type Show struct {
 	Name string
 }
 
-// CreateView is CREATE [OR REPLACE] VIEW. The view's query is known to bind.
-type CreateView struct {
-	Name    Name
-	View    View
-	Replace bool
-	// Columns are the view's, as of now.
-	Columns []types.Field
-	// Reads are the tables and views that its query names.
-	Reads []Name
-}
-
-// CreateTable names a set of files: CREATE TABLE t () WITH (location = 'glob', …).
-type CreateTable struct {
-	Name     Name
-	Location string
-	// Format is "" if the files' names are to decide it.
-	Format plan.Format
-	// Options are the rest, as in Catalog.Files.
-	Options     map[string]string
-	IfNotExists bool
-}
-
-// Drop is DROP VIEW or DROP TABLE.
-type Drop struct {
-	Names    []Name
-	View     bool
-	IfExists bool
-	// Cascade also drops the views that read them.
-	Cascade bool
-}
-
 // Transaction is BEGIN, COMMIT, ROLLBACK, or a statement about a savepoint.
 type Transaction struct {
 	Action TransactionAction
@@ -114,7 +83,4 @@ func (*Copy) command()        {}
 func (*Set) command()         {}
 func (*SetModes) command()    {}
 func (*Show) command()        {}
-func (*CreateView) command()  {}
-func (*CreateTable) command() {}
-func (*Drop) command()        {}
 func (*Transaction) command() {}

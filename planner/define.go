@@ -1,6 +1,8 @@
 package planner
 
 import (
+	"cmp"
+
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/querndb/quern/internal/sqlerr"
@@ -8,6 +10,26 @@ import (
 	"github.com/querndb/quern/planner/bind"
 	"github.com/querndb/quern/planner/syntax"
 )
+
+// bindDefinition binds the statements that define schemas and relations, and hands any
+// other to bindAccess.
+func (b statementBinder) bindDefinition(tree *pg.Node) (Command, error) {
+	switch n := tree.Node.(type) {
+	case *pg.Node_CreateSchemaStmt:
+		return b.createSchema(n.CreateSchemaStmt)
+	case *pg.Node_AlterTableStmt:
+		return b.alterTable(n.AlterTableStmt)
+	case *pg.Node_RenameStmt:
+		return b.rename(n.RenameStmt)
+	case *pg.Node_TruncateStmt:
+		return b.truncate(n.TruncateStmt)
+	case *pg.Node_AlterObjectSchemaStmt:
+		return nil, b.refuse(syntax.Verb(b.statement.Text) + " with SET SCHEMA").WithHint("A table's rows are in the regions of its schema. Copy it with CREATE TABLE AS.")
+	case *pg.Node_IndexStmt:
+		return nil, b.refuse("CREATE INDEX").WithHint("Scans skip rows by CREATE TABLE ... WITH (sort_key = 'column').")
+	}
+	return b.bindAccess(tree)
+}
 
 // newName returns the name of a relation that is being created.
 func (b statementBinder) newName(n *pg.RangeVar) (Name, error) {
@@ -29,7 +51,8 @@ func (b statementBinder) createView(n *pg.ViewStmt) (Command, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.session.Parameters, b.session.Describe = nil, false
+	names := recorder{b.catalog, map[Name]*Relation{}}
+	b.catalog, b.session.Parameters, b.session.Describe = names, nil, false
 	query, err := b.query(n.Query.GetSelectStmt())
 	if err != nil {
 		return nil, err
@@ -37,7 +60,7 @@ func (b statementBinder) createView(n *pg.ViewStmt) (Command, error) {
 	if len(n.Aliases) > len(query.Columns) {
 		return nil, sqlerr.New(sqlerr.SyntaxError, "CREATE VIEW specifies more column names than columns")
 	}
-	create := &CreateView{Name: name, View: View{SQL: sql}, Replace: n.Replace, Columns: query.Columns, Reads: query.Reads}
+	create := &CreateView{Name: name, View: View{SQL: sql}, Replace: n.Replace, Columns: query.Columns, Sources: names.sources(query)}
 	for i, alias := range n.Aliases {
 		create.Columns[i].Name = alias.GetString_().Sval
 		create.View.Columns = append(create.View.Columns, create.Columns[i].Name)
@@ -49,42 +72,57 @@ func checkDistinctNames(columns []types.Field) error {
 	seen := map[string]bool{}
 	for _, c := range columns {
 		if seen[c.Name] {
-			return sqlerr.New(sqlerr.DuplicateColumn, "column %q specified more than once", c.Name)
+			return duplicateColumn(c.Name)
 		}
 		seen[c.Name] = true
 	}
 	return nil
 }
 
-func (b statementBinder) createTable(n *pg.CreateStmt) (Command, error) {
-	const usage = "Name a set of files with CREATE TABLE name () WITH (location = 'path or glob')."
-	switch {
-	case len(n.TableElts) > 0 || n.OfTypename != nil:
-		return nil, b.refuse("CREATE TABLE with columns").WithHint(usage)
-	case len(n.InhRelations) > 0 || n.Partspec != nil:
-		return nil, b.refuse("CREATE TABLE with INHERITS or PARTITION")
-	case n.Tablespacename != "" || n.AccessMethod != "" || n.Oncommit > pg.OnCommitAction_ONCOMMIT_NOOP:
-		return nil, b.refuse("CREATE TABLE with TABLESPACE, USING or ON COMMIT")
+func duplicateColumn(name string) error {
+	return sqlerr.New(sqlerr.DuplicateColumn, "column %q specified more than once", name)
+}
+
+func (b statementBinder) createSchema(n *pg.CreateSchemaStmt) (Command, error) {
+	if len(n.SchemaElts) > 0 {
+		return nil, b.refuse("CREATE SCHEMA with the things in it").WithHint("Create each in a statement of its own.")
 	}
-	name, err := b.newName(n.Relation)
-	if err != nil {
-		return nil, err
+	create := &CreateSchema{IfNotExists: n.IfNotExists}
+	if n.Authrole != nil {
+		create.Owner = b.roleName(n.Authrole)
 	}
-	options, err := optionMap(n.Options)
-	if err != nil {
-		return nil, err
+	create.Name = cmp.Or(n.Schemaname, create.Owner)
+	return create, nil
+}
+
+// truncate takes CASCADE and RESTART IDENTITY, which no table gives anything to do.
+func (b statementBinder) truncate(n *pg.TruncateStmt) (Command, error) {
+	truncate := &Truncate{}
+	for _, relation := range n.Relations {
+		name, err := bind.NameOf(relation.GetRangeVar())
+		if err != nil {
+			return nil, err
+		}
+		truncate.Names = append(truncate.Names, name)
 	}
-	create := &CreateTable{Name: name, Location: take(options, "location"), Options: options, IfNotExists: n.IfNotExists}
-	if create.Location == "" {
-		return nil, b.refuse("CREATE TABLE without a location").WithHint(usage)
-	}
-	create.Format, err = takeFormat(options)
-	return create, err
+	return truncate, nil
+}
+
+var relationKinds = map[pg.ObjectType]RelationKind{
+	pg.ObjectType_OBJECT_TABLE: TableKind, pg.ObjectType_OBJECT_VIEW: ViewKind, pg.ObjectType_OBJECT_MATVIEW: MaterializedViewKind,
 }
 
 func (b statementBinder) drop(n *pg.DropStmt) (Command, error) {
-	drop := &Drop{View: n.RemoveType == pg.ObjectType_OBJECT_VIEW, IfExists: n.MissingOk, Cascade: n.Behavior == pg.DropBehavior_DROP_CASCADE}
-	if !drop.View && n.RemoveType != pg.ObjectType_OBJECT_TABLE {
+	cascade := n.Behavior == pg.DropBehavior_DROP_CASCADE
+	if n.RemoveType == pg.ObjectType_OBJECT_SCHEMA {
+		drop := &DropSchema{IfExists: n.MissingOk, Cascade: cascade}
+		for _, object := range n.Objects {
+			drop.Names = append(drop.Names, object.GetString_().Sval)
+		}
+		return drop, nil
+	}
+	drop := &Drop{Kind: relationKinds[n.RemoveType], IfExists: n.MissingOk, Cascade: cascade}
+	if drop.Kind == "" {
 		return nil, b.refuse(syntax.Verb(b.statement.Text))
 	}
 	for _, object := range n.Objects {

@@ -11,6 +11,8 @@ import (
 	"github.com/querndb/quern/planner/syntax"
 )
 
+const invalidCatalogName sqlerr.Code = "3D000"
+
 // bindAccess binds the statements about roles and privileges, and refuses any other.
 func (b statementBinder) bindAccess(tree *pg.Node) (Command, error) {
 	switch n := tree.Node.(type) {
@@ -24,16 +26,14 @@ func (b statementBinder) bindAccess(tree *pg.Node) (Command, error) {
 		return b.grantRole(n.GrantRoleStmt)
 	case *pg.Node_GrantStmt:
 		return b.grant(n.GrantStmt)
-	case *pg.Node_AlterTableStmt:
-		if changes := n.AlterTableStmt.Cmds; len(changes) == 1 && changes[0].GetAlterTableCmd().GetSubtype() == pg.AlterTableType_AT_ChangeOwner {
-			return b.setOwner(n.AlterTableStmt)
+	case *pg.Node_AlterOwnerStmt:
+		if n.AlterOwnerStmt.ObjectType == pg.ObjectType_OBJECT_SCHEMA {
+			return &SetSchemaOwner{Name: n.AlterOwnerStmt.Object.GetString_().Sval, Owner: b.roleName(n.AlterOwnerStmt.Newowner)}, nil
 		}
 	case *pg.Node_AlterRoleSetStmt:
 		return nil, sqlerr.Unsupported("ALTER ROLE with SET or RESET")
 	case *pg.Node_AlterDefaultPrivilegesStmt:
-		return nil, b.refuse("ALTER DEFAULT PRIVILEGES").WithHint("GRANT pg_read_all_data covers the tables to come.")
-	case *pg.Node_RenameStmt:
-		return nil, b.refuse(syntax.Verb(b.statement.Text) + " with RENAME")
+		return nil, b.refuse("ALTER DEFAULT PRIVILEGES").WithHint("GRANT of pg_read_all_data or pg_write_all_data covers the tables to come.")
 	}
 	return nil, b.refuse(syntax.Verb(b.statement.Text))
 }
@@ -60,7 +60,7 @@ func (b statementBinder) grantRole(n *pg.GrantRoleStmt) (Command, error) {
 }
 
 func (b statementBinder) grant(n *pg.GrantStmt) (_ Command, err error) {
-	kind, all := "table", []string{"SELECT"}
+	kind, all := "table", []string{"SELECT", "INSERT", "UPDATE", "DELETE", "TRUNCATE"}
 	switch {
 	case n.GrantOption:
 		return nil, b.refuse("GRANT OPTION")
@@ -68,6 +68,8 @@ func (b statementBinder) grant(n *pg.GrantStmt) (_ Command, err error) {
 		return nil, b.refuse("GRANTED BY")
 	case n.Objtype == pg.ObjectType_OBJECT_SCHEMA:
 		kind, all = "schema", []string{"USAGE", "CREATE"}
+	case n.Objtype == pg.ObjectType_OBJECT_DATABASE:
+		kind, all = "database", []string{"CREATE"}
 	case n.Objtype != pg.ObjectType_OBJECT_TABLE:
 		return nil, b.refuse("a privilege on a " + strings.TrimPrefix(n.Objtype.String(), "OBJECT_"))
 	}
@@ -76,6 +78,12 @@ func (b statementBinder) grant(n *pg.GrantStmt) (_ Command, err error) {
 		return nil, err
 	}
 	for _, object := range n.Objects {
+		if grant.Database = kind == "database"; grant.Database {
+			if name := object.GetString_().Sval; name != bind.DatabaseName {
+				return nil, sqlerr.New(invalidCatalogName, "database %q does not exist", name)
+			}
+			continue
+		}
 		if schema := object.GetString_(); schema != nil {
 			grant.Schemas = append(grant.Schemas, schema.Sval)
 			continue
@@ -99,18 +107,9 @@ func (b statementBinder) privileges(list []*pg.Node, kind string, all []string) 
 			return nil, b.refuse("a privilege on columns").WithHint("Grant SELECT on a view of those columns.")
 		}
 		if !slices.Contains(all, name) {
-			return nil, b.refuse("the privilege "+name+" on a "+kind).WithHint("A %s has %s.", kind, strings.Join(all, " and "))
+			return nil, b.refuse("the privilege "+name+" on a "+kind).WithHint("A %s has %s.", kind, strings.Join(all, ", "))
 		}
 		names = append(names, name)
 	}
 	return names, nil
-}
-
-func (b statementBinder) setOwner(n *pg.AlterTableStmt) (Command, error) {
-	view := n.Objtype == pg.ObjectType_OBJECT_VIEW
-	if !view && n.Objtype != pg.ObjectType_OBJECT_TABLE {
-		return nil, b.refuse(syntax.Verb(b.statement.Text))
-	}
-	name, err := bind.NameOf(n.Relation)
-	return &SetOwner{Name: name, Owner: b.roleName(n.Cmds[0].GetAlterTableCmd().Newowner), View: view, IfExists: n.MissingOk}, err
 }

@@ -171,19 +171,23 @@ func TestErrors(t *testing.T) {
 }
 
 func TestCommands(t *testing.T) {
+	keys, err := testCatalog{}.Relation(t.Context(), Name{Name: "keys"})
+	if err != nil {
+		t.Fatal(err)
+	}
 	for sql, want := range map[string]Command{
 		"SET TIME ZONE 'Asia/Tokyo'": &Set{Name: "timezone", Value: "Asia/Tokyo"},
 		"SET a.b TO x, 0":            &Set{Name: "a.b", Value: "x, 0"},
 		"RESET ALL":                  &Set{Reset: true},
 		"SHOW ALL":                   &Show{},
 		"END":                        &Transaction{Action: Commit},
-		"DROP VIEW IF EXISTS s.v":    &Drop{Names: []Name{{Schema: "s", Name: "v"}}, View: true, IfExists: true},
+		"DROP VIEW IF EXISTS s.v":    &Drop{Names: []Name{{Schema: "s", Name: "v"}}, Kind: ViewKind, IfExists: true},
 		"CREATE TABLE t () WITH (location = 'x/*', format = csv, header = false)": &CreateTable{
 			Name: Name{Name: "t"}, Location: "x/*", Format: plan.CSV, Options: map[string]string{"header": "false"},
 		},
 		"CREATE VIEW v (n) AS TABLE keys": &CreateView{
 			Name: Name{Name: "v"}, View: View{SQL: "TABLE keys", Columns: []string{"n"}},
-			Columns: []types.Field{{Name: "n", Type: types.Int32}}, Reads: []Name{{Name: "keys"}},
+			Columns: []types.Field{{Name: "n", Type: types.Int32}}, Sources: []Source{{Written: Name{Name: "keys"}, Relation: keys}},
 		},
 	} {
 		if got, err := bindText(sql, Session{}); err != nil || !reflect.DeepEqual(got, want) {

@@ -59,7 +59,7 @@ func (b statementBinder) bind(tree *pg.Node) (Command, error) {
 	case *pg.Node_MergeStmt:
 		return nil, b.refuse("MERGE")
 	}
-	return b.bindAccess(tree)
+	return b.bindDefinition(tree)
 }
 
 // refuse names what is not supported, placed at the start of the statement.

@@ -1,7 +1,6 @@
 package access
 
 import (
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -117,9 +116,9 @@ func (p *Policy) manages(by Rights, name string) bool {
 	return by.Superuser || p.Roles[by.Name].CreateRole && p.administers(by, name)
 }
 
-// DropRole removes roles, with their memberships and what was granted to them. owned
-// names a relation that a role owns, or is "".
-func (p *Policy) DropRole(by Rights, command *planner.DropRole, owned func(role string) string) error {
+// DropRole removes roles, with their memberships. The caller sees to what they own or
+// were granted.
+func (p *Policy) DropRole(by Rights, command *planner.DropRole) error {
 	for _, name := range command.Names {
 		switch err := p.CheckRoles(name); {
 		case err != nil && command.IfExists:
@@ -130,17 +129,13 @@ func (p *Policy) DropRole(by Rights, command *planner.DropRole, owned func(role 
 			return Denied("to drop role %q", name)
 		case name == by.Name:
 			return sqlerr.New(sqlerr.ObjectInUse, "current user cannot be dropped")
-		case p.Roles[name].ID < firstID:
+		case p.Roles[name].IsBuiltIn():
 			return sqlerr.New(sqlerr.DependentObjectsExist, "cannot drop role %q because it is built in", name)
-		case owned(name) != "":
-			return sqlerr.New(sqlerr.DependentObjectsExist, "cannot drop role %q because it owns %q", name, owned(name)).
-				WithHint("Drop that, or give it away with ALTER TABLE ... OWNER TO.")
 		}
 		delete(p.Roles, name)
 		for _, member := range p.Roles {
 			delete(member.MemberOf, name)
 		}
-		p.Grants = slices.DeleteFunc(p.Grants, func(g Grant) bool { return g.Grantee == name })
 	}
 	return nil
 }
@@ -179,31 +174,4 @@ func (p *Policy) join(member, group string, admin bool) {
 	}
 	role.MemberOf[group] = admin
 	p.Roles[member] = role
-}
-
-// Grant gives or takes the command's privileges on objects, which the caller has
-// found and has checked that the user owns.
-func (p *Policy) Grant(command *planner.Grant, objects []Object) error {
-	named := make(map[Grant]bool)
-	for _, grantee := range slices.Compact(slices.Sorted(slices.Values(command.Grantees))) {
-		if err := p.CheckRoles(grantee); err != nil && grantee != Public {
-			return err
-		}
-		for _, object := range objects {
-			for _, privilege := range command.Privileges {
-				named[Grant{object, grantee, Privilege(privilege)}] = true
-			}
-		}
-	}
-	p.Grants = slices.DeleteFunc(p.Grants, func(g Grant) bool { return named[g] })
-	if !command.Revoke {
-		p.Grants = slices.AppendSeq(p.Grants, maps.Keys(named))
-		slices.SortFunc(p.Grants, compareGrants)
-	}
-	return nil
-}
-
-// RevokeAll takes back every grant on an object.
-func (p *Policy) RevokeAll(on Object) {
-	p.Grants = slices.DeleteFunc(p.Grants, func(g Grant) bool { return g.Object == on })
 }

@@ -24,7 +24,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T, statements ...string) *fixture {
-	f := &fixture{t: t, policy: NewPolicy("public"), now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
+	f := &fixture{t: t, policy: NewPolicy(), now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
 	f.Gate = NewGate(GateConfig{Policy: func() *Policy { return f.policy }, Now: func() time.Time { return f.now }, Log: slog.New(slog.NewTextHandler(&f.log, nil))})
 	f.apply(statements...)
 	return f

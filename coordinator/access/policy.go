@@ -3,7 +3,6 @@
 package access
 
 import (
-	"cmp"
 	"crypto/rand"
 	"maps"
 	"slices"
@@ -19,9 +18,10 @@ const (
 	// Public stands for every role in a grant.
 	Public = "public"
 
-	ReadAllData = "pg_read_all_data"
-	ReadFiles   = "pg_read_server_files"
-	WriteFiles  = "pg_write_server_files"
+	ReadAllData  = "pg_read_all_data"
+	WriteAllData = "pg_write_all_data"
+	ReadFiles    = "pg_read_server_files"
+	WriteFiles   = "pg_write_server_files"
 )
 
 // The SQLSTATEs of this package alone.
@@ -43,7 +43,7 @@ type User struct {
 func AdminUser() User { return User{Name: Admin, id: adminID} }
 
 // The ids of the built-in roles are PostgreSQL's, and so is the first of the others.
-const adminID, readAllDataID, readFilesID, writeFilesID, firstID = 10, 6181, 4569, 4570, 16384
+const adminID, readAllDataID, writeAllDataID, readFilesID, writeFilesID, firstID = 10, 6181, 6182, 4569, 4570, 16384
 
 // A Role is a user or a group.
 type Role struct {
@@ -58,52 +58,26 @@ type Role struct {
 	MemberOf map[string]bool `json:"member_of,omitempty"`
 }
 
-// An Object is a relation or, with no Name, a schema.
-type Object struct {
-	Schema string `json:"schema"`
-	Name   string `json:"name,omitempty"`
-}
+// IsBuiltIn reports whether every catalog has the role.
+func (r Role) IsBuiltIn() bool { return r.ID < firstID }
 
-// A Privilege is spelled as in GRANT.
-type Privilege string
-
-// The privilege on relations, and the two on schemas.
-const (
-	Select Privilege = "SELECT"
-	Usage  Privilege = "USAGE"
-	Create Privilege = "CREATE"
-)
-
-// A Grant gives one privilege on one object to a role, or to Public.
-type Grant struct {
-	Object
-	Grantee   string    `json:"grantee"`
-	Privilege Privilege `json:"privilege"`
-}
-
-func compareGrants(a, b Grant) int {
-	return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Grantee, b.Grantee), cmp.Compare(a.Privilege, b.Privilege))
-}
-
-// A Policy is the roles and the grants. One that is shared is never changed: a change
+// A Policy is the roles. One that is shared is never changed: a change
 // is made to a Clone. Its JSON is a stored format.
 type Policy struct {
-	Roles map[string]Role `json:"roles"`
-	// Grants are sorted by compareGrants.
-	Grants []Grant `json:"grants"`
-	NextID uint32  `json:"next_id"`
+	Roles  map[string]Role `json:"roles"`
+	NextID uint32          `json:"next_id"`
 	// Secret makes the salts that are shown for users who do not exist.
 	Secret string `json:"secret"`
 }
 
-// NewPolicy returns the policy of a new catalog, in which all may use defaultSchema.
-func NewPolicy(defaultSchema string) *Policy {
+// NewPolicy returns the policy of a new catalog.
+func NewPolicy() *Policy {
 	return &Policy{
 		Roles: map[string]Role{
 			Admin:       {ID: adminID, Superuser: true, Login: true, CreateRole: true},
-			ReadAllData: {ID: readAllDataID}, ReadFiles: {ID: readFilesID}, WriteFiles: {ID: writeFilesID},
+			ReadAllData: {ID: readAllDataID}, WriteAllData: {ID: writeAllDataID},
+			ReadFiles: {ID: readFilesID}, WriteFiles: {ID: writeFilesID},
 		},
-		Grants: []Grant{{Object{Schema: defaultSchema}, Public, Usage}},
 		NextID: firstID,
 		Secret: rand.Text(),
 	}
@@ -112,7 +86,7 @@ func NewPolicy(defaultSchema string) *Policy {
 // Clone returns a copy that may be changed.
 func (p *Policy) Clone() *Policy {
 	clone := *p
-	clone.Roles, clone.Grants = make(map[string]Role, len(p.Roles)), slices.Clone(p.Grants)
+	clone.Roles = make(map[string]Role, len(p.Roles))
 	for name, role := range p.Roles {
 		role.MemberOf = maps.Clone(role.MemberOf)
 		clone.Roles[name] = role
@@ -125,8 +99,7 @@ type Rights struct {
 	Name      string
 	Superuser bool
 
-	policy *Policy
-	roles  []string // the role itself, Public, and all that it is a member of
+	roles []string // the role itself, Public, and all that it is a member of
 }
 
 // RightsOf returns those of a user, unless the role has since been dropped or barred.
@@ -157,24 +130,13 @@ func (p *Policy) Rights(role string) Rights {
 			}
 		}
 	}
-	return Rights{Name: role, Superuser: p.Roles[role].Superuser, policy: p, roles: roles}
+	return Rights{Name: role, Superuser: p.Roles[role].Superuser, roles: roles}
 }
 
 // Has reports whether r includes the rights of role.
 func (r Rights) Has(role string) bool { return r.Superuser || r.isMember(role) }
 
 func (r Rights) isMember(role string) bool { return slices.Contains(r.roles, role) }
-
-// May reports whether r includes a privilege on an object that owner owns.
-func (r Rights) May(privilege Privilege, on Object, owner string) bool {
-	if r.Has(owner) || privilege != Create && r.Has(ReadAllData) {
-		return true
-	}
-	return slices.ContainsFunc(r.roles, func(role string) bool {
-		_, granted := slices.BinarySearchFunc(r.policy.Grants, Grant{on, role, privilege}, compareGrants)
-		return granted
-	})
-}
 
 // Denied is the error for a missing privilege.
 func Denied(format string, args ...any) *sqlerr.Error {

@@ -1,56 +1,107 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/querndb/quern/coordinator/access"
+	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/planner"
 	"github.com/querndb/quern/planner/bind"
-	"github.com/querndb/quern/storage"
 	"github.com/querndb/quern/storage/files"
 )
 
-// A Change is a CREATE, ALTER, DROP, GRANT or REVOKE that was valid when it was checked.
+const duplicateSchema sqlerr.Code = "42P06"
+
+// A Change is a planner.Definition that was valid when it was checked.
 type Change struct {
 	// Tag is the statement's command tag.
 	Tag string
+	// Table is the native table that it creates. The caller must set its Regions before
+	// the commit. It is nil for any other change, and if IF NOT EXISTS has found the name taken.
+	Table *Table
+	// Locks are the tables that it clears or drops, in order.
+	Locks []plan.TableID
+	// Edit checks the change again, and makes it.
+	Edit Edit
 
 	catalog *Catalog
-	user    access.User
-	edit    func(*draft) error
 }
 
 // Check returns the change that command asks for, under a session's user and search path.
-func (c *Catalog) Check(ctx context.Context, user access.User, command planner.Command, path []string) (*Change, error) {
-	change := &Change{catalog: c, user: user}
-	switch command := command.(type) {
-	case *planner.CreateView:
-		change.Tag, change.edit = "CREATE VIEW", func(d *draft) error { return d.createView(command, path) }
-	case *planner.CreateTable:
-		table, err := c.defineTable(ctx, user, command)
-		if err != nil {
-			return nil, err
-		}
-		change.Tag, change.edit = "CREATE TABLE", func(d *draft) error { return d.createTable(command, table, path) }
-	case *planner.Drop:
-		change.Tag, change.edit = "DROP "+strings.ToUpper(kind(command.View)), func(d *draft) error { return d.drop(command, path) }
-	default:
-		if change.Tag, change.edit = accessChange(command, path); change.edit == nil {
-			return nil, sqlerr.Unsupported("this change to the catalog")
-		}
+func (c *Catalog) Check(ctx context.Context, user access.User, command planner.Command, path []string) (_ *Change, err error) {
+	definition, ok := command.(planner.Definition)
+	if !ok {
+		return nil, sqlerr.Unsupported("this change to the catalog")
 	}
-	return change, c.edit(ctx, user, false, change.edit)
+	change := &Change{Tag: definition.Tag(), catalog: c}
+	edit := func(e *Editor) error { return e.define(command) }
+	switch command := command.(type) {
+	case *planner.CreateTable:
+		edit, err = c.createOverFiles(ctx, user, command)
+	case *planner.CreateNative:
+		edit = change.createNative(command)
+	case *planner.Truncate:
+		edit = truncate(command)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if change.Edit, err = c.As(ctx, user, path, edit); err != nil {
+		return nil, err
+	}
+	trial := c.State().draft()
+	if err := change.Edit(trial); err != nil {
+		return nil, err
+	}
+	for _, table := range trial.cleared {
+		change.Locks = append(change.Locks, table.ID)
+	}
+	slices.Sort(change.Locks)
+	change.Locks = slices.Compact(change.Locks)
+	return change, nil
 }
 
-// Apply checks the change again, and makes it durable and visible.
-func (c *Change) Apply(ctx context.Context) error { return c.catalog.edit(ctx, c.user, true, c.edit) }
+// Apply commits the change on its own.
+func (c *Change) Apply(ctx context.Context) error {
+	_, err := c.catalog.Commit(ctx, c.Edit)
+	return err
+}
 
-// defineTable makes sure that the files can be read, from any working directory.
-func (c *Catalog) defineTable(ctx context.Context, user access.User, command *planner.CreateTable) (*definition, error) {
+func (e *Editor) define(command planner.Command) error {
+	switch command := command.(type) {
+	case *planner.CreateSchema:
+		return e.createSchema(command)
+	case *planner.DropSchema:
+		return e.dropSchema(command)
+	case *planner.CreateView:
+		return e.createView(command)
+	case *planner.Drop:
+		return e.drop(command)
+	case *planner.AlterTable:
+		return e.alterTable(command)
+	case *planner.Rename:
+		return e.renameRelation(command)
+	}
+	return e.defineAccess(command)
+}
+
+// free is Place for a name that must not be taken. It returns false if there is nothing to do.
+func (e *Editor) free(name planner.Name, ifNotExists bool) (_ planner.Name, ok bool, err error) {
+	if name, err = e.Place(name); err != nil || !e.Exists(name) {
+		return name, err == nil, err
+	}
+	if ifNotExists {
+		return name, false, nil
+	}
+	return name, false, duplicate(name.Name)
+}
+
+// createOverFiles makes sure that the files can be read, from any working directory.
+func (c *Catalog) createOverFiles(ctx context.Context, user access.User, command *planner.CreateTable) (func(*Editor) error, error) {
 	if err := CheckFiles(c.Policy().Rights(user.Name), access.ReadFiles); err != nil {
 		return nil, err
 	}
@@ -58,127 +109,157 @@ func (c *Catalog) defineTable(ctx context.Context, user access.User, command *pl
 	if err != nil {
 		return nil, err
 	}
-	table := &definition{Location: location, Format: command.Format, Options: command.Options}
-	_, err = c.store.Table(ctx, table.spec(command.Name.Name))
-	return table, err
-}
-
-// A draft is the catalog in the middle of a change.
-type draft struct {
-	defined definitions
-	policy  *access.Policy
-	found   map[string]storage.Spec
-	by      access.Rights
-}
-
-func (d *draft) exists(name string) bool {
-	_, found := d.found[name]
-	return found || d.defined[name] != nil
-}
-
-func kind(view bool) string {
-	if view {
-		return "view"
+	table := &relation{Location: location, Format: command.Format, Options: command.Options}
+	if _, err := c.store.Table(ctx, table.spec(command.Name)); err != nil {
+		return nil, err
 	}
-	return "table"
-}
-
-// checkWritable refuses a name outside the default schema.
-func checkWritable(name planner.Name, path []string) error {
-	switch {
-	case name.Schema == bind.DefaultSchema, name.Schema == "" && slices.Contains(path, bind.DefaultSchema):
-		return nil
-	case name.Schema == "":
-		return sqlerr.New(sqlerr.InvalidSchemaName, "no schema on the search_path can hold %q", name.Name)
-	case slices.Contains(schemas, name.Schema):
-		return sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for schema %s", name.Schema)
-	}
-	return sqlerr.New(sqlerr.InvalidSchemaName, "schema %q does not exist", name.Schema)
-}
-
-func duplicate(name string) error {
-	return sqlerr.New(sqlerr.DuplicateTable, "relation %q already exists", name)
-}
-
-func (d *draft) createTable(command *planner.CreateTable, table *definition, path []string) error {
-	name := command.Name.Name
-	switch err := checkWritable(command.Name, path); {
-	case err != nil:
-		return err
-	case !d.exists(name):
-		return d.put(name, *table)
-	case !command.IfNotExists:
-		return duplicate(name)
-	}
-	return nil
-}
-
-func (d *draft) createView(command *planner.CreateView, path []string) error {
-	name := command.Name.Name
-	switch err := checkWritable(command.Name, path); {
-	case err != nil:
-		return err
-	case d.exists(name) && !command.Replace:
-		return duplicate(name)
-	case d.exists(name) && (d.defined[name] == nil || !d.defined[name].isView()):
-		return sqlerr.New(sqlerr.WrongObjectType, "%q is not a view", name)
-	}
-	view := definition{SQL: command.View.SQL, Columns: command.View.Columns, Path: path}
-	above := append(d.dependents([]string{name}), name)
-	for _, read := range command.Reads {
-		if read.Schema != "" && read.Schema != bind.DefaultSchema {
-			continue
-		}
-		if slices.Contains(above, read.Name) {
-			return sqlerr.New(sqlerr.InvalidRecursion, "view %q would read itself through %q", name, read.Name)
-		}
-		view.Reads = append(view.Reads, read.Name)
-	}
-	return d.put(name, view)
-}
-
-func (d *draft) drop(command *planner.Drop, path []string) error {
-	var names []string
-	for _, target := range command.Names {
-		err := checkWritable(target, path)
-		switch old := d.defined[target.Name]; {
-		case command.IfExists && (sqlerr.CodeOf(err) == sqlerr.InvalidSchemaName || err == nil && !d.exists(target.Name)):
-		case err != nil:
+	return func(e *Editor) error {
+		name, ok, err := e.free(command.Name, command.IfNotExists)
+		if !ok {
 			return err
-		case !d.exists(target.Name):
-			return sqlerr.New(sqlerr.UndefinedTable, "%s %q does not exist", kind(command.View), target.Name)
-		case command.View != (old != nil && old.isView()):
-			return sqlerr.New(sqlerr.WrongObjectType, "%q is not a %s", target.Name, kind(command.View)).
-				WithHint("Use DROP %s.", strings.ToUpper(kind(!command.View)))
-		case d.checkOwner(target.Name) != nil:
-			return d.checkOwner(target.Name)
-		case old == nil:
-			return sqlerr.Unsupported("dropping a table of the --tables folder").WithHint("Remove its files instead.")
-		default:
-			names = append(names, target.Name)
 		}
-	}
-	dependents := d.dependents(names)
-	if len(dependents) > 0 && !command.Cascade {
-		return sqlerr.New(sqlerr.DependentObjectsExist, "cannot drop %s %s because view %s depends on it",
-			kind(command.View), strings.Join(names, ", "), dependents[0]).WithHint("Use DROP ... CASCADE to drop the dependent views too.")
-	}
-	for _, name := range slices.Concat(names, dependents) {
-		delete(d.defined, name)
-		d.policy.RevokeAll(relationObject(name))
-	}
-	return nil
+		e.setGrants(objectOf(name), nil) // those of files that once had the name
+		return e.putRelation(name, table, e.Rights.Name)
+	}, nil
 }
 
-// dependents returns the other views that read any of names, directly or not.
-func (d *draft) dependents(names []string) []string {
-	views, reached := slices.Sorted(maps.Keys(d.defined)), slices.Clone(names)
-	for i := 0; i < len(reached); i++ {
-		for _, view := range views {
-			if slices.Contains(d.defined[view].Reads, reached[i]) && !slices.Contains(reached, view) {
-				reached = append(reached, view)
+// createNative returns an edit whose first run is the trial, which sets c.Table.
+func (c *Change) createNative(command *planner.CreateNative) func(*Editor) error {
+	var (
+		tried bool
+		home  schema
+	)
+	return func(e *Editor) (err error) {
+		if !tried {
+			tried = true
+			placed, ok := *command, false
+			if placed.Name, ok, err = e.free(command.Name, command.IfNotExists); ok {
+				home, _ = schemas.Get(e.State, placed.Name.Schema)
+				c.Table, err = c.catalog.NewTable(&placed)
+			}
+			return err
+		}
+		if c.Table == nil {
+			return nil
+		}
+		if _, ok, err := e.free(c.Table.QualifiedName(), command.IfNotExists); !ok {
+			return err
+		}
+		if now, _ := schemas.Get(e.State, c.Table.Schema); now != home { // its regions may be gone
+			return sqlerr.New(Conflict, "schema %q was dropped while the statement ran", c.Table.Schema)
+		}
+		return e.CreateTable(c.Table, Ties{Owner: e.Rights.Name})
+	}
+}
+
+// truncate returns an edit that clears the tables that its first run found, which are
+// the ones that the caller locks.
+func truncate(command *planner.Truncate) func(*Editor) error {
+	var found []plan.TableID
+	return func(e *Editor) error {
+		for _, written := range command.Names[len(found):] {
+			name, err := e.Find(written, "relation")
+			if err != nil {
+				return err
+			}
+			table, err := e.writable(name, "truncate")
+			if err != nil {
+				return err
+			}
+			found = append(found, table.ID)
+		}
+		for _, id := range found {
+			if err := e.Clear(id); err != nil {
+				return err
+			}
+			if name := e.Table(id).QualifiedName(); !e.May(e.Rights, access.Truncate, objectOf(name)) {
+				return access.Denied("for table %s", name.Name)
 			}
 		}
+		return nil
 	}
-	return reached[len(names):]
+}
+
+func (e *Editor) drop(command *planner.Drop) error {
+	var refs []Ref
+	for _, written := range command.Names {
+		name, err := e.Find(written, command.Kind)
+		r := e.relation(name)
+		switch kind := e.kindOf(r); {
+		case command.IfExists && IsMissing(err):
+		case err != nil:
+			return err
+		case kind != command.Kind:
+			return sqlerr.New(sqlerr.WrongObjectType, "%q is not a %s", name.Name, command.Kind).WithHint("Use DROP %s.", strings.ToUpper(string(kind)))
+		case e.CheckOwner(name) != nil && e.checkSchemaOwner(name.Schema) != nil:
+			return e.CheckOwner(name)
+		case r == nil:
+			return droppingFolderTable()
+		default:
+			refs = append(refs, e.refOf(name))
+		}
+	}
+	return e.Drop(command.Cascade, refs...)
+}
+
+func droppingFolderTable() error {
+	return sqlerr.Unsupported("dropping a table of the --tables folder").WithHint("Remove its files instead.")
+}
+
+func (e *Editor) alterTable(command *planner.AlterTable) error {
+	name, ok, err := e.alterable(command.AlterTarget)
+	if !ok {
+		return err
+	}
+	table, err := e.writable(name, "alter the columns of")
+	if err != nil {
+		return err
+	}
+	return e.AlterTable(table.ID, command.Changes...)
+}
+
+func (e *Editor) renameRelation(command *planner.Rename) error {
+	from, ok, err := e.alterable(command.AlterTarget)
+	if !ok {
+		return err
+	}
+	to, _, err := e.free(planner.Name{Schema: from.Schema, Name: command.To}, false)
+	if err != nil {
+		return err
+	}
+	return e.rename(from, to)
+}
+
+func (e *Editor) createSchema(command *planner.CreateSchema) error {
+	name, owner := command.Name, cmp.Or(command.Owner, e.Rights.Name)
+	switch exists := isBuiltIn(name) || e.HasSchema(name); {
+	case !e.May(e.Rights, access.Create, access.Object{}):
+		return access.Denied("for database %s", bind.DatabaseName).WithHint("It takes the CREATE privilege.")
+	case e.checkMember(owner) != nil:
+		return e.checkMember(owner)
+	case strings.HasPrefix(name, "pg_"):
+		return sqlerr.New(access.ReservedName, "unacceptable schema name %q", name).WithHint(`The prefix "pg_" is reserved for system schemas.`)
+	case exists && command.IfNotExists:
+		return nil
+	case exists:
+		return sqlerr.New(duplicateSchema, "schema %q already exists", name)
+	}
+	schemas.Put(e.Draft, name, schema{ID: e.count(func(n *counters) { n.Schema++ }).Schema})
+	return e.Tie(SchemaRef(name), Ties{Owner: owner})
+}
+
+func (e *Editor) dropSchema(command *planner.DropSchema) error {
+	var refs []Ref
+	for _, name := range command.Names {
+		switch err := e.checkSchemaOwner(name); {
+		case command.IfExists && IsMissing(err):
+		case err != nil:
+			return err
+		case name == bind.DefaultSchema && len(e.found) > 0:
+			return droppingFolderTable()
+		default:
+			refs = append(refs, SchemaRef(name))
+		}
+	}
+	return e.Drop(command.Cascade, refs...)
 }

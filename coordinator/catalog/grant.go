@@ -1,10 +1,7 @@
 package catalog
 
 import (
-	"cmp"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/internal/sqlerr"
@@ -12,152 +9,159 @@ import (
 	"github.com/querndb/quern/planner/bind"
 )
 
-// accessChange returns the tag and the edit of a statement about roles or privileges.
-// The edit is nil for any other.
-func accessChange(command planner.Command, path []string) (tag string, edit func(*draft) error) {
-	either := func(second bool, a, b string) string {
-		if second {
-			return b
-		}
-		return a
-	}
+// defineAccess carries out a statement about roles, privileges or owners.
+func (e *Editor) defineAccess(command planner.Command) error {
 	switch command := command.(type) {
 	case *planner.DefineRole:
-		return either(command.Create, "ALTER ROLE", "CREATE ROLE"), func(d *draft) error { return d.policy.DefineRole(d.by, command) }
+		return e.editPolicy().DefineRole(e.Rights, command)
 	case *planner.DropRole:
-		return "DROP ROLE", func(d *draft) error { return d.policy.DropRole(d.by, command, d.ownedBy) }
+		return e.dropRole(command)
 	case *planner.GrantRole:
-		return either(command.Revoke, "GRANT ROLE", "REVOKE ROLE"), func(d *draft) error { return d.policy.GrantRole(d.by, command) }
+		return e.editPolicy().GrantRole(e.Rights, command)
 	case *planner.Grant:
-		return either(command.Revoke, "GRANT", "REVOKE"), func(d *draft) error { return d.grant(command, path) }
+		return e.grant(command)
 	case *planner.SetOwner:
-		return "ALTER " + strings.ToUpper(kind(command.View)), func(d *draft) error { return d.setOwner(command, path) }
-	}
-	return "", nil
-}
-
-// owner returns the role that owns a relation of the default schema.
-func (d definitions) owner(name string) string {
-	if d[name] == nil {
-		return access.Admin
-	}
-	return cmp.Or(d[name].Owner, access.Admin)
-}
-
-func (d definitions) kind(name string) string { return kind(d[name] != nil && d[name].isView()) }
-
-func relationObject(name string) access.Object {
-	return access.Object{Schema: bind.DefaultSchema, Name: name}
-}
-
-// checkSchema refuses rights that lack a privilege on the default schema.
-func checkSchema(rights access.Rights, privilege access.Privilege) error {
-	if !rights.May(privilege, access.Object{Schema: bind.DefaultSchema}, access.Admin) {
-		return access.Denied("for schema %s", bind.DefaultSchema).WithHint("It takes the %s privilege.", privilege)
-	}
-	return nil
-}
-
-func (d *draft) checkOwner(name string) error {
-	if !d.by.Has(d.defined.owner(name)) {
-		return sqlerr.New(sqlerr.InsufficientPrivilege, "must be owner of %s %s", d.defined.kind(name), name)
-	}
-	return nil
-}
-
-// put stores a definition. One that replaces another keeps its owner and its grants;
-// a new one does not get those of a file that once had its name.
-func (d *draft) put(name string, def definition) error {
-	if err := checkSchema(d.by, access.Create); err != nil {
-		return err
-	}
-	if d.defined[name] == nil {
-		def.Owner = d.by.Name
-		d.policy.RevokeAll(relationObject(name))
-	} else if err := d.checkOwner(name); err != nil {
-		return err
-	} else {
-		def.Owner = d.defined.owner(name)
-	}
-	d.defined[name] = &def
-	return nil
-}
-
-func (d *draft) ownedBy(role string) string {
-	for _, name := range slices.Sorted(maps.Keys(d.defined)) {
-		if d.defined.owner(name) == role {
-			return name
-		}
-	}
-	return ""
-}
-
-func (d *draft) grant(command *planner.Grant, path []string) error {
-	var objects []access.Object
-	for _, schema := range slices.Compact(slices.Sorted(slices.Values(command.Schemas))) {
-		if err := checkWritable(planner.Name{Schema: schema}, path); err != nil {
+		return e.setOwner(command)
+	case *planner.SetSchemaOwner:
+		if err := e.checkSchemaOwner(command.Name); err != nil {
 			return err
 		}
-		if !d.by.Has(access.Admin) {
-			return sqlerr.New(sqlerr.InsufficientPrivilege, "must be owner of schema %s", schema)
+		return e.give(SchemaRef(command.Name), command.Owner)
+	}
+	return sqlerr.Unsupported("this change to the catalog")
+}
+
+// editPolicy returns the draft's own copy of the roles.
+func (d *Draft) editPolicy() *access.Policy {
+	policy := d.Policy().Clone()
+	policyEntry.Put(d, "", policy)
+	return policy
+}
+
+func (e *Editor) dropRole(command *planner.DropRole) error {
+	if err := e.editPolicy().DropRole(e.Rights, command); err != nil {
+		return err
+	}
+	for _, role := range command.Names {
+		for _, ref := range e.tiedTo(roleRef(role)) {
+			if ref.Kind != grants.kind {
+				return sqlerr.New(sqlerr.DependentObjectsExist, "cannot drop role %q because it owns %s", role, e.describe(ref)).
+					WithHint("Drop that, or give it away with ALTER ... OWNER TO.")
+			}
+			object := objectOf(nameOfKey(ref.Name))
+			e.setGrants(object, slices.DeleteFunc(slices.Clone(e.grantsOn(object)), func(g access.Grant) bool { return g.Grantee == role }))
+		}
+	}
+	return nil
+}
+
+func (e *Editor) grant(command *planner.Grant) error {
+	objects, err := e.grantObjects(command)
+	if err != nil {
+		return err
+	}
+	named, err := e.Policy().GrantsOf(command)
+	if err != nil {
+		return err
+	}
+	for _, object := range objects {
+		if command.Revoke {
+			e.setGrants(object, e.grantsOn(object).Without(named...))
+		} else {
+			e.setGrants(object, e.grantsOn(object).With(named...))
+		}
+	}
+	return nil
+}
+
+// grantObjects returns what a command is about, all of which the user must own. The
+// grants on a table outlast its files, which are often replaced, and can still be revoked.
+func (e *Editor) grantObjects(command *planner.Grant) (objects []access.Object, err error) {
+	if command.Database {
+		if !e.Rights.Has(access.Admin) {
+			return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "must be owner of database %s", bind.DatabaseName)
+		}
+		return []access.Object{{}}, nil
+	}
+	var names []planner.Name
+	for _, schema := range slices.Compact(slices.Sorted(slices.Values(command.Schemas))) {
+		if err := e.checkSchemaOwner(schema); err != nil {
+			return nil, err
 		}
 		if command.AllTables {
-			objects = d.allRelations(command.Revoke)
+			names = append(names, e.allRelations(schema, command.Revoke)...)
 		} else {
-			objects = []access.Object{{Schema: schema}}
+			objects = append(objects, access.Object{Schema: schema})
 		}
 	}
-	for _, name := range command.Relations {
-		object := relationObject(name.Name)
-		switch err := checkWritable(name, path); {
-		case err != nil:
-			return err
-		case !d.exists(name.Name) && (!command.Revoke || !slices.Contains(d.allRelations(true), object)):
-			return sqlerr.New(sqlerr.UndefinedTable, "relation %q does not exist", name.String())
+	for _, written := range command.Relations {
+		name, err := e.find(written, "relation", func(name planner.Name) bool {
+			return e.Exists(name) || command.Revoke && len(e.grantsOn(objectOf(name))) > 0
+		})
+		if err != nil {
+			return nil, err
 		}
-		if err := d.checkOwner(name.Name); err != nil {
-			return err
-		}
-		objects = append(objects, object)
+		names = append(names, name)
 	}
-	return d.policy.Grant(command, objects)
+	for _, name := range names {
+		if err := e.CheckOwner(name); err != nil {
+			return nil, err
+		}
+		objects = append(objects, objectOf(name))
+	}
+	return objects, nil
 }
 
-// allRelations may repeat one. The grants on a table outlast its files, which are
-// often replaced; withGone includes the tables that have grants and no files.
-func (d *draft) allRelations(withGone bool) (objects []access.Object) {
-	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(d.defined)), maps.Keys(d.found)) {
-		objects = append(objects, relationObject(name))
+// allRelations may repeat one. withGone includes the tables that have grants and no files.
+func (e *Editor) allRelations(schema string, withGone bool) (names []planner.Name) {
+	for key := range relations.Within(e.State, schema+separator) {
+		names = append(names, nameOfKey(key))
 	}
-	for _, g := range d.policy.Grants {
-		if withGone && g.Name != "" {
-			objects = append(objects, g.Object)
+	if schema != bind.DefaultSchema {
+		return names
+	}
+	for name := range e.found {
+		names = append(names, planner.Name{Schema: schema, Name: name})
+	}
+	for key := range grants.Within(e.State, schema+separator) {
+		if name := nameOfKey(key); withGone && name.Name != "" {
+			names = append(names, name)
 		}
 	}
-	return objects
+	return names
 }
 
-func (d *draft) setOwner(command *planner.SetOwner, path []string) error {
-	name := command.Name.Name
-	old := d.defined[name]
-	switch err := cmp.Or(checkWritable(command.Name, path), d.policy.CheckRoles(command.Owner)); {
-	case err != nil:
+func (e *Editor) setOwner(command *planner.SetOwner) error {
+	if err := e.Policy().CheckRoles(command.Owner); err != nil {
 		return err
-	case !d.exists(name) && command.IfExists:
-		return nil
-	case !d.exists(name):
-		return sqlerr.New(sqlerr.UndefinedTable, "relation %q does not exist", name)
-	case d.checkOwner(name) != nil:
-		return d.checkOwner(name)
-	case old == nil:
-		return sqlerr.Unsupported("changing the owner of a table of the --tables folder")
-	case command.View && !old.isView():
-		return sqlerr.New(sqlerr.WrongObjectType, "%q is not a view", name)
-	case !d.by.Has(command.Owner): // or the view would gain rights that its author lacks
-		return sqlerr.New(sqlerr.InsufficientPrivilege, "must be a member of role %q", command.Owner)
 	}
-	given := *old
-	given.Owner = command.Owner
-	d.defined[name] = &given
+	name, ok, err := e.alterable(command.AlterTarget)
+	if !ok {
+		return err
+	}
+	return e.give(e.refOf(name), command.Owner)
+}
+
+// give changes the owner of a thing, and of those of its parts that have one.
+func (e *Editor) give(ref Ref, owner string) error {
+	if err := e.checkMember(owner); err != nil {
+		return err
+	}
+	given := refSet{}
+	given.add(ref)
+	for i := 0; i < len(given.refs); i++ {
+		whole := given.refs[i]
+		ties := e.Ties(whole)
+		ties.Owner = owner
+		if err := e.Tie(whole, ties); err != nil {
+			return err
+		}
+		for _, by := range e.tiedTo(whole) {
+			isPart := slices.ContainsFunc(e.needsOn(by, whole), func(need Dependency) bool { return need.Bond == PartOf })
+			if part, _ := e.get(by); isPart && part.ties.Owner != "" {
+				given.add(by)
+			}
+		}
+	}
 	return nil
 }

@@ -2,99 +2,149 @@ package catalog
 
 import (
 	"context"
-	"slices"
+	"maps"
 
+	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/planner"
 	"github.com/querndb/quern/planner/bind"
 )
 
+const (
+	constraintColumns = "constraint_catalog constraint_schema constraint_name"
+	tableColumns      = "table_catalog table_schema table_name"
+)
+
+func standardTables() map[string]pgTable {
+	grants := pgTable{0, "grantor grantee " + tableColumns + " privilege_type is_grantable with_hierarchy", (*Snapshot).standardPrivileges}
+	return map[string]pgTable{
+		"schemata": {0, "catalog_name schema_name schema_owner", (*Snapshot).standardSchemas},
+		"tables":   {0, tableColumns + " table_type is_insertable_into", (*Snapshot).standardTables},
+		"views":    {0, tableColumns + " view_definition", (*Snapshot).standardViews},
+		"columns": {0, tableColumns + " column_name ordinal_position:i column_default is_nullable data_type character_maximum_length:i " +
+			"numeric_precision:i numeric_scale:i full_data_type udt_catalog udt_schema udt_name is_identity is_generated is_updatable " +
+			"numeric_precision_radix:i datetime_precision:i character_octet_length:i", (*Snapshot).standardColumns},
+		"table_privileges": grants, "role_table_grants": grants,
+
+		"table_constraints":       {columns: constraintColumns + " " + tableColumns + " constraint_type is_deferrable initially_deferred"},
+		"key_column_usage":        {columns: constraintColumns + " " + tableColumns + " column_name ordinal_position:i position_in_unique_constraint:i"},
+		"constraint_column_usage": {columns: tableColumns + " column_name " + constraintColumns},
+		"referential_constraints": {columns: constraintColumns + " unique_constraint_catalog unique_constraint_schema unique_constraint_name " +
+			"match_option update_rule delete_rule"},
+	}
+}
+
 func (s *Snapshot) informationSchema() map[string]Computed {
-	table := TextFields("table_catalog", "table_schema", "table_name")
-	integer := func(name string) types.Field { return types.Field{Name: name, Type: types.Int32} }
-	return map[string]Computed{
-		"schemata": {TextFields("catalog_name", "schema_name", "schema_owner"), schemaRows},
-		"tables":   {slices.Concat(table, TextFields("table_type")), s.describeEach(s.tableRows)},
-		"views":    {slices.Concat(table, TextFields("view_definition")), s.describeEach(s.viewRows)},
-		"columns": {slices.Concat(table, TextFields("column_name"), []types.Field{integer("ordinal_position")},
-			TextFields("column_default", "is_nullable", "data_type"),
-			[]types.Field{integer("character_maximum_length"), integer("numeric_precision"), integer("numeric_scale")},
-			TextFields("full_data_type", "udt_catalog", "udt_schema", "udt_name", "is_identity", "is_generated", "is_updatable"),
-			[]types.Field{integer("numeric_precision_radix"), integer("datetime_precision"), integer("character_octet_length")}), s.describeEach(s.columnRows)},
+	if s.pg.standard == nil {
+		s.pg.standard = s.computeAll(standardTables())
 	}
+	return s.pg.standard
 }
 
-func schemaRows(context.Context) (rows [][]types.Value, err error) {
-	for _, schema := range schemas {
-		rows = append(rows, TextRow(bind.DatabaseName, schema, bind.DatabaseName))
-	}
-	return rows, nil
-}
-
-// describeEach gathers the rows that describe gives for every relation, each after
-// the relation's three names.
-func (s *Snapshot) describeEach(describe func(context.Context, planner.Name) [][]types.Value) func(context.Context) ([][]types.Value, error) {
-	return func(ctx context.Context) (rows [][]types.Value, err error) {
-		if err := s.discover(ctx); err != nil {
-			return nil, err
+func (s *Snapshot) standardSchemas(context.Context) (records []record, err error) {
+	for _, schema := range s.schemas() {
+		if s.state.checkSchema(s.user, access.Usage, schema) == nil || s.state.checkSchema(s.user, access.Create, schema) == nil || schema == bind.DefaultSchema {
+			records = append(records, record{"catalog_name": bind.DatabaseName, "schema_name": schema, "schema_owner": s.state.Owner(access.Object{Schema: schema})})
 		}
-		for _, schema := range schemas {
-			for _, name := range s.Names(ctx, schema) {
-				for _, rest := range describe(ctx, planner.Name{Schema: schema, Name: name}) {
-					rows = append(rows, append(TextRow(bind.DatabaseName, schema, name), rest...))
-				}
+	}
+	return records, nil
+}
+
+// describeEach is eachClass, with the relation's three names in every record.
+func (s *Snapshot) describeEach(ctx context.Context, describe func(class) []record) ([]record, error) {
+	return s.eachClass(ctx, func(c class) []record {
+		records := describe(c)
+		for _, r := range records {
+			r["table_catalog"], r["table_schema"], r["table_name"] = bind.DatabaseName, c.Schema, c.Name.Name
+		}
+		return records
+	})
+}
+
+func yesOrNo(yes bool) string {
+	if yes {
+		return "YES"
+	}
+	return "NO"
+}
+
+func (c class) isWritable() bool { return c.table != nil && !c.table.Materialized }
+
+func (s *Snapshot) standardTables(ctx context.Context) ([]record, error) {
+	kinds := map[string]string{"r": "BASE TABLE", "v": "VIEW", "m": "MATERIALIZED VIEW"}
+	return s.describeEach(ctx, func(c class) []record {
+		return []record{{"table_type": kinds[c.kind], "is_insertable_into": yesOrNo(c.isWritable())}}
+	})
+}
+
+func (s *Snapshot) standardViews(ctx context.Context) ([]record, error) {
+	return s.describeEach(ctx, func(c class) []record {
+		if !s.state.relation(c.Name).isView() {
+			return nil
+		}
+		return []record{{"view_definition": s.definitionOf(c)}}
+	})
+}
+
+// standardPrivileges has the owner's privileges and the grants, as far as they concern the user.
+func (s *Snapshot) standardPrivileges(ctx context.Context) ([]record, error) {
+	return s.describeEach(ctx, func(c class) (records []record) {
+		if isBuiltIn(c.Schema) {
+			return nil
+		}
+		for _, g := range s.effectiveGrants(objectOf(c.Name), access.TablePrivileges) {
+			r := record{
+				"grantor": c.owner, "grantee": g.Grantee, "privilege_type": string(g.Privilege),
+				"is_grantable": yesOrNo(g.Grantee == c.owner), "with_hierarchy": yesOrNo(g.Privilege == access.Select),
+			}
+			if records = append(records, r); g.Grantee == access.Public {
+				r["grantee"] = "PUBLIC"
 			}
 		}
-		return rows, ctx.Err()
-	}
+		return records
+	})
 }
 
-func (s *Snapshot) view(name planner.Name) *definition {
-	if d := s.defined[name.Name]; name.Schema == bind.DefaultSchema && d != nil && d.isView() {
-		return d
-	}
-	return nil
-}
-
-func (s *Snapshot) tableRows(_ context.Context, name planner.Name) [][]types.Value {
-	if name.Schema != bind.DefaultSchema || s.view(name) != nil {
-		return [][]types.Value{TextRow("VIEW")}
-	}
-	return [][]types.Value{TextRow("BASE TABLE")}
-}
-
-func (s *Snapshot) viewRows(_ context.Context, name planner.Name) [][]types.Value {
-	switch view := s.view(name); {
-	case view == nil:
-		return nil
-	case !s.user.Has(s.Owner(name.Name)):
-		return [][]types.Value{{types.Null}}
-	default:
-		return [][]types.Value{TextRow(view.SQL)}
-	}
-}
-
-func (s *Snapshot) columnRows(ctx context.Context, name planner.Name) (rows [][]types.Value) {
-	for i, field := range s.columnsOf(ctx, name) {
-		precision, scale := numericShape(field.Type)
-		dataType := field.Type.Kind.String()
-		if field.Type.Kind == types.KindList {
-			dataType = "ARRAY"
+func (s *Snapshot) standardColumns(ctx context.Context) ([]record, error) {
+	return s.describeEach(ctx, func(c class) (records []record) {
+		for i, column := range s.columnsOf(ctx, c) {
+			precision, scale := numericShape(column.Type)
+			r := record{
+				"column_name": column.Name, "ordinal_position": i + 1, "is_nullable": yesOrNo(!column.NotNull),
+				"data_type": column.Type.Kind.String(), "full_data_type": column.Type.String(),
+				"udt_catalog": bind.DatabaseName, "udt_schema": bind.CatalogSchema, "udt_name": TypeName(column.Type),
+				"numeric_precision": precision, "numeric_scale": scale, "numeric_precision_radix": radixOf(column.Type),
+				"datetime_precision": timePrecision(column.Type), "character_maximum_length": types.Null, "character_octet_length": types.Null,
+				"is_identity": "NO", "is_generated": "NEVER", "is_updatable": yesOrNo(c.isWritable()),
+			}
+			if column.Type.Kind == types.KindList {
+				r["data_type"] = "ARRAY"
+			}
+			if column.Default != "" {
+				r["column_default"] = column.Default
+			}
+			if declared, ok := parseDeclared(column.Declared); ok {
+				maps.Copy(r, declared.standard())
+			}
+			records = append(records, r)
 		}
-		rows = append(rows, slices.Concat(TextRow(field.Name), []types.Value{types.IntValue(int64(i + 1)), types.Null},
-			TextRow("YES", dataType), []types.Value{types.Null, precision, scale}, TextRow(field.Type.String(), bind.DatabaseName, bind.CatalogSchema, TypeName(field.Type), "NO", "NEVER", "NO"),
-			[]types.Value{radixOf(field.Type), timePrecision(field.Type), types.Null}))
-	}
-	return rows
+		return records
+	})
 }
 
 // columnsOf returns none for a relation that cannot be read, so that one damaged
 // file does not hide every other table. A query that names it gets the error.
-func (s *Snapshot) columnsOf(ctx context.Context, name planner.Name) []types.Field {
-	if name.Schema != bind.DefaultSchema {
-		return s.computed(name.Schema)[name.Name].Fields
+func (s *Snapshot) columnsOf(ctx context.Context, c class) (columns []planner.ColumnDefinition) {
+	if isBuiltIn(c.Schema) {
+		return planner.ColumnsOf(s.computed(c.Schema)[c.Name.Name].Fields)
 	}
-	parsed, err := planner.Parse("TABLE " + bind.DefaultSchema + "." + bind.QuoteName(name.Name))
+	if c.table != nil {
+		for _, column := range c.table.Columns {
+			columns = append(columns, column.ColumnDefinition)
+		}
+		return columns
+	}
+	parsed, err := planner.Parse("TABLE " + bind.QuoteName(c.Schema) + "." + bind.QuoteName(c.Name.Name))
 	if err != nil {
 		return nil
 	}
@@ -102,20 +152,18 @@ func (s *Snapshot) columnsOf(ctx context.Context, name planner.Name) []types.Fie
 	if err != nil {
 		return nil
 	}
-	return command.(*planner.Query).Columns
+	return planner.ColumnsOf(command.(*planner.Query).Columns)
 }
 
 // shapesOnly leaves computed tables empty, so that a view over
 // information_schema.columns can be described in it.
 type shapesOnly struct{ *Snapshot }
 
-func (s shapesOnly) Relation(ctx context.Context, name planner.Name) (*planner.Relation, error) {
-	for _, schema := range s.places(ctx, name) {
-		if table, ok := s.computed(schema)[name.Name]; ok && !isLookup(name.Name) {
-			return &planner.Relation{Fields: table.Fields}, nil
-		}
+func (s shapesOnly) Relation(ctx context.Context, written planner.Name) (*planner.Relation, error) {
+	if name, _, err := s.resolve(ctx, written); err == nil && isBuiltIn(name.Schema) && !isLookup(name.Name) {
+		return &planner.Relation{Name: name, Fields: s.computed(name.Schema)[name.Name].Fields}, nil
 	}
-	return s.Snapshot.Relation(ctx, name)
+	return s.Snapshot.Relation(ctx, written)
 }
 
 // numericShape counts in bits for the binary types, as PostgreSQL does.

@@ -5,9 +5,11 @@ import (
 	"hash/crc32"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/querndb/quern/coordinator/access"
+	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/planner"
 	"github.com/querndb/quern/planner/bind"
@@ -18,29 +20,44 @@ var schemaOIDs = map[string]int64{bind.CatalogSchema: 11, bind.DefaultSchema: 22
 
 const (
 	databaseOID = 13002
-	// firstRelationOID leaves the numbers below it to roles and functions.
+	// The numbers below firstSchemaOID are left to roles.
+	firstSchemaOID = 1 << 22
+	// Native tables are numbered from firstTableOID, and other relations below it.
 	firstRelationOID = 1 << 24
+	firstTableOID    = 1 << 30
 	utf8Encoding     = 6
 )
 
-// pgState is what a Snapshot has worked out for pg_catalog.
+// pgState is what a Snapshot has worked out for pg_catalog and information_schema.
 type pgState struct {
-	tables  map[string]Computed
-	classes []class
+	tables, standard map[string]Computed
+	classes          []class
+	rights           []access.Rights
 }
 
 // A class is a relation with its OID.
 type class struct {
 	planner.Name
 	oid int64
-	// kind is "r" for a table and "v" for a view.
+	// kind is "r" for a table, "v" for a view and "m" for a materialized view.
 	kind, owner string
 	// visible says that its bare name finds it.
 	visible bool
+	// table is nil unless it is native.
+	table *Table
 }
 
-// classes lists the relations that the user may see. An OID is a hash of the name, so
-// it needs no storage, and holds across statements and restarts.
+var relationLetters = map[planner.RelationKind]string{planner.TableKind: "r", planner.ViewKind: "v", planner.MaterializedViewKind: "m"}
+
+func (s *Snapshot) schemaOID(name string) int64 {
+	if found, _ := schemas.Get(s.state, name); found.ID != 0 && name != bind.DefaultSchema {
+		return firstSchemaOID + found.ID
+	}
+	return schemaOIDs[name]
+}
+
+// classes lists the relations that the user may see. A native table's OID comes from its
+// id. Any other is a hash of the name, so it too holds across statements and restarts.
 func (s *Snapshot) classes(ctx context.Context) ([]class, error) {
 	if err := s.discover(ctx); err != nil || s.pg.classes != nil {
 		return s.pg.classes, err
@@ -51,19 +68,19 @@ func (s *Snapshot) classes(ctx context.Context) ([]class, error) {
 			firstIn[name] = schema
 		}
 	}
-	for _, schema := range schemas {
+	for _, schema := range s.schemas() {
 		for _, name := range s.Names(ctx, schema) {
 			c := class{Name: planner.Name{Schema: schema, Name: name}, kind: "v", owner: access.Admin, visible: firstIn[name] == schema}
-			switch schema {
-			case bind.CatalogSchema:
+			if schema == bind.CatalogSchema {
 				c.oid = builtIn[name].oid
-			case bind.DefaultSchema:
-				if c.owner = s.Owner(name); s.view(c.Name) == nil {
-					c.kind = "r"
-				}
+			} else if !isBuiltIn(schema) {
+				c.owner, c.kind = s.state.Owner(objectOf(c.Name)), relationLetters[s.state.kindOf(s.state.relation(c.Name))]
+			}
+			if c.table = s.state.TableNamed(c.Name); c.table != nil {
+				c.oid = firstTableOID + int64(c.table.ID)%firstTableOID
 			}
 			for hash := crc32.ChecksumIEEE([]byte(c.String())); c.oid == 0 || taken[c.oid]; hash++ {
-				c.oid = firstRelationOID + int64(hash%(1<<31-firstRelationOID))
+				c.oid = firstRelationOID + int64(hash%(firstTableOID-firstRelationOID))
 			}
 			taken[c.oid], s.pg.classes = true, append(s.pg.classes, c)
 		}
@@ -71,9 +88,9 @@ func (s *Snapshot) classes(ctx context.Context) ([]class, error) {
 	return s.pg.classes, nil
 }
 
-// effectivePath returns the schemas of the search path that exist.
+// effectivePath returns the schemas of the search path that exist, and that the user may use.
 func (s *Snapshot) effectivePath(implicit bool) []string {
-	path := slices.DeleteFunc(slices.Clone(s.path), func(schema string) bool { return !slices.Contains(schemas, schema) })
+	path := slices.DeleteFunc(slices.Clone(s.path), func(schema string) bool { return s.state.checkSchema(s.user, access.Usage, schema) != nil })
 	if implicit && !slices.Contains(path, bind.CatalogSchema) {
 		path = slices.Insert(path, 0, bind.CatalogSchema)
 	}
@@ -90,8 +107,11 @@ func (s *Snapshot) eachClass(ctx context.Context, describe func(class) []record)
 }
 
 func (s *Snapshot) pgNamespace(context.Context) (records []record, err error) {
-	for _, schema := range schemas {
-		records = append(records, record{"oid": schemaOIDs[schema], "nspname": schema, "nspowner": s.roleOID(access.Admin)})
+	for _, schema := range s.schemas() {
+		object := access.Object{Schema: schema}
+		records = append(records, record{
+			"oid": s.schemaOID(schema), "nspname": schema, "nspowner": s.roleOID(s.state.Owner(object)), "nspacl": s.acl(object, access.Usage, access.Create),
+		})
 	}
 	return records, nil
 }
@@ -103,31 +123,85 @@ func (s *Snapshot) pgDatabase(context.Context) ([]record, error) {
 	}}, nil
 }
 
-// pgClass opens no file, so it leaves the numbers of rows and columns unknown.
+// pgClass opens no file, so it knows the numbers of rows and columns of native tables alone.
 func (s *Snapshot) pgClass(ctx context.Context) ([]record, error) {
 	return s.eachClass(ctx, func(c class) []record {
-		return []record{{
-			"oid": c.oid, "relname": c.Name.Name, "relnamespace": schemaOIDs[c.Schema], "relowner": s.roleOID(c.owner), "relkind": c.kind,
+		r := record{
+			"oid": c.oid, "relname": c.Name.Name, "relnamespace": s.schemaOID(c.Schema), "relowner": s.roleOID(c.owner), "relkind": c.kind,
 			"reltuples": types.FloatValue(-1), "relnatts": types.Null, "relpersistence": "p", "relispopulated": true, "relreplident": "d",
-		}}
+			"relacl": s.acl(objectOf(c.Name), access.TablePrivileges...),
+		}
+		if c.table != nil {
+			r["reltuples"], r["relnatts"] = types.FloatValue(float64(float32(s.state.Usage(c.table.ID).Rows))), len(c.table.Columns)
+			if options := c.table.options(); options != nil {
+				r["reloptions"] = TextRow(options...)
+			}
+		}
+		return []record{r}
 	})
+}
+
+var plainName = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
+
+// options are as WITH would give them, each name=value.
+func (t *Table) options() (options []string) {
+	list := func(ids ...plan.FieldID) string {
+		names := make([]string, len(ids))
+		for i, id := range ids {
+			if names[i] = t.Columns[t.position(id)].Name; !plainName.MatchString(names[i]) {
+				names[i] = bind.QuoteName(names[i])
+			}
+		}
+		return strings.Join(names, ", ")
+	}
+	if len(t.SortKey) > 0 {
+		options = append(options, "sort_key="+list(t.SortKey...))
+	}
+	if t.TimeColumn != 0 {
+		options = append(options, "time_column="+list(t.TimeColumn))
+	}
+	if t.PageRows != 0 {
+		options = append(options, "page_rows="+strconv.Itoa(t.PageRows))
+	}
+	return options
 }
 
 func (s *Snapshot) pgAttribute(ctx context.Context) ([]record, error) {
 	return s.eachClass(ctx, func(c class) (records []record) {
-		for i, field := range s.columnsOf(ctx, c.Name) {
-			oid, size, modifier := DescribeType(field.Type)
+		for i, column := range s.columnsOf(ctx, c) {
+			oid, size, modifier := describeColumn(column)
 			dimensions := 0
-			for t := field.Type; t.Kind == types.KindList; t = t.Elem() {
+			for t := column.Type; t.Kind == types.KindList; t = t.Elem() {
 				dimensions++
 			}
 			records = append(records, record{
-				"attrelid": c.oid, "attname": field.Name, "atttypid": oid, "attlen": int(size), "attnum": i + 1, "atttypmod": int(modifier),
+				"attrelid": c.oid, "attname": column.Name, "atttypid": oid, "attlen": int(size), "attnum": i + 1, "atttypmod": int(modifier),
 				"attndims": dimensions, "attstorage": "p", "attcompression": "", "attidentity": "", "attgenerated": "", "attislocal": true,
-				"attstattarget": types.Null,
+				"attstattarget": types.Null, "attnotnull": column.NotNull, "atthasdef": column.Default != "",
 			})
 		}
 		return records
+	})
+}
+
+// pgAttrdef has SQL where PostgreSQL has a tree, so pg_get_expr has nothing to do.
+func (s *Snapshot) pgAttrdef(ctx context.Context) ([]record, error) {
+	return s.eachClass(ctx, func(c class) (records []record) {
+		for i := 0; c.table != nil && i < len(c.table.Columns); i++ {
+			if column := c.table.Columns[i]; column.Default != "" {
+				records = append(records, record{"oid": c.oid*(maxFieldID+1) + int64(column.ID), "adrelid": c.oid, "adnum": i + 1, "adbin": column.Default})
+			}
+		}
+		return records
+	})
+}
+
+func (s *Snapshot) pgMatviews(ctx context.Context) ([]record, error) {
+	return s.eachClass(ctx, func(c class) []record {
+		if c.kind != "m" {
+			return nil
+		}
+		return []record{{"schemaname": c.Schema, "matviewname": c.Name.Name, "matviewowner": c.owner, "ispopulated": true, "definition": s.definitionOf(c)}}
 	})
 }
 
@@ -145,14 +219,18 @@ func (s *Snapshot) pgViews(ctx context.Context) ([]record, error) {
 		if c.kind != "v" {
 			return nil
 		}
-		return []record{{"schemaname": c.Schema, "viewname": c.Name.Name, "viewowner": c.owner, "definition": s.definitionOf(ctx, c)}}
+		return []record{{"schemaname": c.Schema, "viewname": c.Name.Name, "viewowner": c.owner, "definition": s.definitionOf(c)}}
 	})
 }
 
-// definitionOf returns as much of a view's text as information_schema shows.
-func (s *Snapshot) definitionOf(ctx context.Context, c class) types.Value {
-	if rows := s.viewRows(ctx, c.Name); rows != nil {
-		return rows[0][0]
+// definitionOf returns a view's text, which only its owner may see.
+func (s *Snapshot) definitionOf(c class) types.Value {
+	switch r := s.state.relation(c.Name); {
+	case !s.user.Has(c.owner):
+	case r.isView():
+		return types.StringValue(r.SQL)
+	case c.kind == "m":
+		return types.StringValue(c.table.Query)
 	}
 	return types.Null
 }
@@ -174,16 +252,15 @@ func (s *Snapshot) lookupPath(context.Context) ([]record, error) {
 
 func (s *Snapshot) lookupClasses(ctx context.Context) ([]record, error) {
 	return s.eachClass(ctx, func(c class) []record {
-		return []record{{"oid": c.oid, "schema": c.Schema, "name": c.Name.Name, "visible": c.visible, "definition": s.definitionOf(ctx, c)}}
+		return []record{{"oid": c.oid, "schema": c.Schema, "name": c.Name.Name, "visible": c.visible, "definition": s.definitionOf(c)}}
 	})
 }
 
 // lookupClassNames has each way in which quotes may be put on a relation's name.
 func (s *Snapshot) lookupClassNames(ctx context.Context) ([]record, error) {
-	plain := regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
 	return s.eachClass(ctx, func(c class) (records []record) {
 		names, prefixes := []string{bind.QuoteName(c.Name.Name)}, []string{c.Schema + ".", bind.QuoteName(c.Schema) + "."}
-		if plain.MatchString(c.Name.Name) {
+		if plainName.MatchString(c.Name.Name) {
 			names = append(names, c.Name.Name)
 		}
 		if c.visible {
@@ -198,11 +275,13 @@ func (s *Snapshot) lookupClassNames(ctx context.Context) ([]record, error) {
 	})
 }
 
-// lookupSizes has the bytes of each table's files, and leaves out one that cannot be read.
+// lookupSizes has the bytes of each table, and leaves out one that cannot be read.
 func (s *Snapshot) lookupSizes(ctx context.Context) ([]record, error) {
 	return s.eachClass(ctx, func(c class) []record {
 		var bytes int64
-		if c.kind == "r" {
+		if c.table != nil {
+			bytes = s.state.Usage(c.table.ID).Bytes
+		} else if c.kind == "r" {
 			relation, err := s.Relation(ctx, c.Name)
 			if err != nil || relation == nil {
 				return nil

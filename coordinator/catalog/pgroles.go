@@ -4,10 +4,10 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/internal/types"
-	"github.com/querndb/quern/planner/bind"
 )
 
 // hiddenPassword is what PostgreSQL shows for every role.
@@ -59,19 +59,31 @@ func (s *Snapshot) pgAuthMembers(context.Context) (records []record, err error) 
 // rolesThat returns the OIDs of the roles whose rights pass a test.
 func (s *Snapshot) rolesThat(pass func(access.Rights) bool) []types.Value {
 	oids := []types.Value{}
-	for _, name := range s.roleNames() {
-		if pass(s.policy.Rights(name)) {
-			oids = append(oids, types.IntValue(int64(s.roleOID(name))))
+	if s.pg.rights == nil {
+		for _, name := range s.roleNames() {
+			s.pg.rights = append(s.pg.rights, s.policy.Rights(name))
+		}
+	}
+	for _, rights := range s.pg.rights {
+		if pass(rights) {
+			oids = append(oids, types.IntValue(int64(s.roleOID(rights.Name))))
 		}
 	}
 	return oids
 }
 
-func (s *Snapshot) lookupReaders(ctx context.Context) ([]record, error) {
+func (s *Snapshot) lookupPrivileges(ctx context.Context) ([]record, error) {
 	return s.eachClass(ctx, func(c class) []record {
-		return []record{{"oid": c.oid, "roles": s.rolesThat(func(r access.Rights) bool {
-			return c.Schema != bind.DefaultSchema || r.May(access.Select, relationObject(c.Name.Name), c.owner)
-		})}}
+		r := record{"oid": c.oid}
+		for _, privilege := range access.TablePrivileges {
+			r[strings.ToLower(string(privilege))] = s.rolesThat(func(rights access.Rights) bool {
+				if isBuiltIn(c.Schema) {
+					return privilege == access.Select
+				}
+				return s.state.May(rights, privilege, objectOf(c.Name))
+			})
+		}
+		return []record{r}
 	})
 }
 
@@ -82,14 +94,56 @@ func (s *Snapshot) lookupMembers(context.Context) (records []record, err error) 
 	return records, nil
 }
 
+// lookupSchemas has a record for the database too.
 func (s *Snapshot) lookupSchemas(context.Context) (records []record, err error) {
-	for _, schema := range schemas {
-		builtIn := schema != bind.DefaultSchema
+	for _, schema := range s.schemas() {
 		records = append(records, record{
-			"oid":      schemaOIDs[schema],
-			"users":    s.rolesThat(func(r access.Rights) bool { return builtIn || checkSchema(r, access.Usage) == nil }),
-			"creators": s.rolesThat(func(r access.Rights) bool { return !builtIn && checkSchema(r, access.Create) == nil }),
+			"oid":      s.schemaOID(schema),
+			"users":    s.rolesThat(func(r access.Rights) bool { return s.state.checkSchema(r, access.Usage, schema) == nil }),
+			"creators": s.rolesThat(func(r access.Rights) bool { return s.state.checkSchema(r, access.Create, schema) == nil }),
 		})
 	}
-	return records, nil
+	creators := s.rolesThat(func(r access.Rights) bool { return s.state.May(r, access.Create, access.Object{}) })
+	return append(records, record{"oid": databaseOID, "creators": creators}), nil
+}
+
+// effectiveGrants returns the grants on an object that concern the user. Its owner has all.
+func (s *Snapshot) effectiveGrants(object access.Object, all []access.Privilege) access.Grants {
+	owner := s.state.Owner(object)
+	owned := make([]access.Grant, len(all))
+	for i, privilege := range all {
+		owned[i] = access.Grant{Grantee: owner, Privilege: privilege}
+	}
+	return slices.DeleteFunc(s.state.grantsOn(object).With(owned...), func(g access.Grant) bool { return !s.user.Has(g.Grantee) && !s.user.Has(owner) })
+}
+
+// aclLetters are in PostgreSQL's order.
+var aclLetters = []struct {
+	privilege access.Privilege
+	letter    string
+}{{access.Insert, "a"}, {access.Select, "r"}, {access.Update, "w"}, {access.Delete, "d"}, {access.Truncate, "D"}, {access.Usage, "U"}, {access.Create, "C"}}
+
+// acl returns effectiveGrants as an aclitem[], or NULL if nothing has been granted.
+func (s *Snapshot) acl(object access.Object, all ...access.Privilege) any {
+	if len(s.state.grantsOn(object)) == 0 {
+		return types.Null
+	}
+	granted, items := s.effectiveGrants(object, all), []types.Value{}
+	for len(granted) > 0 {
+		grantee, n := granted[0].Grantee, 1
+		for n < len(granted) && granted[n].Grantee == grantee {
+			n++
+		}
+		item := grantee + "="
+		if grantee == access.Public {
+			item = "="
+		}
+		for _, each := range aclLetters {
+			if slices.Contains(granted[:n], access.Grant{Grantee: grantee, Privilege: each.privilege}) {
+				item += each.letter
+			}
+		}
+		items, granted = append(items, types.StringValue(item+"/"+s.state.Owner(object))), granted[n:]
+	}
+	return items
 }

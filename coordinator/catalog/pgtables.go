@@ -7,7 +7,7 @@ import (
 	"github.com/querndb/quern/internal/types"
 )
 
-// A pgTable is a table of pg_catalog.
+// A pgTable is a table of pg_catalog or information_schema.
 type pgTable struct {
 	// oid is PostgreSQL's, for the tables that clients name by number; otherwise 0.
 	oid int64
@@ -55,13 +55,15 @@ func pgTables() map[string]pgTable {
 		"pg_user":         {0, "usename usesysid:o usecreatedb:b usesuper:b userepl:b usebypassrls:b passwd valuntil:z useconfig:T", (*Snapshot).pgUser},
 		"pg_auth_members": {1261, "roleid:o member:o grantor:o admin_option:b inherit_option:b set_option:b", (*Snapshot).pgAuthMembers},
 		"pg_tables":       {0, "schemaname tablename tableowner tablespace hasindexes:b hasrules:b hastriggers:b rowsecurity:b", (*Snapshot).pgTables},
+		"pg_attrdef":      {2604, "oid:o adrelid:o adnum:s adbin", (*Snapshot).pgAttrdef},
+		"pg_matviews":     {0, "schemaname matviewname matviewowner tablespace hasindexes:b ispopulated:b definition", (*Snapshot).pgMatviews},
 		"pg_views":        {0, "schemaname viewname viewowner definition", (*Snapshot).pgViews},
 		"pg_settings":     {0, "name setting unit category short_desc context vartype source", (*Snapshot).pgSettings},
 
 		lookupPrefix + "classes":     {0, "oid:o schema name visible:b definition", (*Snapshot).lookupClasses},
 		lookupPrefix + "class_names": {0, "name oid:o", (*Snapshot).lookupClassNames},
 		lookupPrefix + "sizes":       {0, "oid:o bytes:o", (*Snapshot).lookupSizes},
-		lookupPrefix + "readers":     {0, "oid:o roles:O", (*Snapshot).lookupReaders},
+		lookupPrefix + "privileges":  {0, "oid:o select:O insert:O update:O delete:O truncate:O", (*Snapshot).lookupPrivileges},
 		lookupPrefix + "members":     {0, "oid:o roles:O", (*Snapshot).lookupMembers},
 		lookupPrefix + "schemas":     {0, "oid:o users:O creators:O", (*Snapshot).lookupSchemas},
 		lookupPrefix + "path":        {0, "implicit:b schemas:T", (*Snapshot).lookupPath},
@@ -78,7 +80,6 @@ func pgTables() map[string]pgTable {
 // emptyTables are those that clients join to, of things that do not exist here.
 var emptyTables = map[string]string{
 	"pg_am":        "oid:o amname amhandler:o amtype",
-	"pg_attrdef":   "oid:o adrelid:o adnum:s adbin",
 	"pg_collation": "oid:o collname collnamespace:o collowner:o collprovider collisdeterministic:b collencoding:i collcollate collctype",
 	"pg_constraint": "oid:o conname connamespace:o contype condeferrable:b condeferred:b conenforced:b convalidated:b conrelid:o contypid:o " +
 		"conindid:o conparentid:o confrelid:o confupdtype confdeltype confmatchtype conislocal:b coninhcount:s connoinherit:b conperiod:b " +
@@ -96,7 +97,6 @@ var emptyTables = map[string]string{
 	"pg_indexes":               "schemaname tablename indexname tablespace indexdef",
 	"pg_inherits":              "inhrelid:o inhparent:o inhseqno:i inhdetachpending:b",
 	"pg_language":              "oid:o lanname lanowner:o lanispl:b lanpltrusted:b lanacl:T",
-	"pg_matviews":              "schemaname matviewname matviewowner tablespace hasindexes:b ispopulated:b definition",
 	"pg_opclass":               "oid:o opcmethod:o opcname opcnamespace:o opcowner:o opcfamily:o opcintype:o opcdefault:b opckeytype:o",
 	"pg_partitioned_table":     "partrelid:o partstrat partnatts:s partdefid:o partattrs:S partclass:O partcollation:O partexprs",
 	"pg_policy":                "oid:o polname polrelid:o polcmd polpermissive:b polroles:O polqual polwithcheck",
@@ -114,37 +114,20 @@ var emptyTables = map[string]string{
 		"tgdeferrable:b tginitdeferred:b",
 }
 
-// emptyStandardTables are the same in information_schema.
-var emptyStandardTables = map[string]string{
-	"table_constraints":       constraintColumns + " " + tableColumns + " constraint_type is_deferrable initially_deferred",
-	"key_column_usage":        constraintColumns + " " + tableColumns + " column_name ordinal_position:i position_in_unique_constraint:i",
-	"constraint_column_usage": tableColumns + " column_name " + constraintColumns,
-	"referential_constraints": constraintColumns + " unique_constraint_catalog unique_constraint_schema unique_constraint_name " +
-		"match_option update_rule delete_rule",
-}
-
-const (
-	constraintColumns = "constraint_catalog constraint_schema constraint_name"
-	tableColumns      = "table_catalog table_schema table_name"
-)
-
 // pgCatalog returns the tables of pg_catalog, which are made at first use.
 func (s *Snapshot) pgCatalog() map[string]Computed {
 	if s.pg.tables == nil {
-		s.pg.tables = map[string]Computed{}
-		for name, table := range pgTables() {
-			s.pg.tables[name] = s.compute(table)
-		}
+		s.pg.tables = s.computeAll(pgTables())
 	}
 	return s.pg.tables
 }
 
-// withEmptyStandardTables adds emptyStandardTables to tables.
-func (s *Snapshot) withEmptyStandardTables(tables map[string]Computed) map[string]Computed {
-	for name, columns := range emptyStandardTables {
-		tables[name] = s.compute(pgTable{columns: columns})
+func (s *Snapshot) computeAll(tables map[string]pgTable) map[string]Computed {
+	computed := make(map[string]Computed, len(tables))
+	for name, table := range tables {
+		computed[name] = s.compute(table)
 	}
-	return tables
+	return computed
 }
 
 func (s *Snapshot) compute(table pgTable) Computed {

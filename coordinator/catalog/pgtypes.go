@@ -73,7 +73,6 @@ func DescribeType(t types.Type) (oid uint32, size int16, modifier int32) {
 	}
 	known := postgresTypes[slices.IndexFunc(postgresTypes, func(p PostgresType) bool { return p.Type.Kind == element.Kind })]
 	if modifier = -1; element.Kind == types.KindDecimal {
-		const varlenaHeader = 4
 		modifier = int32(element.Precision)<<16 + int32(element.Scale) + varlenaHeader
 	}
 	if t.Kind == types.KindList {

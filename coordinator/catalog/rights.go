@@ -7,14 +7,12 @@ import (
 
 	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner"
 	"github.com/querndb/quern/planner/bind"
 )
 
 // Rights returns those of the user for whom the snapshot was taken.
 func (s *Snapshot) Rights() access.Rights { return s.user }
-
-// Owner returns the role that owns a relation of the default schema.
-func (s *Snapshot) Owner(name string) string { return s.defined.owner(name) }
 
 // acting returns the rights under which a name is being bound: inside a view, its owner's.
 func (s *Snapshot) acting(ctx context.Context) access.Rights {
@@ -24,24 +22,17 @@ func (s *Snapshot) acting(ctx context.Context) access.Rights {
 	return s.user
 }
 
-// checkSelect refuses rights that may not read a relation of the default schema. As in
-// PostgreSQL, the schema is checked only where the statement itself names it.
-func (s *Snapshot) checkSelect(ctx context.Context, name string) error {
-	if err := checkSchema(s.user, access.Usage); err != nil && bind.EnclosingView(ctx) == nil {
-		return err
-	}
-	if !s.acting(ctx).May(access.Select, relationObject(name), s.defined.owner(name)) {
-		return access.Denied("for %s %s", s.defined.kind(name), name)
+// check refuses rights that lack a privilege on a relation that is not built in.
+func (s *Snapshot) check(ctx context.Context, privilege access.Privilege, name planner.Name) error {
+	if !s.state.May(s.acting(ctx), privilege, objectOf(name)) {
+		return access.Denied("for %s %s", s.state.kindOf(s.state.relation(name)), name.Name)
 	}
 	return nil
 }
 
-// visible returns those of names that the user may read.
-func (s *Snapshot) visible(names []string) []string {
-	if checkSchema(s.user, access.Usage) != nil {
-		return nil
-	}
-	return slices.DeleteFunc(names, func(name string) bool { return !s.user.May(access.Select, relationObject(name), s.defined.owner(name)) })
+// mayUse reports whether the user has any privilege on a relation.
+func (s *Snapshot) mayUse(object access.Object) bool {
+	return slices.ContainsFunc(access.TablePrivileges, func(privilege access.Privilege) bool { return s.state.May(s.user, privilege, object) })
 }
 
 // CheckFiles refuses rights that lack role, which is access.ReadFiles or access.WriteFiles.
@@ -77,15 +68,19 @@ func (s *Snapshot) roleRows(context.Context) (rows [][]types.Value, err error) {
 }
 
 func (s *Snapshot) grantRows(context.Context) (rows [][]types.Value, err error) {
-	for _, g := range s.policy.Grants {
-		if !s.user.Has(g.Grantee) && !s.user.Has(s.defined.owner(g.Name)) {
-			continue
+	orNull := func(name string) types.Value {
+		if name == "" {
+			return types.Null
 		}
-		row := TextRow(g.Grantee, string(g.Privilege), g.Schema, g.Name)
-		if g.Name == "" {
-			row[len(row)-1] = types.Null
+		return types.StringValue(name)
+	}
+	for key, granted := range grants.All(s.state) {
+		object := objectOf(nameOfKey(key))
+		for _, g := range granted {
+			if s.user.Has(g.Grantee) || s.user.Has(s.state.Owner(object)) {
+				rows = append(rows, append(TextRow(g.Grantee, string(g.Privilege)), orNull(object.Schema), orNull(object.Name)))
+			}
 		}
-		rows = append(rows, row)
 	}
 	return rows, nil
 }

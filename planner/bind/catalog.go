@@ -43,8 +43,10 @@ func (n Name) String() string {
 	return n.Schema + "." + n.Name
 }
 
-// A Relation is a table over files, a view, or else literal rows.
+// A Relation is a table, a view, or else literal rows.
 type Relation struct {
+	// Name has the schema in which it was found. A Catalog with no schemas may leave it out.
+	Name  Name
 	Table *plan.Table
 	View  *View
 	// Rules has an entry for each field of a native table, or is nil.
@@ -70,12 +72,14 @@ type View struct {
 	SQL string
 	// Columns rename the first columns of the query.
 	Columns []string
+	// Name is as in Relation.
+	Name Name
 	// Owner and Path are for the Catalog: whose rights, and which schemas, its names have.
 	Owner string
 	Path  []string
 }
 
-// The names that a session has until there are several of each.
+// The name of the only database, and of the schema that it starts with.
 const (
 	DatabaseName  = "quern"
 	DefaultSchema = "public"

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"cmp"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -165,7 +166,7 @@ func (b *binder) literalRows(r *Relation) *relation {
 }
 
 func (b *binder) view(name Name, view *View, at location) *relation {
-	if slices.Contains(b.views, name) {
+	if slices.Contains(b.views, cmp.Or(view.Name, name)) {
 		fail(at, sqlerr.InvalidObjectDefinition, "view %q is defined in terms of itself", name.String())
 	}
 	if len(b.views) == MaxViewDepth {
@@ -187,7 +188,7 @@ func (b *binder) view(name Name, view *View, at location) *relation {
 func (b *binder) expand(name Name, view *View) (_ *relation, err error) {
 	defer catch(&err)
 	outer := b.ctx
-	b.views, b.ctx = append(b.views, name), within(outer, view)
+	b.views, b.ctx = append(b.views, cmp.Or(view.Name, name)), within(outer, view)
 	defer func() { b.views, b.ctx = b.views[:len(b.views)-1], outer }()
 	statements, err := syntax.Parse(view.SQL)
 	if err != nil {

@@ -3,6 +3,7 @@ package bind
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/sqlerr"
@@ -36,6 +37,8 @@ var macros = map[string]string{
 	"pg_get_userbyid/1": `coalesce(lookup('pg_roles', 'oid', 'rolname', $1), 'unknown (OID=' || $1::oid || ')')`,
 	"format_type/2": `CASE WHEN $1::oid IN (1700, 1231) AND $2::int >= 4
 		THEN format('numeric(%s,%s)%s', ($2::int - 4) / 65536, ($2::int - 4) % 65536, CASE $1::oid WHEN 1231 THEN '[]' END)
+		WHEN $1::oid IN (1042, 1043) AND $2::int >= 4 THEN format('%s(%s)', lookup('lookup:types', 'oid', 'name', $1), $2::int - 4)
+		WHEN $1::oid IN (1083, 1114, 1184) AND $2::int >= 0 THEN replace(lookup('lookup:types', 'oid', 'name', $1), ' with', '(' || $2::int || ') with')
 		WHEN $1::oid IS NOT NULL THEN coalesce(lookup('lookup:types', 'oid', 'name', $1), '???') END`,
 
 	"pg_table_is_visible/1":        `lookup('lookup:classes', 'oid', 'visible', $1)`,
@@ -43,6 +46,8 @@ var macros = map[string]string{
 	"pg_function_is_visible/1":     `lookup('pg_proc', 'oid', 'oid', $1) > 0`,
 	"pg_collation_is_visible/1":    `NULL::bool`,
 	"pg_opclass_is_visible/1":      `NULL::bool`,
+	"pg_get_expr/2":                `$1::text`,
+	"pg_get_expr/3":                `$1::text`,
 	"pg_get_viewdef/1":             `lookup('lookup:classes', 'oid', 'definition', $1::regclass)`,
 	"pg_get_viewdef/2":             `pg_get_viewdef($1)`,
 	"pg_relation_size/1":           `lookup('lookup:sizes', 'oid', 'bytes', $1::regclass)`,
@@ -64,7 +69,7 @@ var macros = map[string]string{
 	"obj_description/1":                    `lookup('pg_description', 'objoid', 'description', $1)`,
 	"obj_description/2":                    `CASE $2::text WHEN 'pg_proc' THEN obj_description($1) END`,
 
-	"has_table_privilege/3":      `$3::text ~* '\mselect\M' AND $1::regrole = ANY (lookup('lookup:readers', 'oid', 'roles', $2::regclass))`,
+	"has_table_privilege/3":      holdsAny("select", "insert", "update", "delete", "truncate"),
 	"has_table_privilege/2":      `has_table_privilege(current_user, $1, $2)`,
 	"has_any_column_privilege/3": `has_table_privilege($1, $2, $3)`,
 	"has_any_column_privilege/2": `has_table_privilege($1, $2)`,
@@ -72,9 +77,10 @@ var macros = map[string]string{
 	"has_column_privilege/3":     `has_table_privilege($1, $3)`,
 	"has_schema_privilege/3": `$3::text ~* 'usage' AND $1::regrole = ANY (lookup('lookup:schemas', 'oid', 'users', $2::regnamespace))
 		OR $3::text ~* 'create' AND $1::regrole = ANY (lookup('lookup:schemas', 'oid', 'creators', $2::regnamespace))`,
-	"has_schema_privilege/2":   `has_schema_privilege(current_user, $1, $2)`,
-	"has_database_privilege/3": `$3::text ~* 'connect'`,
-	"has_database_privilege/2": `$2::text ~* 'connect'`,
+	"has_schema_privilege/2": `has_schema_privilege(current_user, $1, $2)`,
+	"has_database_privilege/3": `$3::text ~* 'connect'
+		OR $3::text ~* 'create' AND $1::regrole = ANY (lookup('lookup:schemas', 'oid', 'creators', lookup('pg_database', 'datname', 'oid', current_database())))`,
+	"has_database_privilege/2": `has_database_privilege(current_user, $1, $2)`,
 	"pg_has_role/3":            `$1::regrole = ANY (lookup('lookup:members', 'oid', 'roles', $2::regrole))`,
 	"pg_has_role/2":            `pg_has_role(current_user, $1, $2)`,
 
@@ -82,13 +88,22 @@ var macros = map[string]string{
 	"_pg_expandarray/1": `ARRAY(SELECT u FROM (SELECT x, n::int FROM unnest($1) WITH ORDINALITY e(x, n)) u ORDER BY u.n)`,
 }
 
+// holdsAny is true if $3 names one of the privileges, and role $1 has that on table $2.
+func holdsAny(privileges ...string) string {
+	terms := make([]string, len(privileges))
+	for i, privilege := range privileges {
+		terms[i] = fmt.Sprintf(`$3::text ~* '\m%s\M' AND $1::regrole = ANY (lookup('lookup:privileges', 'oid', '%[1]s', $2::regclass))`, privilege)
+	}
+	return strings.Join(terms, " OR ")
+}
+
 // setMacros are those whose array stands for a set of rows.
 var setMacros = []string{"pg_get_keywords", "_pg_expandarray"}
 
-// absentFunctions describe what does not exist here (indexes, defaults, constraints,
+// absentFunctions describe what does not exist here (indexes, constraints,
 // comments, locks), and so give NULL as PostgreSQL's do for an unknown object.
 var absentFunctions = []string{
-	"col_description", "shobj_description", "pg_get_expr", "pg_get_constraintdef", "pg_get_indexdef", "pg_get_partkeydef",
+	"col_description", "shobj_description", "pg_get_constraintdef", "pg_get_indexdef", "pg_get_partkeydef",
 	"pg_get_ruledef", "pg_get_triggerdef", "pg_get_serial_sequence", "pg_get_statisticsobjdef_columns", "pg_tablespace_location",
 	"pg_advisory_unlock_all",
 }

@@ -123,8 +123,7 @@ func (s *scope) withoutSchema(path []string) []string {
 	if len(path) > 3 && path[0] == DatabaseName {
 		path = path[1:]
 	}
-	if len(path) > 2 && slices.Contains([]string{DefaultSchema, "information_schema", "system", "pg_catalog"}, path[0]) &&
-		s.findTable(path[0]) == nil {
+	if len(path) > 2 && s.findTable(path[0]) == nil && s.findTable(path[1]) != nil {
 		return path[1:]
 	}
 	return path
