@@ -10,6 +10,7 @@ require (
 	github.com/cloudflare/circl v1.6.5
 	github.com/colinmarc/hdfs/v2 v2.9.0
 	github.com/dgraph-io/ristretto/v2 v2.4.2
+	github.com/google/btree v1.1.3
 	github.com/google/flatbuffers v23.5.26+incompatible
 	github.com/google/btree v1.1.3
 	github.com/jackc/pgx/v5 v5.13.0

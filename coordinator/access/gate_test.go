@@ -43,7 +43,7 @@ func (f *fixture) apply(statements ...string) {
 		case *planner.DefineRole:
 			err = f.policy.DefineRole(f.policy.Rights(Admin), command)
 		case *planner.DropRole:
-			err = f.policy.DropRole(f.policy.Rights(Admin), command, func(string) string { return "" })
+			err = f.policy.DropRole(f.policy.Rights(Admin), command)
 		}
 		if err != nil {
 			f.t.Fatalf("%s: %v", sql, err)
