@@ -53,7 +53,7 @@ func (c *compiler) stream(node *plan.Node) (*pipeline.Stream, error) {
 	c.noteReads(node)
 	switch op := node.Op.(type) {
 	case *plan.Scan:
-		return c.scan(node, op), nil
+		return c.scan(node, op)
 	case *plan.Values:
 		return c.values(node, op), nil
 	case *plan.Series:
@@ -96,6 +96,8 @@ func (c *compiler) stream(node *plan.Node) (*pipeline.Stream, error) {
 		return c.recursive(node, op, input), nil
 	case *plan.Write:
 		return c.write(node, op, input), nil
+	case *plan.Modify:
+		return c.modify(node, op, input)
 	default:
 		return nil, sqlerr.New(sqlerr.Internal, "a worker cannot run a node of type %T here", op)
 	}

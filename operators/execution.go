@@ -18,6 +18,7 @@ import (
 	"github.com/querndb/quern/operators/spill"
 	"github.com/querndb/quern/scheduler"
 	"github.com/querndb/quern/storage"
+	"github.com/querndb/quern/storage/native"
 )
 
 // An Instance is a fragment, this worker's share of its input, and what it runs on.
@@ -36,6 +37,8 @@ type Instance struct {
 	Exchange  cluster.Exchange
 	// Functions may be nil.
 	Functions *wasm.Library
+	// Native opens the worker's native tables. It is called only if the instance uses one.
+	Native func() (native.Node, error)
 }
 
 // An Execution is a running instance.

@@ -31,7 +31,7 @@ func (o *offload) start(call func() error) {
 		var err error
 		defer func() {
 			if cause := recover(); cause != nil {
-				err = sqlerr.New(sqlerr.Internal, "internal error while writing a file: %v", cause)
+				err = sqlerr.New(sqlerr.Internal, "internal error while writing: %v", cause)
 			}
 			o.mu.Lock()
 			o.busy, o.err = false, err

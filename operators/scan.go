@@ -20,7 +20,7 @@ type scan struct {
 	arrivals []*filterArrival
 }
 
-func (c *compiler) scan(node *plan.Node, op *plan.Scan) *pipeline.Stream {
+func (c *compiler) scan(node *plan.Node, op *plan.Scan) (stream *pipeline.Stream, err error) {
 	s := &scan{compiler: c, part: c.g.Part(node, "scan"), splits: c.instance.Splits[node.ID]}
 	for _, split := range s.splits {
 		c.workTotal.Add(split.Bytes)
@@ -34,12 +34,11 @@ func (c *compiler) scan(node *plan.Node, op *plan.Scan) *pipeline.Stream {
 		}
 		request.Dynamic = append(request.Dynamic, filter)
 	}
-	readers := c.instance.Store.NewScan(c.g.Ctx, request, s.splits, c.g.Scheduler.IO)
-	c.g.Defer(readers.Close)
-	stream := c.g.Source(s.part, node.Columns(), func() int { return len(s.splits) }, func() (pipeline.Source, error) {
-		reader, err := readers.NewReader()
-		return &scanSource{scan: s, reader: reader}, err
-	})
+	if op.Table.Native == nil {
+		stream = s.readFiles(node, request)
+	} else if stream, err = s.readRegions(node, request); err != nil {
+		return nil, err
+	}
 	if len(s.arrivals) > 0 {
 		stream.Drained(func() error {
 			for _, arrival := range s.arrivals {
@@ -48,7 +47,36 @@ func (c *compiler) scan(node *plan.Node, op *plan.Scan) *pipeline.Stream {
 			return nil
 		})
 	}
-	return stream
+	return stream, nil
+}
+
+func (s *scan) readFiles(node *plan.Node, request format.Request) *pipeline.Stream {
+	c := s.compiler
+	readers := c.instance.Store.NewScan(c.g.Ctx, request, s.splits, c.g.Scheduler.IO)
+	c.g.Defer(readers.Close)
+	return c.g.Source(s.part, node.Columns(), func() int { return len(s.splits) }, func() (pipeline.Source, error) {
+		reader, err := readers.NewReader()
+		return &scanSource{scan: s, reader: reader}, err
+	})
+}
+
+// awaitFilters returns a *wait.Blocked while a filter from another fragment is worth waiting for.
+func (s *scan) awaitFilters() error {
+	for _, arrival := range s.arrivals {
+		if err := arrival.poll(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// count calls a reader's Close, and adds its counters to the profile.
+func (s *scan) count(closeReader func(counters map[string]int64)) {
+	counters := make(map[string]int64)
+	closeReader(counters)
+	for name, n := range counters {
+		s.part.Count(name, n)
+	}
 }
 
 // A scanSource reads the splits that it claims.
@@ -66,10 +94,8 @@ func (s *scanSource) Next() (*vector.Batch, error) {
 		s.scan.compiler.workDone.Add(s.split.Bytes)
 		s.split = nil
 	}
-	for _, arrival := range s.scan.arrivals {
-		if err := arrival.poll(); err != nil {
-			return nil, err
-		}
+	if err := s.scan.awaitFilters(); err != nil {
+		return nil, err
 	}
 	next := int(s.scan.claimed.Add(1)) - 1
 	if next >= len(s.scan.splits) {
@@ -82,10 +108,4 @@ func (s *scanSource) Next() (*vector.Batch, error) {
 	return nil, wait.ErrYield
 }
 
-func (s *scanSource) Close() {
-	counters := make(map[string]int64)
-	s.reader.Close(counters)
-	for name, n := range counters {
-		s.scan.part.Count(name, n)
-	}
-}
+func (s *scanSource) Close() { s.scan.count(s.reader.Close) }

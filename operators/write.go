@@ -19,6 +19,9 @@ import (
 	"github.com/querndb/quern/storage/format"
 )
 
+// partitionStretchRows is the fewest partitioned rows that are worth another driver.
+const partitionStretchRows = 256 << 10
+
 // A write is what the drivers of one Write node share. A driver has one file open at
 // a time: rows are first sorted by their partition, if they have one.
 type write struct {
@@ -46,7 +49,7 @@ func (c *compiler) write(node *plan.Node, op *plan.Write, input *pipeline.Stream
 		}
 	}
 	if len(op.PartitionBy) > 0 {
-		input = order.Cluster(c.g, c.g.Part(node, "write partitions"), input, op.PartitionBy)
+		input = order.Cluster(c.g, c.g.Part(node, "write partitions"), input, op.PartitionBy, partitionStretchRows)
 	}
 	w.only = w.newFileWriter()
 	c.g.Defer(w.only.Close)

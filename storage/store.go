@@ -71,6 +71,9 @@ func New(config Config) *Store {
 // Files returns the file system that the Store uses.
 func (s *Store) Files() files.System { return s.files }
 
+// Parquet returns the reader of Parquet files, whose cache native tables share.
+func (s *Store) Parquet() *parquet.Format { return s.parquet }
+
 // ClearCache forgets all that is kept of files between queries.
 func (s *Store) ClearCache() {
 	for _, codec := range s.codecs {

@@ -7,17 +7,15 @@ import (
 	"github.com/querndb/quern/operators/pipeline"
 )
 
-// minStretchRows is the fewest clustered rows that are worth another driver.
-const minStretchRows = 256 << 10
-
 // Cluster sorts input by the given columns, and gives each driver one stretch of it.
-func Cluster(g *pipeline.Graph, part *pipeline.Part, input *pipeline.Stream, columns []int) *pipeline.Stream {
+// It takes another driver for every stretchRows rows.
+func Cluster(g *pipeline.Graph, part *pipeline.Part, input *pipeline.Stream, columns []int, stretchRows int) *pipeline.Stream {
 	keys := make([]Key, len(columns))
 	for i, column := range columns {
 		keys[i].Column = column
 	}
 	sorted, opened := NewRelation(g, part, input, NewSchema(input.Columns), keys), new(atomic.Int64)
-	drivers := func() int { return min(sorted.Len()/minStretchRows+1, g.Scheduler.Threads()) }
+	drivers := func() int { return min(sorted.Len()/stretchRows+1, g.Scheduler.Threads()) }
 	return g.Source(part, input.Columns, drivers, func() (pipeline.Source, error) {
 		i, n := int(opened.Add(1)), sorted.Len()
 		s := &stretchSource{rest: Range{n * (i - 1) / drivers(), n * i / drivers()}}

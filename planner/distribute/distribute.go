@@ -26,6 +26,9 @@ type Options struct {
 	// JoinDistribution chooses how a join's inputs meet where both ways are valid;
 	// "" means Auto. Only Auto keeps small inputs in one instance.
 	JoinDistribution string
+	// Scattered says that no worker holds every region that the query reads, so that a
+	// scan of a native table needs every worker, however small it is.
+	Scattered bool
 }
 
 type distributor struct {

@@ -22,8 +22,8 @@ func (d *distributor) isSmall(rows float64) bool {
 func (d *distributor) plan(n *plan.Node) stream {
 	switch op := n.Op.(type) {
 	case *plan.Scan:
-		if op.Table.Native != nil {
-			return stream{node: n} // Each region is read where a replica of it is.
+		if native := op.Table.Native; native != nil {
+			return stream{node: n, single: native.Only != nil || !d.Scattered && d.isSmall(op.Table.Rows)}
 		}
 		var bytes int64
 		for _, file := range op.Table.Files {

@@ -99,12 +99,12 @@ func TestOnlyScansOfOneVersionAreShared(t *testing.T) {
 	}
 }
 
-func TestATinyNativeTableIsReadOnEveryWorker(t *testing.T) {
+func TestATinyScatteredTableIsReadOnEveryWorker(t *testing.T) {
 	for _, replaces := range []*plan.Parts{nil, {Region: 1}} {
 		s := newSketch()
 		root := s.insert(s.scan(s.table), 0, 1)
 		root.Op.(*plan.Modify).Replaces = replaces
-		fragments, err := distribute.Fragments(s.optimize(t, root), distribute.Options{Workers: 3})
+		fragments, err := distribute.Fragments(s.optimize(t, root), distribute.Options{Workers: 3, Scattered: true})
 		if err != nil {
 			t.Fatal(err)
 		}

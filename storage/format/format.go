@@ -44,6 +44,14 @@ type KeyFilter interface {
 	Select(v *vector.Vector, rows []uint32) []uint32
 }
 
+// MayPass reports false only if keys passes no row within the bounds.
+func MayPass(keys KeyFilter, b expr.Bounds) bool {
+	if b.HasNulls && keys.KeepsNulls() {
+		return true
+	}
+	return !b.AllNull && (b.Min.IsNull() || b.Max.IsNull() || keys.MayMatch(b.Min, b.Max))
+}
+
 // A Reader turns splits into batches, for one driver.
 type Reader interface {
 	// Open starts on a split, leaving any earlier one.

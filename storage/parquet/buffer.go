@@ -11,6 +11,7 @@ const padding = 64
 // counts.
 type session struct {
 	file        lazyFile
+	cache       *cache
 	reservation memory.Reservation
 	held        int64
 

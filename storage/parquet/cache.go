@@ -23,7 +23,7 @@ const (
 // A cache keeps footers and decoded chunks by file version, under a budget each,
 // so that columns never push footers out.
 type cache struct {
-	footers *ristretto.Cache[string, *footer]
+	footers *ristretto.Cache[string, any]           // and page indexes
 	chunks  *ristretto.Cache[string, *decodedChunk] // nil if there is no budget
 	budget  int64
 	// clearing is shared by every use of the stores, which must not overlap their Clear.
@@ -42,7 +42,7 @@ type miss struct {
 }
 
 func newCache(budget int64) *cache {
-	c := &cache{footers: newStore[*footer](footerBudget, footerCounters)}
+	c := &cache{footers: newStore[any](footerBudget, footerCounters)}
 	if budget > 0 {
 		counters := min(max(budget/bytesPerChunkCounter, minChunkCounters), maxChunkCounters)
 		c.chunks = newStore[*decodedChunk](budget, counters)
@@ -75,10 +75,22 @@ func fileKey(path, version string) string { return path + "\x00" + version }
 
 // footer returns nil if that version is not cached.
 func (c *cache) footer(path, version string) *footer {
+	f, _ := c.metadata(fileKey(path, version)).(*footer)
+	return f
+}
+
+func (c *cache) metadata(key string) any {
 	c.clearing.RLock()
 	defer c.clearing.RUnlock()
-	f, _ := c.footers.Get(fileKey(path, version))
-	return f
+	value, _ := c.footers.Get(key)
+	return value
+}
+
+// putIndex keeps part of a page index, soon.
+func (c *cache) putIndex(key string, index any, cost int) {
+	c.clearing.RLock()
+	defer c.clearing.RUnlock()
+	c.footers.Set(key, index, int64(cost))
 }
 
 func (c *cache) putFooter(f *footer) {

@@ -24,9 +24,12 @@ type decodedChunk struct {
 // decodedSize estimates what a field's chunks would take in the cache.
 func decodedSize(f *field, group *meta.RowGroup) int64 {
 	const usualCodeBytes = 2
+	if f.supplied != nil {
+		return 0
+	}
 	first := &group.Chunks[f.leaves[0].index]
 	perRow := int64(f.typ.Layout().Width())
-	if !f.typ.IsNested() && (first.Uses(meta.RLEDictionary) || first.Uses(meta.PlainDictionary)) && first.Uncompressed < 4*group.Rows {
+	if !f.isNested() && (first.Uses(meta.RLEDictionary) || first.Uses(meta.PlainDictionary)) && first.Uncompressed < 4*group.Rows {
 		perRow = usualCodeBytes
 	}
 	size := perRow * group.Rows

@@ -34,6 +34,11 @@ type rowGroup struct {
 	// fill is false if the scan is too large for keeping its chunks to be of use.
 	fill     bool
 	isRemote bool
+	// first is the number in the file of its first row.
+	first int64
+	// sparse says that few pages of a segment's group are wanted. They are found by the
+	// page index, and read alone.
+	sparse bool
 }
 
 // A column is one that a scan reads. It chooses between the cache and the file when
@@ -47,6 +52,7 @@ type column struct {
 	source source // nil until chosen
 	pages  pagedSource
 	cached *cachedColumn
+	given  *suppliedColumn
 
 	// span holds all rows of the current span, once a filter has asked for them.
 	span *vector.Vector
@@ -58,7 +64,7 @@ type column struct {
 
 // setField is called for each file, whose field has the column's type.
 func (c *column) setField(f *field) {
-	if c.pages != nil && f != c.field && f.typ.IsNested() {
+	if c.pages != nil && f != c.field && f.isNested() {
 		c.pages.release()
 		c.pages = nil
 	}
@@ -73,6 +79,9 @@ func (c *column) release() {
 	if c.pages != nil {
 		c.pages.release()
 	}
+	if c.given != nil {
+		c.given.out.Release()
+	}
 	c.cached.release()
 	c.picker.release()
 }
@@ -81,11 +90,21 @@ func (c *column) choose() error {
 	if c.source != nil {
 		return nil
 	}
+	if c.field.supplied != nil {
+		if c.given == nil {
+			c.given = &suppliedColumn{out: vector.New(c.Type), group: c.group}
+		}
+		c.given.supplied, c.source = c.field.supplied, c.given
+		return nil
+	}
 	if c.cached.chunk = c.fromCache(); c.cached.chunk != nil {
 		c.source = c.cached
 		return nil
 	}
 	err := c.openPages(false)
+	if flat, ok := c.pages.(*flatColumn); ok && err == nil && c.group.sparse {
+		flat.locations, err = c.pageLocations()
+	}
 	if err == nil {
 		c.source = c.pages
 	}
@@ -95,7 +114,7 @@ func (c *column) choose() error {
 func (c *column) openPages(keep bool) error {
 	switch {
 	case c.pages != nil:
-	case c.Type.IsNested():
+	case c.field.isNested():
 		c.pages = newNestedColumn(c.session, c.field)
 	default:
 		c.pages = newFlatColumn(c.session, c.field)
@@ -114,7 +133,7 @@ func (c *column) fromCache() *decodedChunk {
 		c.session.cacheHits++
 		return chunk
 	}
-	if !g.fill || !g.cache.admits(key, decodedSize(c.field, g.RowGroup)) || c.openPages(true) != nil {
+	if !g.fill || g.sparse || !g.cache.admits(key, decodedSize(c.field, g.RowGroup)) || c.openPages(true) != nil {
 		return nil
 	}
 	chunk := decodeChunk(c.pages, c.Type, int(g.Rows), g.cache.budget/maxChunkShare)

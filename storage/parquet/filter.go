@@ -84,18 +84,17 @@ func (c *filterChain) release() {
 	}
 }
 
-// startGroup returns the rows of a group that its metadata cannot rule out.
-func (c *filterChain) startGroup(group *rowGroup, bounds func(expr.ColumnID) expr.Bounds) ([]rowRange, error) {
+// startGroup returns the rows among ranges that the group's metadata cannot rule out.
+func (c *filterChain) startGroup(group *rowGroup, ranges []rowRange, bounds func(expr.ColumnID) expr.Bounds) ([]rowRange, error) {
 	for _, s := range c.steps {
 		s.refresh()
-		if group.Rows == 0 || !s.mayHold(bounds) {
+		if len(ranges) == 0 || !s.mayHold(bounds) {
 			return nil, nil
 		}
 	}
-	ranges := []rowRange{{0, group.Rows}}
 	for _, s := range c.steps {
 		s.startGroup(group, bounds)
-		if s.holds || len(s.columns) != 1 || s.columns[0].Type.IsNested() {
+		if s.holds || len(s.columns) != 1 || s.columns[0].field.isNested() || s.columns[0].field.supplied != nil {
 			continue
 		}
 		var err error

@@ -1,8 +1,11 @@
 package parquet
 
 import (
+	"errors"
+	"fmt"
 	"math/bits"
 	"slices"
+	"sort"
 
 	"github.com/querndb/quern/internal/memory"
 	"github.com/querndb/quern/internal/simd"
@@ -19,6 +22,8 @@ type flatColumn struct {
 	loaded        bool
 	// sawNulls keeps a chunk to one of its dictionary's two forms once it has needed NULL.
 	sawNulls bool
+	// locations, if set, lead straight to a page, past the headers of those before it.
+	locations []meta.Location
 
 	out                      *vector.Vector
 	picker                   picker
@@ -48,7 +53,7 @@ func (c *flatColumn) release() {
 
 func (c *flatColumn) open(f *field, group *meta.RowGroup, keep bool) error {
 	l := f.leaves[0]
-	c.rows, c.pageEnd, c.row, c.loaded = group.Rows, 0, 0, false
+	c.rows, c.pageEnd, c.row, c.loaded, c.locations = group.Rows, 0, 0, false, nil
 	c.sawNulls = l.max.definition > 0 && group.Chunks[l.index].Statistics.Nulls > 0
 	return c.chunk.open(l, group, keep)
 }
@@ -59,6 +64,11 @@ func (c *flatColumn) findPage(row int64) error {
 		if !c.loaded && c.row < c.pageEnd {
 			c.chunk.session.pagesSkipped++
 		}
+		if len(c.locations) > 0 {
+			if err := c.jump(row); err != nil {
+				return err
+			}
+		}
 		if err := c.chunk.nextPage(c.rows - c.pageEnd); err != nil {
 			return err
 		}
@@ -66,6 +76,25 @@ func (c *flatColumn) findPage(row int64) error {
 		c.pageEnd += int64(c.chunk.page.Values)
 	}
 	return nil
+}
+
+// jump makes the page that holds row the next, and the only one to be fetched.
+func (c *flatColumn) jump(row int64) error {
+	if c.pageEnd == 0 && c.chunk.next < c.locations[0].Offset {
+		c.chunk.wantedEnd = c.locations[0].Offset
+		if err := c.chunk.advance(); err != nil {
+			return err
+		}
+		if err := c.chunk.readDictionary(); err != nil {
+			return fmt.Errorf("dictionary: %w", err)
+		}
+	}
+	i := sort.Search(len(c.locations), func(i int) bool { return c.locations[i].FirstRow > row }) - 1
+	if page := c.locations[max(i, 0)]; page.FirstRow >= c.pageEnd {
+		c.chunk.next, c.chunk.wantedEnd, c.pageEnd = page.Offset, page.Offset+int64(page.Length), page.FirstRow
+		return nil
+	}
+	return errors.New("the page index does not match the pages")
 }
 
 func (c *flatColumn) dictionaryAt(row int64) (*dictionary, int64, error) {

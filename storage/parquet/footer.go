@@ -37,10 +37,12 @@ type footer struct {
 	size          int64
 	groups        []meta.RowGroup
 	rows          int64
-	fields        []*field
-	byName        map[string]*field
-	estimates     func() []plan.FieldStats
-	cost          int64 // bytes of memory, roughly
+	// starts has the number of each group's first row.
+	starts    []int64
+	fields    []*field
+	byName    map[string]*field
+	estimates func() []plan.FieldStats
+	cost      int64 // bytes of memory, roughly
 }
 
 // footer returns the footer of a file, from the cache if it can.
@@ -92,7 +94,7 @@ func readFooter(file files.File, path string) (*footer, error) {
 		if group.Rows < 0 || group.Rows > maxFileRows-f.rows {
 			return nil, fmt.Errorf("row group %d claims %d rows", i, group.Rows)
 		}
-		f.rows += group.Rows
+		f.starts, f.rows = append(f.starts, f.rows), f.rows+group.Rows
 	}
 	perColumn := len(f.groups)*int(unsafe.Sizeof(meta.Chunk{})) + int(unsafe.Sizeof(leaf{})+unsafe.Sizeof(field{}))
 	f.estimates = sync.OnceValue(f.estimateAll)

@@ -111,8 +111,8 @@ func encode(t testing.TB, table *vector.Batch, options map[string]string, proper
 	t.Helper()
 	var out bytes.Buffer
 	w := must(NewWriter(&out, fieldsOf(table), options))
-	if own, ok := w.(*writer); ok && len(properties) > 0 {
-		own.properties = arrow.NewWriterProperties(properties...)
+	if own, ok := w.(*Writer); ok && len(properties) > 0 {
+		return encodeWithArrow(t, table, own.groupRows, properties)
 	}
 	if err := errors.Join(w.Write(table), w.Close()); err != nil {
 		t.Fatal(err)

@@ -17,6 +17,8 @@ type leaf struct {
 	width int
 	// convert is nil if values are stored as vectors hold them, or vary in width.
 	convert converter
+	// checked says that its text was valid when we wrote it.
+	checked bool
 }
 
 // newLeaf chooses a column's SQL type. If it has none the error says why, and

@@ -56,6 +56,8 @@ type pager struct {
 	codec   meta.Codec
 	// end only guides reading ahead: some writers have understated a chunk's size.
 	next, end int64
+	// wantedEnd is as far as it is worth reading ahead.
+	wantedEnd int64
 
 	page meta.Page
 	body int64 // where the page's stored bytes start
@@ -68,6 +70,7 @@ type pager struct {
 func (p *pager) open(chunk *meta.Chunk) {
 	p.codec, p.window = chunk.Codec, nil
 	p.next, p.end = p.session.file.footer.bounds(chunk)
+	p.wantedEnd = p.end
 }
 
 // bounds returns where a chunk says that its pages start and end.
@@ -88,7 +91,7 @@ func (p *pager) fetch(offset int64, n int) ([]byte, error) {
 	if offset < 0 || int64(n) > available {
 		return nil, fmt.Errorf("a page at offset %d lies outside the file", offset)
 	}
-	size := p.end - offset
+	size := p.wantedEnd - offset
 	if size > 2*readAhead {
 		size = readAhead
 	}

@@ -113,7 +113,7 @@ func (p *plainReader) readStrings(n int, rows []uint32) error {
 		return wideDecimals(p.values, len(views), func(i int) []byte { return views[i].Bytes() })
 	}
 	vector.Borrow(p.values, views, nil)
-	if p.leaf.typ.Kind == types.KindText && !isSparse(rows, n) && simd.ValidUTF8(passed) {
+	if p.leaf.checked || p.leaf.typ.Kind == types.KindText && !isSparse(rows, n) && simd.ValidUTF8(passed) {
 		return nil
 	}
 	return checkText(p.leaf.typ, views)

@@ -1,12 +1,8 @@
 package parquet
 
 import (
-	"errors"
-	"fmt"
-	"slices"
-
 	"github.com/querndb/quern/internal/expr"
-	"github.com/querndb/quern/storage/parquet/meta"
+	"github.com/querndb/quern/storage/format"
 )
 
 // A rowRange is the rows of a group from begin, and before end.
@@ -17,14 +13,7 @@ func (s *step) mayHold(bounds func(expr.ColumnID) expr.Bounds) bool {
 	if s.condition != nil {
 		return expr.MayHold(s.condition, bounds)
 	}
-	if s.keys == nil {
-		return true
-	}
-	b := bounds(s.columns[0].ID)
-	if b.HasNulls && s.keys.KeepsNulls() {
-		return true
-	}
-	return !b.AllNull && (b.Min.IsNull() || b.Max.IsNull() || s.keys.MayMatch(b.Min, b.Max))
+	return s.keys == nil || format.MayPass(s.keys, bounds(s.columns[0].ID))
 }
 
 var opposites = map[string]string{
@@ -59,65 +48,20 @@ func (s *step) consultIndexes(ranges []rowRange) ([]rowRange, error) {
 	if absent, err := c.bloomRejects(s.condition); absent || err != nil {
 		return nil, err
 	}
-	l := c.field.leaves[0]
-	chunk := &c.group.Chunks[l.index]
+	chunk := &c.group.Chunks[c.field.leaves[0].index]
 	if chunk.ColumnIndex.Offset <= 0 || chunk.OffsetIndex.Offset <= 0 || chunk.Encrypted {
 		return ranges, nil
 	}
-	index, starts, err := c.readPageIndex(chunk)
+	index, err := c.pageBounds()
 	if err != nil {
-		return nil, fmt.Errorf("page index: %w", err)
+		return nil, err
 	}
-	var kept []rowRange
-	for i, allNull := range index.AllNull {
-		stats := meta.Statistics{Min: index.Min[i], Max: index.Max[i], Nulls: -1, NaNs: chunk.Statistics.NaNs}
-		if len(index.Nulls) > 0 {
-			stats.Nulls = index.Nulls[i]
-		}
-		// Some writers also mark a page that merely lacks bounds as all NULL.
-		if allNull {
-			stats.Min, stats.Max = nil, nil
-		}
-		bounds := l.bounds(&stats, starts[i+1]-starts[i])
-		switch {
-		case !s.mayHold(func(expr.ColumnID) expr.Bounds { return bounds }):
-		case len(kept) > 0 && kept[len(kept)-1].end == starts[i]:
-			kept[len(kept)-1].end = starts[i+1]
-		default:
-			kept = append(kept, rowRange{starts[i], starts[i+1]})
-		}
-	}
-	return intersect(ranges, kept), nil
-}
-
-// readPageIndex returns each page's statistics, and its first row followed by the group's end.
-func (c *column) readPageIndex(chunk *meta.Chunk) (index meta.ColumnIndex, starts []int64, err error) {
-	src, err := c.session.readExtent(chunk.ColumnIndex)
-	if err != nil {
-		return index, nil, err
-	}
-	if index, err = meta.DecodeColumnIndex(src); err != nil {
-		return index, nil, err
-	}
-	if src, err = c.session.readExtent(chunk.OffsetIndex); err != nil {
-		return index, nil, err
-	}
-	if starts, err = meta.DecodeOffsetIndex(src); err != nil {
-		return index, nil, err
-	}
-	starts = append(starts, c.group.Rows)
-	if len(starts) != len(index.AllNull)+1 || starts[0] != 0 || !slices.IsSorted(starts) {
-		return index, nil, errors.New("its pages do not cover the row group")
-	}
-	return index, starts, nil
-}
-
-func (s *session) readExtent(extent meta.Extent) ([]byte, error) {
-	if size := int64(uint32(extent.Length)); size > maxIndexBytes {
-		return nil, tooLarge("it", size, maxIndexBytes)
-	}
-	dst := make([]byte, extent.Length)
-	return dst, s.read(dst, extent.Offset)
+	var bounds expr.Bounds
+	lookup := func(expr.ColumnID) expr.Bounds { return bounds }
+	return intersect(ranges, index.search(nil, 0, len(index.pages), func(b expr.Bounds) bool {
+		bounds = b
+		return s.mayHold(lookup)
+	})), nil
 }
 
 // intersect returns the rows in both of two ascending lists.

@@ -47,28 +47,38 @@ type reader struct {
 	columns   []column
 	fields    []*field
 	filters   *filterChain
+	// segment is nil for a file of the user's.
+	segment *Segment
 
 	group               rowGroup
 	nextGroup, endGroup int
 	ranges              []rowRange // what is left of the group
 
-	span     span
-	spanRows int
-	emitted  int // of span.rows
-	rebased  []uint32
-	out      vector.Batch
+	span            span
+	spanRows        int
+	emitted         int // of span.rows
+	rebased, wanted []uint32
+	out             vector.Batch
 }
 
 // NewReader returns a reader for one driver. The scan's fields are found in each
 // file by name, and must have exactly the scan's types.
 func (f *Format) NewReader(request format.Request) (format.Reader, error) {
+	r, err := f.newReader(request)
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func (f *Format) newReader(request format.Request) (*reader, error) {
 	scan := request.Scan
 	r := &reader{format: f, scan: scan, batchRows: vector.MaxRows, columns: make([]column, len(scan.Read))}
 	if request.BatchRows > 0 {
 		r.batchRows = min(request.BatchRows, vector.MaxRows)
 	}
 	r.spanRows = r.batchRows
-	r.session.file.system, r.session.reservation.Account = f.files, request.Memory
+	r.session.file.system, r.session.cache, r.session.reservation.Account = f.files, f.cache, request.Memory
 	r.out.Columns = make([]*vector.Vector, len(scan.Read)-scan.FilterOnly)
 	for i, c := range scan.Read {
 		r.columns[i] = column{
@@ -104,7 +114,11 @@ func (r *reader) openFile(ctx context.Context, file *plan.File) error {
 	if err != nil {
 		return err
 	}
-	fields, err := footer.resolve(r.scan)
+	resolve := footer.resolve
+	if r.segment != nil {
+		resolve = func(scan *plan.Scan) ([]*field, error) { return r.segment.resolve(footer, scan) }
+	}
+	fields, err := resolve(r.scan)
 	if err != nil {
 		return err
 	}
@@ -168,20 +182,23 @@ func (r *reader) next() (*vector.Batch, error) {
 
 func (r *reader) startGroup() (err error) {
 	r.group.index, r.group.RowGroup = r.nextGroup, &r.group.footer.groups[r.nextGroup]
+	r.group.first = r.group.footer.starts[r.nextGroup]
 	r.nextGroup++
 	for i := range r.columns {
 		r.columns[i].startGroup()
 	}
 	r.session.groups++
-	r.ranges, err = r.filters.startGroup(&r.group, groupBounds(r.scan.Read, r.fields, r.group.RowGroup))
+	r.ranges, err = r.filters.startGroup(&r.group, r.segment.ranges(r.group.first, r.group.Rows), groupBounds(r.scan.Read, r.fields, r.group.RowGroup))
 	if len(r.ranges) == 0 {
 		r.session.groupsPruned++
 		return err
 	}
-	r.session.rowsPruned += r.group.Rows
+	var rows int64
 	for _, kept := range r.ranges {
-		r.session.rowsPruned -= kept.end - kept.begin
+		rows += kept.end - kept.begin
 	}
+	r.session.rowsPruned += r.group.Rows - rows
+	r.group.sparse = r.segment != nil && rows*sparseShare <= r.group.Rows
 	return err
 }
 
@@ -200,7 +217,7 @@ func (r *reader) nextSpan() error {
 		return nil
 	}
 	n := int(min(left.end-left.begin, int64(r.spanRows)))
-	r.span, r.emitted = span{first: left.begin, n: n, rows: allRows(n)}, 0
+	r.span, r.emitted = span{first: left.begin, n: n, rows: r.segment.wanted(&r.wanted, r.group.first+left.begin, n)}, 0
 	r.moveTo(left.begin + int64(n))
 	if err := r.filters.apply(&r.span); err != nil {
 		r.span.rows = nil
@@ -258,6 +275,7 @@ func (r *reader) Close(counters map[string]int64) {
 	}
 	r.filters.release()
 	memory.Free(r.rebased)
+	memory.Free(r.wanted)
 	s.reservation.Release()
 	for name, count := range map[string]int64{
 		"row_groups": s.groups, "row_groups_pruned": s.groupsPruned, "rows_pruned_by_page_index": s.rowsPruned,

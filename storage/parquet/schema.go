@@ -23,7 +23,12 @@ type field struct {
 	repeats uint32
 	// unreadable says why reading the field must fail, if it must.
 	unreadable error
+	// supplied is set, instead of leaves, for a field that a segment does not store.
+	supplied *supplied
 }
+
+// isNested reports whether the field's values are put together from several levels.
+func (f *field) isNested() bool { return len(f.members) > 0 }
 
 // levels counts a node's ancestors that may be absent, and those that repeat.
 type levels struct{ definition, repetition uint32 }

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"encoding/binary"
 	"math"
 	"strings"
 
@@ -64,6 +65,10 @@ func (l *leaf) decodeBound(src []byte) types.Value {
 		return types.Null
 	case l.typ.Layout() == types.LayoutString:
 		return types.StringValue(string(src))
+	case l.convert == nil && l.Physical == meta.Int32:
+		return types.IntValue(int64(int32(binary.LittleEndian.Uint32(src))))
+	case l.convert == nil && l.Physical == meta.Int64:
+		return types.IntValue(int64(binary.LittleEndian.Uint64(src)))
 	case l.isBinary() && l.typ.Kind == types.KindDecimal:
 		if len(src) == 0 {
 			return types.Null
@@ -109,7 +114,10 @@ func abovePrefix(prefix string) types.Value {
 
 // bounds returns what a row group's statistics prove about the field.
 func (f *field) bounds(group *meta.RowGroup) expr.Bounds {
-	if f.typ.IsNested() {
+	if f.supplied != nil {
+		return f.supplied.bounds()
+	}
+	if f.isNested() {
 		return expr.Unbounded
 	}
 	column := f.leaves[0]

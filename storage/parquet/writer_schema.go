@@ -1,92 +1,106 @@
 package parquet
 
 import (
-	arrow "github.com/apache/arrow/go/v15/parquet"
-	"github.com/apache/arrow/go/v15/parquet/schema"
-
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/storage/parquet/meta"
 )
 
-// noFieldID leaves a node's field id unset.
-const noFieldID = -1
-
-// fileSchema makes every field optional, and every list the standard three levels.
-func fileSchema(fields []types.Field) (*schema.GroupNode, error) {
-	return groupNode("schema", arrow.Repetitions.Required, fields, 0)
+// An outputSchema is the schema of a file that is being written. Every field is optional,
+// and every list has the standard three levels.
+type outputSchema struct {
+	// segment stores the values for which Parquet has no exact or quick form as they lie
+	// in a vector.
+	segment  bool
+	elements []meta.Element
+	leaves   []outputLeaf
 }
 
-func groupNode(name string, repetition arrow.Repetition, fields []types.Field, depth int) (*schema.GroupNode, error) {
+// An outputLeaf is a stored column.
+type outputLeaf struct {
+	meta.Element
+	max levels
+	// ordered says that it has bounds.
+	ordered bool
+}
+
+func (s *outputSchema) addGroup(group meta.Element, fields []types.Field, at levels, depth int) error {
 	if len(fields) == 0 {
-		return nil, sqlerr.Unsupported("writing a row or record with no columns to Parquet")
+		return sqlerr.Unsupported("writing a row or record with no columns to Parquet")
 	}
 	if depth >= maxSchemaDepth {
-		return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "a Parquet schema can be nested at most %d deep", maxSchemaDepth)
+		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a Parquet schema can be nested at most %d deep", maxSchemaDepth)
 	}
-	nodes := make(schema.FieldList, len(fields))
-	for i, f := range fields {
-		var err error
-		if nodes[i], err = fieldNode(f, depth+1); err != nil {
-			return nil, err
+	group.Physical, group.Children = meta.Group, int32(len(fields))
+	s.elements = append(s.elements, group)
+	for _, f := range fields {
+		if err := s.addField(f, at, depth+1); err != nil {
+			return err
 		}
 	}
-	return schema.NewGroupNode(name, repetition, nodes, noFieldID)
+	return nil
 }
 
-func fieldNode(f types.Field, depth int) (schema.Node, error) {
-	optional := arrow.Repetitions.Optional
-	switch f.Type.Kind {
-	case types.KindStruct:
-		return groupNode(f.Name, optional, f.Type.Fields(), depth)
-	case types.KindList:
-		entry, err := groupNode("list", arrow.Repetitions.Repeated, []types.Field{{Name: "element", Type: f.Type.Elem()}}, depth+1)
-		if err != nil {
-			return nil, err
-		}
-		return schema.NewGroupNodeLogical(f.Name, optional, schema.FieldList{entry}, schema.NewListLogicalType(), noFieldID)
+func (s *outputSchema) addField(f types.Field, at levels, depth int) error {
+	at.definition++
+	element := meta.Element{Name: f.Name, Repetition: meta.Optional}
+	switch {
+	case s.segment && f.Type.Kind == types.KindInterval:
+		element.Physical, element.Length = meta.FixedLenByteArray, 16
+	case s.segment && f.Type.IsNested():
+		element.Physical = meta.ByteArray
+	case f.Type.Kind == types.KindStruct:
+		return s.addGroup(element, f.Type.Fields(), at, depth)
+	case f.Type.Kind == types.KindList:
+		element.Physical, element.Children, element.Logical.Kind = meta.Group, 1, meta.List
+		s.elements = append(s.elements, element)
+		entry := meta.Element{Name: "list", Repetition: meta.Repeated}
+		return s.addGroup(entry, []types.Field{{Name: "element", Type: f.Type.Elem()}}, at.repeated(), depth+1)
 	default:
-		physical, length, logical := storedAs(f.Type)
-		return schema.NewPrimitiveNodeLogical(f.Name, optional, logical, physical, length, noFieldID)
+		element.Physical, element.Length, element.Logical = storedAs(f.Type)
 	}
+	s.elements, s.leaves = append(s.elements, element), append(s.leaves, outputLeaf{element, at, hasBounds(f.Type)})
+	return nil
 }
 
-// storedAs returns how a scalar type is written. length is -1 unless it is a fixed run of bytes.
-func storedAs(t types.Type) (physical arrow.Type, length int, logical schema.LogicalType) {
-	stored, none := arrow.Types, schema.NoLogicalType{}
+func hasBounds(t types.Type) bool { return t.Kind != types.KindInterval && !t.IsNested() }
+
+// storedAs returns how a scalar type is written. length is that of a fixed run of bytes.
+func storedAs(t types.Type) (physical meta.Physical, length int32, logical meta.Logical) {
 	switch t.Kind {
 	case types.KindBool:
-		return stored.Boolean, -1, none
+		return meta.Boolean, 0, logical
 	case types.KindInt16:
-		return stored.Int32, -1, schema.NewIntLogicalType(16, true)
+		return meta.Int32, 0, meta.Logical{Kind: meta.Integer, Bits: 16}
 	case types.KindInt32:
-		return stored.Int32, -1, none
+		return meta.Int32, 0, logical
 	case types.KindInt64:
-		return stored.Int64, -1, none
+		return meta.Int64, 0, logical
 	case types.KindFloat32:
-		return stored.Float, -1, none
+		return meta.Float, 0, logical
 	case types.KindFloat64:
-		return stored.Double, -1, none
+		return meta.Double, 0, logical
 	case types.KindDecimal:
-		logical = schema.NewDecimalLogicalType(int32(t.Precision), int32(t.Scale))
+		logical = meta.Logical{Kind: meta.Decimal, Precision: int32(t.Precision), Scale: int32(t.Scale)}
 		if t.Layout() == types.LayoutInt64 {
-			return stored.Int64, -1, logical
+			return meta.Int64, 0, logical
 		}
-		return stored.FixedLenByteArray, 16, logical
+		return meta.FixedLenByteArray, 16, logical
 	case types.KindDate:
-		return stored.Int32, -1, schema.DateLogicalType{}
+		return meta.Int32, 0, meta.Logical{Kind: meta.Date}
 	case types.KindTime:
-		return stored.Int64, -1, schema.NewTimeLogicalType(false, schema.TimeUnitMicros)
+		return meta.Int64, 0, meta.Logical{Kind: meta.Time, Unit: meta.Micros}
 	case types.KindTimestamp, types.KindTimestampTZ:
-		return stored.Int64, -1, schema.NewTimestampLogicalType(t.Kind == types.KindTimestampTZ, schema.TimeUnitMicros)
+		return meta.Int64, 0, meta.Logical{Kind: meta.Timestamp, Unit: meta.Micros, UTC: t.Kind == types.KindTimestampTZ}
 	case types.KindInterval:
-		return stored.FixedLenByteArray, 12, schema.IntervalLogicalType{}
+		return meta.FixedLenByteArray, 12, meta.Logical{Kind: meta.Interval}
 	case types.KindUUID:
-		return stored.FixedLenByteArray, 16, schema.UUIDLogicalType{}
+		return meta.FixedLenByteArray, 16, meta.Logical{Kind: meta.UUID}
 	case types.KindJSON:
-		return stored.ByteArray, -1, schema.JSONLogicalType{}
+		return meta.ByteArray, 0, meta.Logical{Kind: meta.JSON}
 	case types.KindBytes:
-		return stored.ByteArray, -1, none
+		return meta.ByteArray, 0, logical
 	default:
-		return stored.ByteArray, -1, schema.StringLogicalType{}
+		return meta.ByteArray, 0, meta.Logical{Kind: meta.String}
 	}
 }

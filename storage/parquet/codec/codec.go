@@ -1,4 +1,4 @@
-// Package codec decompresses Parquet pages. It is not a supported API.
+// Package codec compresses and decompresses Parquet pages. It is not a supported API.
 package codec
 
 import (

@@ -34,24 +34,35 @@ func DecodeColumnIndex(src []byte) (ColumnIndex, error) {
 	return index, d.err
 }
 
-// DecodeOffsetIndex returns the first row of each data page of a chunk.
-func DecodeOffsetIndex(src []byte) (firstRows []int64, err error) {
+// A Location says where a data page is, with its header, and which rows it starts at.
+type Location struct {
+	Extent
+	FirstRow int64
+}
+
+// DecodeOffsetIndex returns the location of each data page of a chunk.
+func DecodeOffsetIndex(src []byte) (pages []Location, err error) {
 	d := newDecoder(src)
 	for id := range d.fields {
 		if id == 1 {
-			firstRows = list(&d, 1, decodeFirstRow)
+			pages = list(&d, 1, (*Location).decode)
 		} else {
 			d.skip()
 		}
 	}
-	return firstRows, d.err
+	return pages, d.err
 }
 
-func decodeFirstRow(row *int64, d *decoder) {
+func (l *Location) decode(d *decoder) {
 	for id := range d.fields {
-		if id == 3 {
-			*row = d.int64()
-		} else {
+		switch id {
+		case 1:
+			l.Offset = d.int64()
+		case 2:
+			l.Length = d.int32()
+		case 3:
+			l.FirstRow = d.int64()
+		default:
 			d.skip()
 		}
 	}

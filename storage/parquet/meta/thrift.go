@@ -1,4 +1,4 @@
-// Package meta decodes Parquet's Thrift structures: footers, page headers, page
+// Package meta decodes and encodes Parquet's Thrift structures: footers, page headers, page
 // indexes and Bloom filter headers. It is not a supported API.
 //
 // Only the fields that a reader uses are kept. Byte strings share the input's
