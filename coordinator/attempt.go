@@ -40,6 +40,8 @@ type attempt struct {
 	endings  []ending
 	fault    error   // the first failure that is the query's own, rather than a loss
 	culprit  *member // where that arose
+	// casualty reported the first failure of any kind.
+	casualty *member
 }
 
 // errComplete stops an attempt whose whole result was read.
@@ -153,6 +155,9 @@ func (a *attempt) report(r cluster.Report) {
 		a.endings = append(a.endings, ending{r, a.pending[r.ID]})
 	}
 	if r.Err != nil {
+		if a.casualty == nil && r.State == cluster.Failed {
+			a.casualty = a.pending[r.ID]
+		}
 		if a.fault == nil && r.State == cluster.Failed && !cluster.IsLoss(r.Err) {
 			a.fault, a.culprit = r.Err, a.pending[r.ID]
 		}
@@ -245,4 +250,11 @@ func (a *attempt) ownFault() (*member, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.culprit, a.fault
+}
+
+// firstToFail returns the worker that first reported a failed instance, or nil.
+func (a *attempt) firstToFail() *member {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.casualty
 }

@@ -17,8 +17,10 @@ import (
 	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/coordinator/history"
+	"github.com/querndb/quern/coordinator/ledger"
 	"github.com/querndb/quern/coordinator/procedure"
 	"github.com/querndb/quern/coordinator/regions"
+	"github.com/querndb/quern/coordinator/upkeep"
 	"github.com/querndb/quern/exchange"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/memory"
@@ -32,6 +34,7 @@ const (
 	DefaultMaxRunning    = 64
 	DefaultMaxQueued     = 1024
 	DefaultWorkerTimeout = 5 * time.Second
+	DefaultLockLease     = time.Minute
 	DefaultWorkerWait    = 10 * time.Second
 )
 
@@ -65,6 +68,11 @@ type Config struct {
 	// OwnWorkers says that the coordinator's process starts all the workers, and that no
 	// other will come. It is implied if Dial is nil.
 	OwnWorkers bool
+	// LockLease is how long a transaction may hold a lock that another statement waits for,
+	// unless its session has set idle_in_transaction_session_timeout.
+	LockLease time.Duration
+	// Upkeep says when native tables are flushed and compacted.
+	Upkeep upkeep.Limits
 	// IdleTimeout is the default of the idle_result_timeout setting; 0 means none.
 	IdleTimeout time.Duration
 
@@ -96,6 +104,9 @@ type Coordinator struct {
 	gate        *access.Gate
 	members     *membership
 	regions     *regions.Manager
+	ledger      *ledger.Ledger
+	keeper      *upkeep.Keeper
+	statistics  *statistics
 	admission   *admission
 	spill       *spill.Space
 	results     *memory.Account
@@ -107,7 +118,7 @@ type Coordinator struct {
 	draining  atomic.Bool
 	alive     context.Context
 	shutDown  context.CancelCauseFunc
-	busy      sync.WaitGroup // statements, and the attempts that outlive them
+	busy      sync.WaitGroup // statements, the attempts that outlive them, and chores
 
 	mu          sync.Mutex
 	attempts    map[cluster.QueryID]*attempt
@@ -121,6 +132,7 @@ func New(config Config) (*Coordinator, error) {
 	config.MaxQueued = cmp.Or(config.MaxQueued, DefaultMaxQueued)
 	config.WorkerTimeout = cmp.Or(config.WorkerTimeout, DefaultWorkerTimeout)
 	config.WorkerWait = cmp.Or(config.WorkerWait, DefaultWorkerWait)
+	config.LockLease = cmp.Or(config.LockLease, DefaultLockLease)
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	tables, err := catalog.Open(catalog.Config{Store: config.Store, Tables: config.Tables, DataDir: config.DataDir})
 	if err != nil {
@@ -147,6 +159,7 @@ func New(config Config) (*Coordinator, error) {
 	c.alive, c.shutDown = context.WithCancelCause(context.Background())
 	c.offer(c.clearCacheProcedure())
 	c.offer(c.regionProcedures()...)
+	c.startFeatures()
 	if err := c.secure(); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
@@ -160,6 +173,7 @@ func (c *Coordinator) Close() error {
 	c.mu.Unlock()
 	c.busy.Wait()
 	c.journal.filing.Wait()
+	c.ledger.Close(lastVerdictsGrace)
 	c.regions.Close()
 	c.members.close()
 	return c.catalog.Close()

@@ -31,6 +31,7 @@ func (s *Statement) copyTo(ctx context.Context, command *planner.Copy) (write, e
 		q.abortWrite()
 		return write{}, err
 	}
+	q.record.rows.Store(rows)
 	return write{
 		tag:     fmt.Sprintf("COPY %d", rows),
 		publish: func(ctx context.Context) error { return q.c.config.Store.Publish(ctx, q.write, files) },

@@ -39,7 +39,7 @@ const endless = "SELECT max(n % 977) FROM generate_series(1, 900000000000000) g(
 // they talk over real sockets. It must be idle when its test ends.
 type pool struct {
 	*coordinator.Coordinator
-	t       *testing.T
+	t       testing.TB
 	control string
 	size    size
 	// directory is where the next worker keeps its regions.
@@ -78,11 +78,11 @@ func (p *pool) newWorker() *worker.Worker {
 }
 
 // newPool starts n workers, or for 0 an embedded one.
-func newPool(t *testing.T, n int, config coordinator.Config) *pool {
+func newPool(t testing.TB, n int, config coordinator.Config) *pool {
 	return newSizedPool(t, n, size{threads: 2, memory: 1 << 30}, config)
 }
 
-func newSizedPool(t *testing.T, n int, each size, config coordinator.Config) *pool {
+func newSizedPool(t testing.TB, n int, each size, config coordinator.Config) *pool {
 	p := &pool{t: t, size: each, directory: holder.In(config.DataDir)}
 	if n == 0 {
 		p.embed(config)
@@ -221,7 +221,7 @@ func (p *pool) session(setup ...string) *coordinator.Session {
 	return session
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
+func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -251,7 +251,7 @@ func outcome(rows []string, err error) string {
 	return strings.Join(rows, "\n")
 }
 
-func expect(t *testing.T, on executor, sql, want string) {
+func expect(t testing.TB, on executor, sql, want string) {
 	t.Helper()
 	if rows, err := query(t.Context(), on, sql); outcome(rows, err) != want {
 		t.Fatalf("%s\ngot %q (%v), want %q", sql, outcome(rows, err), err, want)

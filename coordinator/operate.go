@@ -53,7 +53,7 @@ func (c *Coordinator) Drain(ctx context.Context) {
 	c.draining.Store(true)
 	for ctx.Err() == nil {
 		records := c.journal.records()
-		i := slices.IndexFunc(records, func(r *record) bool { return !r.ended() })
+		i := slices.IndexFunc(records, func(r *record) bool { return !r.ended() && !r.statement.query.settings.worker.Background })
 		if i < 0 {
 			return
 		}

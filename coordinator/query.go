@@ -24,7 +24,7 @@ const (
 )
 
 // A query is a plan on its way through the workers. Every attempt runs the same
-// fragments over the same versions of the same files.
+// fragments over the same versions of the same files, and the same snapshot.
 type query struct {
 	c        *Coordinator
 	settings settings
@@ -35,6 +35,8 @@ type query struct {
 	write *plan.Write
 	// input is nil but for COPY FROM STDIN.
 	input *input
+	// native is nil unless the plan has a native table, and is pinned.
+	native *nativePart
 
 	fragments []*plan.Fragment
 	splits    map[plan.NodeID][]plan.Split
@@ -47,16 +49,21 @@ type query struct {
 
 // plan optimizes logical, which it consumes, and cuts it up for the workers there are.
 func (q *query) plan(ctx context.Context, logical *plan.Query) error {
+	if err := q.pin(ctx, logical); err != nil {
+		return err
+	}
 	env := q.env
 	env.Done = ctx.Done()
-	workers, err := q.c.members.available(ctx, q.write != nil)
+	workers, err := q.candidates(ctx)
 	if err != nil {
 		return err
 	}
 	if err := rewrite.Optimize(logical, rewrite.Options{Env: env, Memory: q.leastMemory(workers), Minimal: !q.settings.rewrites}); err != nil {
 		return err
 	}
-	q.width = len(workers)
+	if q.width = len(workers); q.modifies() && q.native.modifies[0].Replaces != nil {
+		q.width = 1 // a rewrite runs where its region is
+	}
 	q.fragments, err = distribute.Fragments(logical, distribute.Options{Workers: q.width, JoinDistribution: q.settings.joinDistribution})
 	if err != nil {
 		return err
@@ -67,7 +74,7 @@ func (q *query) plan(ctx context.Context, logical *plan.Query) error {
 	q.splits = make(map[plan.NodeID][]plan.Split)
 	for _, fragment := range q.fragments {
 		for _, n := range scans(fragment) {
-			if q.splits[n.ID], err = q.c.config.Store.Splits(ctx, n.Op.(*plan.Scan), q.env); err != nil {
+			if q.splits[n.ID], err = q.splitsOf(ctx, n.Op.(*plan.Scan)); err != nil {
 				return err
 			}
 		}
@@ -128,13 +135,13 @@ func (q *query) awaitMoreRoom(ctx context.Context, failure error) (leave func(),
 func (q *query) retry(ctx context.Context, held *heldRows) error {
 	var avoided suspects
 	for tried := 1; ; tried++ {
-		workers, err := q.c.members.available(ctx, q.write != nil)
+		workers, err := q.crew(ctx, &avoided)
+		if err == nil && q.modifies() {
+			err = q.beginWrite(ctx)
+		}
 		if err != nil {
 			return err
 		}
-		workers = avoided.without(workers)
-		workers = workers[:min(len(workers), q.width)]
-
 		err = q.try(ctx, workers, held)
 		switch {
 		case ctx.Err() != nil:
@@ -154,6 +161,9 @@ func (q *query) retry(ctx context.Context, held *heldRows) error {
 		if q.c.members.verify(ctx, workers) && cluster.IsLoss(err) {
 			closesWithin(ctx.Done(), retryPause<<avoided.unexplained)
 			avoided.noteUnexplained(err, workers)
+		}
+		if q.native != nil {
+			q.native.readers.blame(q.latest.Load().firstToFail())
 		}
 		if culprit, fault := q.latest.Load().ownFault(); fault != nil {
 			if !avoided.excuse(q.latest.Load()) {
@@ -206,46 +216,6 @@ func (q *query) try(ctx context.Context, workers []*member, held *heldRows) (err
 			return err
 		}
 	}
-}
-
-// lay decides where each instance runs and which splits it reads.
-func (q *query) lay(fragments []*plan.Fragment, workers []*member) (*cluster.Layout, error) {
-	everywhere := make([]string, len(workers))
-	for i, w := range workers {
-		everywhere[i] = w.registration.Exchange
-	}
-	template := cluster.Instance{
-		ID:       cluster.InstanceID{Query: q.record.nextAttempt()},
-		Settings: q.settings.worker,
-		Trace:    q.trace,
-		Owner:    q.c.incarnation,
-		Address:  q.c.config.Address,
-	}
-	template.Settings.Now = q.env.Now
-
-	// Single instances share a worker, which saves hops, and queries take turns.
-	turn := int(q.c.turns.Add(1) % uint64(len(workers)))
-	places := make([][]string, len(fragments))
-	for f, fragment := range fragments {
-		if places[f] = everywhere; fragment.Single {
-			places[f] = everywhere[turn : turn+1]
-		}
-		if q.sendsInput(f) {
-			places[f] = []string{template.Address}
-		}
-	}
-	layout, err := cluster.Lay(template, fragments, places)
-	if err != nil {
-		return nil, err
-	}
-	for f, fragment := range fragments {
-		for _, n := range scans(fragment) {
-			for i, share := range placeSplits(q.splits[n.ID], places[f]) {
-				layout.Instances[f][i].Splits[n.ID] = share
-			}
-		}
-	}
-	return layout, nil
 }
 
 // profiles waits for the instances of a query that has run, and returns what they did.

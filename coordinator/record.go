@@ -112,10 +112,11 @@ func (r *record) planned(fragments []*plan.Fragment) {
 func (r *record) nextAttempt() cluster.QueryID {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.state = history.Running
 	if r.attempts++; r.attempts > 1 {
 		return cluster.QueryID(fmt.Sprintf("%sr%d", r.id, r.attempts))
 	}
-	r.state, r.queued = history.Running, time.Since(r.statement.start)-r.planning
+	r.queued = time.Since(r.statement.start) - r.planning
 	return cluster.QueryID(r.id)
 }
 

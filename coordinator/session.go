@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/querndb/quern/coordinator/access"
+	"github.com/querndb/quern/coordinator/ledger"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
@@ -37,6 +38,8 @@ type write struct {
 	tag     string
 	publish func(context.Context) error
 	discard func()
+	// lock is nil unless it holds tables until then.
+	lock *ledger.Lock
 }
 
 // NewSession returns a session of access.Admin, with the default settings. It must be closed.
@@ -149,6 +152,9 @@ func (s *Session) write(ctx context.Context, stage func() (write, error)) (tag s
 	}
 	s.mu.Lock()
 	open := s.transaction == t
+	if w.lock != nil {
+		w = s.leased(w, s.settings.client.idleTransaction)
+	}
 	if t.claimed = err == nil; t.claimed {
 		t.write = &w
 	}

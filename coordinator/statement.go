@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -19,7 +18,6 @@ import (
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
 	"github.com/querndb/quern/planner"
-	"github.com/querndb/quern/planner/explain"
 )
 
 // A Statement is bound to the catalog and the settings as Prepare found them. It
@@ -36,6 +34,9 @@ type Statement struct {
 	// caller is the traceparent under which the statement was prepared, or "".
 	caller  string
 	command planner.Command // nil for an empty statement
+	// parsed and binding are kept to bind it again.
+	parsed  planner.Statement
+	binding Binding
 	query   *query
 	start   time.Time
 	ran     atomic.Bool
@@ -79,12 +80,17 @@ func ParseOne(sql string) (planner.Statement, error) {
 	return parsed[0], nil
 }
 
-func (s *Session) prepare(ctx context.Context, sql string, parse func() (planner.Statement, error), binding Binding) (*Statement, error) {
+func (s *Session) newStatement(ctx context.Context, sql string) *Statement {
 	s.mu.Lock()
 	q := &query{c: s.c, settings: s.settings}
 	s.mu.Unlock()
 	statement := &Statement{session: s, sql: sql, caller: telemetry.Parent(ctx), query: q, start: time.Now()}
 	q.env = expr.Env{Zone: q.settings.zone, Now: statement.start.UnixMicro()}
+	return statement
+}
+
+func (s *Session) prepare(ctx context.Context, sql string, parse func() (planner.Statement, error), binding Binding) (*Statement, error) {
+	statement := s.newStatement(ctx, sql)
 	if err := statement.guard(ctx, func(ctx context.Context) error {
 		return statement.recordFailure(ctx, statement.bind(ctx, parse, binding))
 	}); err != nil {
@@ -99,6 +105,7 @@ func (s *Statement) bind(ctx context.Context, parse func() (planner.Statement, e
 		return err
 	}
 	q := s.query
+	s.parsed, s.binding = parsed, binding
 	session := planner.Session{Env: q.env, User: s.session.user.Name, Parameters: binding.Parameters, ParameterRows: binding.Rows, Describe: binding.Describe, Assign: s.deferSet, ID: s.session.id}
 	session.Setting = func(name string) (string, bool) {
 		value, err := q.settings.show(name)
@@ -111,14 +118,12 @@ func (s *Statement) bind(ctx context.Context, parse func() (planner.Statement, e
 	if s.command, err = planner.Bind(ctx, parsed, names, session); err != nil {
 		return err
 	}
+	s.Parameters = parametersOf(s.command)
 	switch command := s.command.(type) {
 	case *planner.Query:
-		s.ReturnsRows, s.Columns, s.Parameters = true, command.Columns, command.Parameters
+		s.ReturnsRows, s.Columns = true, command.Columns
 	case *planner.Explain:
 		s.ReturnsRows, s.Columns = true, catalog.TextFields("QUERY PLAN")
-		if query, ok := command.Command.(*planner.Query); ok {
-			s.Parameters = query.Parameters
-		}
 	case *planner.Copy:
 		err = catalog.CheckFiles(names.Rights(), access.WriteFiles)
 	case *planner.Call:
@@ -128,6 +133,33 @@ func (s *Statement) bind(ctx context.Context, parse func() (planner.Statement, e
 		s.Columns, _, err = q.settings.relation(command.Name)
 	}
 	return err
+}
+
+func parametersOf(command planner.Command) []types.Type {
+	switch command := command.(type) {
+	case *planner.Query:
+		return command.Parameters
+	case *planner.Modify:
+		return command.Parameters
+	case *planner.CreateTableAs:
+		return command.Query.Parameters
+	case *planner.Explain:
+		return parametersOf(command.Command)
+	}
+	return nil
+}
+
+// rebind binds the statement to the catalog as it is now, for another run.
+func (s *Statement) rebind(ctx context.Context) error {
+	fresh := &Statement{session: s.session, query: s.query}
+	if err := fresh.bind(ctx, func() (planner.Statement, error) { return s.parsed, nil }, s.binding); err != nil {
+		return err
+	}
+	if !slices.EqualFunc(fresh.Columns, s.Columns, func(a, b types.Field) bool { return a.Name == b.Name && a.Type.Equal(b.Type) }) {
+		return sqlerr.New(catalog.Conflict, "the statement's columns changed before it could run").WithHint("Run it again.")
+	}
+	s.command, s.assignments = fresh.command, fresh.assignments
+	return nil
 }
 
 // Zone returns the time zone in which the statement's values are to be shown.
@@ -215,11 +247,28 @@ func (s *Statement) run(ctx context.Context, emit Emit) (tag string, err error) 
 		return "CALL", s.call(ctx, command, emit)
 	case *planner.Transaction:
 		return string(command.Action), s.session.transact(ctx, command)
-	case planner.Definition:
-		return s.session.write(ctx, func() (write, error) { return s.define(ctx) })
 	}
 
+	// A statement that was overtaken by a change to its tables' definitions starts again.
+	const maxBindings = 4
 	defer s.session.track(s.query)()
+	for bound := 1; ; bound++ {
+		sent := false
+		tag, err = s.execute(ctx, func(ctx context.Context, b *vector.Batch) error {
+			sent = true
+			return emit(ctx, b)
+		})
+		if sqlerr.CodeOf(err) != catalog.Conflict || sent || bound == maxBindings || s.query.input != nil {
+			return tag, err
+		}
+		if err := s.rebind(ctx); err != nil {
+			return "", err
+		}
+	}
+}
+
+func (s *Statement) execute(ctx context.Context, emit Emit) (tag string, err error) {
+	defer s.query.unpin()
 	switch command := s.command.(type) {
 	case *planner.Query:
 		rows, err := s.selectRows(ctx, command.Plan, emit)
@@ -227,20 +276,28 @@ func (s *Statement) run(ctx context.Context, emit Emit) (tag string, err error) 
 			err = s.session.set(s.assignments...)
 		}
 		return fmt.Sprintf("SELECT %d", rows), err
-	case *planner.Copy:
-		return s.session.write(ctx, func() (write, error) { return s.copyTo(ctx, command) })
 	case *planner.Explain:
 		return "EXPLAIN", s.explain(ctx, command, emit)
 	}
-	return "", sqlerr.Unsupported("this statement")
+	return s.write(ctx, s.command)
 }
 
-func (s *Statement) define(ctx context.Context) (write, error) {
-	change, err := s.session.c.catalog.Check(ctx, s.session.user, s.command, s.query.settings.schemas)
-	if err != nil {
-		return write{}, err
+// write runs a command that changes files, tables or the catalog.
+func (s *Statement) write(ctx context.Context, command planner.Command) (tag string, err error) {
+	switch command := command.(type) {
+	case *planner.Copy:
+		return s.session.write(ctx, func() (write, error) { return s.copyTo(ctx, command) })
+	case *planner.Modify:
+		return s.change(ctx, func(p *pending) (string, error) { return s.modify(ctx, p, command) })
+	case *planner.CreateTableAs:
+		return s.change(ctx, func(p *pending) (string, error) { return s.createTableAs(ctx, p, command) })
+	case planner.Definition:
+		return s.change(ctx, func(p *pending) (string, error) {
+			_, err := s.define(ctx, p, command)
+			return command.Tag(), err
+		})
 	}
-	return write{tag: change.Tag, publish: change.Apply, discard: func() {}}, nil
+	return "", sqlerr.Unsupported("this statement")
 }
 
 func (s *Statement) selectRows(ctx context.Context, logical *plan.Query, emit Emit) (rows int64, err error) {
@@ -252,41 +309,6 @@ func (s *Statement) selectRows(ctx context.Context, logical *plan.Query, emit Em
 		return emit(ctx, b)
 	})
 	return rows, err
-}
-
-func (s *Statement) explain(ctx context.Context, command *planner.Explain, emit Emit) (err error) {
-	q := s.query
-	switch inner := command.Command.(type) {
-	case *planner.Query:
-		if err = q.plan(ctx, inner.Plan); err == nil && command.Analyze {
-			err = q.run(ctx, holdAll, nil)
-		}
-	case *planner.Copy:
-		if command.Analyze {
-			_, err = s.session.write(ctx, func() (write, error) { return s.copyTo(ctx, inner) })
-		} else {
-			err = q.plan(ctx, inner.Plan)
-		}
-	default:
-		err = sqlerr.Unsupported("EXPLAIN of this statement")
-	}
-	elapsed := time.Since(s.start)
-	var profiles map[int32][]*plan.Profile
-	if err == nil && command.Analyze {
-		profiles, err = q.profiles(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	text := strings.TrimRight(explain.Text(q.fragments, profiles), "\n")
-	if command.Analyze {
-		text += fmt.Sprintf("\nExecution time: %.3f ms", elapsed.Seconds()*1000)
-	}
-	var rows [][]types.Value
-	for line := range strings.SplitSeq(text, "\n") {
-		rows = append(rows, catalog.TextRow(line))
-	}
-	return emitRows(ctx, s.Columns, rows, emit)
 }
 
 func emitRows(ctx context.Context, columns []types.Field, rows [][]types.Value, emit Emit) error {

@@ -37,6 +37,8 @@ type User struct {
 	Name string
 	// id tells the role from a later one of the same name.
 	id uint32
+	// task says that the coordinator acts for the role, which then need not be able to log in.
+	task bool
 }
 
 // AdminUser is the user of a session that passed through no door.
@@ -104,7 +106,7 @@ type Rights struct {
 
 // RightsOf returns those of a user, unless the role has since been dropped or barred.
 func (p *Policy) RightsOf(user User) (Rights, error) {
-	if role := p.Roles[user.Name]; role.ID != user.id || !role.Login {
+	if role := p.Roles[user.Name]; role.ID != user.id || !role.Login && !user.task {
 		return Rights{}, sqlerr.New(InvalidAuthorization, "role %q is no longer permitted to log in", user.Name)
 	}
 	return p.Rights(user.Name), nil
@@ -117,6 +119,11 @@ func (p *Policy) Vouch(name string) (User, error) {
 		return User{}, sqlerr.New(InvalidAuthorization, "role %q does not exist, or may not log in", name)
 	}
 	return User{Name: name, id: role.ID}, nil
+}
+
+// UserOf returns a user under whom the coordinator does work that a role has left with it.
+func (p *Policy) UserOf(name string) (User, error) {
+	return User{Name: name, id: p.Roles[name].ID, task: true}, p.CheckRoles(name)
 }
 
 // Rights returns those of a role. As in PostgreSQL, a member inherits privileges and

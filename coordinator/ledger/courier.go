@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
@@ -88,15 +89,26 @@ func (l *Ledger) Resume(regions ...plan.RegionID) {
 	}
 }
 
-// Await returns the commit that a replica of region must have applied before it is read
-// as of at, and has that delivered without delay.
-func (l *Ledger) Await(region plan.RegionID, at plan.Commit) plan.Commit {
-	if owed := l.config.Log.Undelivered(region); len(owed) > 0 {
-		l.mu.Lock()
-		l.courier(region).hurry()
-		l.mu.Unlock()
+// undelivered returns the commits that a region is not known to have taken. l.mu is held.
+func (l *Ledger) undelivered(region plan.RegionID, state *catalog.State) []cluster.Verdict {
+	return state.Undelivered(region, l.delivered[region])
+}
+
+// Await returns the commit that a replica of region must have applied before a table is
+// read there as of at, and has that delivered without delay. The table may be AllTables.
+func (l *Ledger) Await(region plan.RegionID, table plan.TableID, at plan.Commit) plan.Commit {
+	state := l.state()
+	at = min(at, state.Reached(region))
+	if state.Table(table) != nil { // its readers need not wait for the writers of others
+		usage := state.Usage(table)
+		at = min(at, max(usage.Changed, usage.Rewritten))
 	}
-	return min(l.config.Log.LastCommitIn(region), at)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if at > l.delivered[region] {
+		l.courier(region).hurry()
+	}
+	return at
 }
 
 func (l *Ledger) serve(c *courier) {
@@ -135,18 +147,17 @@ func (l *Ledger) deliver(c *courier) error {
 	for {
 		// Without a start there is no floor, and on a full disk none can be counted. The
 		// commits must go all the same, as readers wait for them.
-		failure := l.ensureStart()
-		verdicts, more := l.compose(c)
+		failure := l.ensureStart(l.alive)
+		verdicts, through, more := l.compose(c)
 		if verdicts == nil {
 			return failure
 		}
 		if err := l.config.Decide(l.alive, verdicts); err != nil {
 			return err
 		}
-		if n := len(verdicts.Commits); n > 0 {
-			l.config.Log.Delivered(c.region, verdicts.Commits[n-1].Commit)
-		}
+		l.config.Catalog.Delivered(c.region, through)
 		l.mu.Lock()
+		l.delivered[c.region] = through
 		c.rollbacks = slices.Delete(c.rollbacks, 0, len(verdicts.Rollbacks))
 		c.told = cluster.Verdicts{Floor: verdicts.Floor, Horizon: verdicts.Horizon, Held: verdicts.Held}
 		c.progress.send()
@@ -157,19 +168,19 @@ func (l *Ledger) deliver(c *courier) error {
 	}
 }
 
-// compose returns the region's next verdicts, or nil if they would tell it nothing, and
-// whether some commits did not fit.
-func (l *Ledger) compose(c *courier) (verdicts *cluster.Verdicts, more bool) {
+// compose returns the region's next verdicts, or nil if they would tell it nothing. With
+// them it has every commit up to through; more says that later ones did not fit.
+func (l *Ledger) compose(c *courier) (verdicts *cluster.Verdicts, through plan.Commit, more bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	// A write ends, under l.mu, only after the Log has its commit. So every statement below
+	// A write ends, under l.mu, only after the catalog has its commit. So every statement below
 	// this floor that committed is among those read next, or was delivered before.
 	verdicts = &cluster.Verdicts{Region: c.region, Rollbacks: slices.Clone(c.rollbacks)}
 	if l.start != 0 {
 		verdicts.Floor = l.floor()
 	}
-	limit := l.config.Log.LastCommitIn(c.region)
-	verdicts.Commits = l.config.Log.Undelivered(c.region)
+	state := l.state()
+	verdicts.Commits, through = l.undelivered(c.region, state), state.Reached(c.region)
 	if more = len(verdicts.Commits) > maxBatch; more {
 		for _, later := range verdicts.Commits[maxBatch:] {
 			if later.Statement != "" {
@@ -177,36 +188,37 @@ func (l *Ledger) compose(c *courier) (verdicts *cluster.Verdicts, more bool) {
 			}
 		}
 		verdicts.Commits = verdicts.Commits[:maxBatch]
-		limit = min(limit, verdicts.Commits[maxBatch-1].Commit)
+		through = verdicts.Commits[maxBatch-1].Commit
 	}
-	verdicts.Horizon, verdicts.Held = l.horizon(limit)
+	verdicts.Horizon, verdicts.Held = l.horizon(state, through)
 
 	sweeps := c.told.Floor <= c.ended && verdicts.Floor > c.told.Floor
 	frees := verdicts.Horizon != c.told.Horizon || !maps.Equal(verdicts.Held, c.told.Held)
 	if len(verdicts.Commits)+len(verdicts.Rollbacks) == 0 && !sweeps && !frees {
-		return nil, false
+		return nil, through, false
 	}
-	return verdicts, more
+	return verdicts, through, more
 }
 
 // retire notes how a delivery went, and ends the courier if it has no more to do.
 func (l *Ledger) retire(c *courier, err error) (retired bool) {
 	gone := errors.Is(err, ErrNoRegion)
 	if gone {
-		l.config.Log.Delivered(c.region, l.config.Log.LastCommit())
+		l.config.Catalog.Delivered(c.region, l.state().Commit())
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
 	case gone || l.closing:
 	case err != nil && c.failure == nil:
-		l.config.Logger.Warn("a region takes no verdicts", "region", c.region, "cause", err)
+		l.config.Log.Warn("a region takes no verdicts", "region", c.region, "cause", err)
 	case err == nil && c.failure != nil:
-		l.config.Logger.Info("a region takes verdicts again", "region", c.region)
+		l.config.Log.Info("a region takes verdicts again", "region", c.region)
 	}
 	c.failure = err
-	owed := len(c.rollbacks)+len(l.config.Log.Undelivered(c.region)) > 0
-	settled := !owed && c.told.Floor > c.ended && len(c.told.Held) == 0 && c.told.Horizon == l.config.Log.LastCommitIn(c.region)
+	state := l.state()
+	owed := len(c.rollbacks)+len(l.undelivered(c.region, state)) > 0
+	settled := !owed && c.told.Floor > c.ended && len(c.told.Held) == 0 && c.told.Horizon == state.Reached(c.region)
 	if retired = gone || settled || l.closing && (err != nil || !owed); retired {
 		delete(l.couriers, c.region)
 		c.progress.send()
@@ -218,26 +230,25 @@ func (l *Ledger) retire(c *courier, err error) (retired bool) {
 
 // awaitRoom waits, for a time, until region is not too far behind.
 func (l *Ledger) awaitRoom(ctx context.Context, region plan.RegionID) error {
-	behind := func() bool { return len(l.config.Log.Undelivered(region)) >= l.config.MaxUndelivered }
-	if !behind() {
-		return nil
-	}
-	timer := time.NewTimer(l.config.Patience)
-	defer timer.Stop()
+	var patience <-chan time.Time
 	for {
 		l.mu.Lock()
+		if !l.isBehind(region) {
+			l.mu.Unlock()
+			return nil
+		}
 		c := l.courier(region)
 		c.expect("")
 		progress, failure := c.progress.next(), c.failure
 		l.mu.Unlock()
-		if !behind() {
-			return nil
+		if patience == nil {
+			patience = time.After(l.config.Patience)
 		}
 		select {
 		case <-progress:
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-timer.C:
+		case <-patience:
 			refusal := sqlerr.New(sqlerr.InsufficientResources, "region %d takes no more writes until it has applied the %d that it is behind", region, l.config.MaxUndelivered)
 			if failure != nil {
 				return refusal.WithHint("It last answered: %v.", failure)
@@ -245,4 +256,9 @@ func (l *Ledger) awaitRoom(ctx context.Context, region plan.RegionID) error {
 			return refusal
 		}
 	}
+}
+
+func (l *Ledger) isBehind(region plan.RegionID) bool {
+	state, limit := l.state(), l.config.MaxUndelivered
+	return state.Reached(region)-l.delivered[region] >= plan.Commit(limit) && len(l.undelivered(region, state)) >= limit
 }

@@ -2,8 +2,8 @@
 // that stage changes, locks tables, keeps the history that readers need, and tells each
 // region what became of every statement. It is not a supported API.
 //
-// Commits themselves are made by a Log, which is the only durable state. Whatever the
-// ledger loses in a crash, it makes good with the floor: the statements of a new run sort
+// Commits themselves are made in the catalog, which has all the durable state. What
+// the ledger loses in a crash, it makes good with the floor: the statements of a new run sort
 // above all earlier ones, and a region hears that only after it has heard every commit.
 package ledger
 
@@ -14,28 +14,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
 )
 
-// A Log is the durable record of commits. A commit shows in all its methods at once, and
-// only when it is on disk. None but NextStart may wait.
-type Log interface {
-	// NextStart durably counts one more run of the coordinator, and returns the count.
-	NextStart() (uint64, error)
-	// LastCommit is the newest commit, and LastCommitIn the newest that concerns a region.
-	LastCommit() plan.Commit
-	LastCommitIn(plan.RegionID) plan.Commit
-	// Undelivered are the commits that a region is not known to have taken, in order. The
-	// caller does not change them.
-	Undelivered(plan.RegionID) []cluster.Verdict
-	// Delivered forgets them, up to a commit. After a crash they may be back.
-	Delivered(region plan.RegionID, through plan.Commit)
-}
-
 // Config sets up a Ledger.
 type Config struct {
-	Log Log
+	Catalog *catalog.Catalog
 	// Decide gives verdicts to their region's leader. It fails with ErrNoRegion if the
 	// region has been deleted.
 	Decide func(context.Context, *cluster.Verdicts) error
@@ -43,7 +29,7 @@ type Config struct {
 	Patience time.Duration
 	// MaxUndelivered is how far behind that is; 0 is the default.
 	MaxUndelivered int
-	Logger         *slog.Logger
+	Log            *slog.Logger
 }
 
 const defaultMaxUndelivered = 8192
@@ -56,24 +42,22 @@ type Ledger struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup // couriers
 
-	starting sync.Mutex // held while the start is counted
-
 	mu       sync.Mutex
 	start    uint64 // 0 until it is counted
 	sequence uint64
 	// open are the writes that may yet commit, in order.
 	open []*Write
-	// doubted are those whose commit failed, and may be on disk all the same.
-	doubted []*Write
 	// committing counts the calls of Commit in progress, by the last commit before each.
 	committing map[plan.Commit]int
 	committed  signal
 	commits    int64
 
-	tables map[plan.TableID]*history // of those that are held
+	tables map[plan.TableID]*history // of those that are held or kept
 
 	couriers map[plan.RegionID]*courier
-	closing  bool
+	// delivered is the last commit that each region is known to have taken.
+	delivered map[plan.RegionID]plan.Commit
+	closing   bool
 }
 
 // New returns a ledger, which must be closed.
@@ -84,10 +68,17 @@ func New(config Config) *Ledger {
 		committing: make(map[plan.Commit]int),
 		tables:     make(map[plan.TableID]*history),
 		couriers:   make(map[plan.RegionID]*courier),
+		delivered:  make(map[plan.RegionID]plan.Commit),
+	}
+	state := config.Catalog.State()
+	for _, k := range keeps.All(state) {
+		l.history(k.Table, state)
 	}
 	l.alive, l.stop = context.WithCancel(context.Background())
 	return l
 }
+
+func (l *Ledger) state() *catalog.State { return l.config.Catalog.State() }
 
 // Close gives the regions their last verdicts, for as long as grace. What they miss, the
 // next run delivers.
@@ -120,7 +111,7 @@ func (l *Ledger) Levels() Levels {
 	defer l.mu.Unlock()
 	levels := Levels{Commits: l.commits, OpenWrites: len(l.open), LockWaits: waits}
 	for region := range l.couriers {
-		levels.Undelivered += len(l.config.Log.Undelivered(region))
+		levels.Undelivered += len(l.undelivered(region, l.state()))
 	}
 	return levels
 }

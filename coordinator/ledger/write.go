@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/querndb/quern/coordinator/catalog"
+	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 )
@@ -17,26 +19,44 @@ type Write struct {
 	// Effects are what it has staged. The caller sets them before Commit.
 	Effects []Effect
 
-	regions []plan.RegionID // where it may have staged
+	tables   []*plan.Table
+	regions  []plan.RegionID // of those tables
+	snapshot plan.Commit
+	// sealed says that it has been offered for commit, so that only the ledger may end it.
+	sealed bool
 }
 
-// An Effect is what a write does to one table in one region.
+// An Effect is what a write does to one table in one region. There may be several.
 type Effect struct {
 	Table                    plan.TableID
 	Region                   plan.RegionID
 	Inserted, Deleted, Bytes int64
-	// Rewrite says that the table's rows stay as they are.
+	// Rewrite says that the rows only moved. Bytes is then by how much they grew.
 	Rewrite bool
 }
 
-// Regions returns those that must hear of the write's commit, in order.
-func (w *Write) Regions() []plan.RegionID {
-	regions := make([]plan.RegionID, len(w.Effects))
-	for i, effect := range w.Effects {
-		regions[i] = effect.Region
+// pieceOverhead is the memory that a region spends on a piece besides its rows.
+const pieceOverhead = 256
+
+// Memory estimates what the effect keeps in the region's memory until it is flushed.
+func (e Effect) Memory() int64 {
+	if e.Inserted == 0 || e.Rewrite || e.Bytes > cluster.MaxPieceBytes {
+		return 0
 	}
-	slices.Sort(regions)
-	return slices.Compact(regions)
+	return e.Bytes + pieceOverhead
+}
+
+// MemoryOf is Effect.Memory for what a survey found.
+func MemoryOf(state cluster.TableState) int64 {
+	return state.MemoryBytes + pieceOverhead*int64(state.MemoryPieces)
+}
+
+// Rows sums the effects.
+func (w *Write) Rows() (inserted, deleted int64) {
+	for _, effect := range w.Effects {
+		inserted, deleted = inserted+effect.Inserted, deleted+effect.Deleted
+	}
+	return inserted, deleted
 }
 
 func statementID(start, sequence uint64) plan.StatementID {
@@ -44,29 +64,30 @@ func statementID(start, sequence uint64) plan.StatementID {
 }
 
 // ensureStart gives this run a number above that of any statement staged before it.
-func (l *Ledger) ensureStart() error {
-	l.starting.Lock()
-	defer l.starting.Unlock()
-	if l.start != 0 { // it is written under both locks
-		return nil
-	}
-	start, err := l.config.Log.NextStart()
+func (l *Ledger) ensureStart(ctx context.Context) error {
+	identity, err := l.config.Catalog.Start(ctx)
 	if err != nil {
 		return err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.start = start
+	l.start = identity.Start
 	return nil
 }
 
-// Begin opens a write that may stage in the given regions. It waits while one of them is
-// far behind with its verdicts.
-func (l *Ledger) Begin(ctx context.Context, regions []plan.RegionID) (*Write, error) {
-	if err := l.ensureStart(); err != nil {
+// Begin opens a write to tables, which has read them as of snapshot if at all. It waits
+// while one of their regions is far behind with its verdicts.
+func (l *Ledger) Begin(ctx context.Context, snapshot plan.Commit, tables ...*plan.Table) (*Write, error) {
+	if err := l.ensureStart(ctx); err != nil {
 		return nil, err
 	}
-	for _, region := range regions {
+	w := &Write{tables: tables, snapshot: snapshot}
+	for _, table := range tables {
+		w.regions = append(w.regions, table.Native.Regions...)
+	}
+	slices.Sort(w.regions)
+	w.regions = slices.Compact(w.regions)
+	for _, region := range w.regions {
 		if err := l.awaitRoom(ctx, region); err != nil {
 			return nil, err
 		}
@@ -74,19 +95,17 @@ func (l *Ledger) Begin(ctx context.Context, regions []plan.RegionID) (*Write, er
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.sequence++
-	w := &Write{ID: statementID(l.start, l.sequence), regions: regions}
+	w.ID = statementID(l.start, l.sequence)
 	l.open = append(l.open, w)
 	return w, nil
 }
 
-// Rollback has the regions drop what w staged. It does nothing if w is nil or has ended.
+// Rollback has the regions drop what w staged. It does nothing if w is nil, has been
+// rolled back, or has been given to Commit.
 func (l *Ledger) Rollback(w *Write) {
-	if w == nil {
-		return
-	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !slices.Contains(l.doubted, w) {
+	if w != nil && !w.sealed {
 		l.rollback(w)
 	}
 }
@@ -99,9 +118,13 @@ func (l *Ledger) rollback(w *Write) {
 	}
 }
 
+func (l *Ledger) find(w *Write) (i int, open bool) {
+	return slices.BinarySearchFunc(l.open, w.ID, func(w *Write, id plan.StatementID) int { return cmp.Compare(w.ID, id) })
+}
+
 // end lets the floor pass w, and reports whether it was open.
 func (l *Ledger) end(w *Write) bool {
-	i, open := slices.BinarySearchFunc(l.open, w.ID, func(w *Write, id plan.StatementID) int { return cmp.Compare(w.ID, id) })
+	i, open := l.find(w)
 	if open {
 		l.open = slices.Delete(l.open, i, i+1)
 	}
@@ -109,7 +132,7 @@ func (l *Ledger) end(w *Write) bool {
 }
 
 // floor returns an id below which every statement has ended. Those that committed are
-// then in the Log.
+// then in the catalog.
 func (l *Ledger) floor() plan.StatementID {
 	if len(l.open) > 0 {
 		return l.open[0].ID
@@ -117,94 +140,126 @@ func (l *Ledger) floor() plan.StatementID {
 	return statementID(l.start, l.sequence+1)
 }
 
-// A Receipt describes a commit that the Log has made.
+// A Receipt describes a commit.
 type Receipt struct {
-	// Commit is its number, or the last of them if there were several writes. It is 0 if
-	// no table's rows changed.
+	// Commit is its number, or the last of them if several writes had effects. If no rows
+	// changed, it is just the newest commit.
 	Commit plan.Commit
-	// Cleared are the tables that lost all their earlier rows.
-	Cleared []*plan.Native
+	// Cleared are the tables that lost all their earlier rows, dropped ones too.
+	Cleared []*catalog.Table
+	// Altered are those whose definitions were made or changed.
+	Altered []*catalog.Table
 }
 
-// Commit ends writes by calling record, which commits them to the Log, all or none.
+// Commit makes edit, which may be nil, and the writes durable and visible, all at once or
+// not at all. If it fails, they are rolled back; but after catalog.InDoubt they stay staged,
+// and hold back the floor, until the next run finds out what became of them.
 //
-// If record fails for its disk, the commit may yet be found there after a crash, so the
-// regions keep what was staged until a later commit has taken its place.
-func (l *Ledger) Commit(writes []*Write, record func() (Receipt, error)) (receipt Receipt, err error) {
-	l.mu.Lock()
-	before, superseded := l.config.Log.LastCommit(), slices.Clone(l.doubted)
-	l.committing[before]++
-	l.mu.Unlock()
+// A write that deletes or rewrites rows needs their table's lock until Commit returns. It
+// fails with 40001 if another has done so to that table since its snapshot.
+func (l *Ledger) Commit(ctx context.Context, edit catalog.Edit, writes ...*Write) (receipt Receipt, err error) {
+	before, err := l.seal(writes)
+	if err != nil {
+		return receipt, err
+	}
+	var entries []catalog.Write
+	for _, w := range writes {
+		if len(w.Effects) > 0 {
+			entries = append(entries, w.entry())
+		}
+	}
+	if receipt.Commit = before; edit != nil || entries != nil {
+		receipt.Commit, err = l.config.Catalog.Commit(ctx, func(d *catalog.Draft) (err error) {
+			if err = checkRows(d.State, writes); err == nil && edit != nil {
+				err = edit(d)
+			}
+			receipt.Cleared, receipt.Altered = d.Cleared(), d.Altered()
+			return err
+		}, entries...)
+	}
 
-	err = sqlerr.New(sqlerr.IOError, "the commit was interrupted") // by a panic
-	defer func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		switch code := sqlerr.CodeOf(err); {
-		case err == nil:
-			l.announce(writes, receipt, superseded)
-		case code == sqlerr.IOError, code == sqlerr.DiskFull:
-			l.doubted = append(l.doubted, writes...)
-		default:
-			for _, w := range writes {
-				l.rollback(w)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err == nil {
+		l.announce(writes, len(entries), receipt)
+	} else if sqlerr.CodeOf(err) != catalog.InDoubt {
+		for _, w := range writes {
+			l.rollback(w)
+		}
+	}
+	if l.committing[before]--; l.committing[before] == 0 {
+		delete(l.committing, before)
+	}
+	l.committed.send()
+	return receipt, err
+}
+
+// seal takes writes out of the reach of Rollback, and returns the newest commit.
+func (l *Ledger) seal(writes []*Write) (plan.Commit, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, w := range writes {
+		if _, open := l.find(w); !open || w.sealed {
+			return 0, sqlerr.New(sqlerr.Internal, "statement %s has ended, and cannot be committed", w.ID)
+		}
+	}
+	for _, w := range writes {
+		w.sealed = true
+	}
+	before := l.state().Commit()
+	l.committing[before]++
+	return before, nil
+}
+
+func (w *Write) entry() catalog.Write {
+	entry := catalog.Write{Statement: w.ID}
+	for _, e := range w.Effects {
+		if !slices.Contains(entry.Regions, e.Region) {
+			entry.Regions = append(entry.Regions, e.Region)
+		}
+		isTarget := func(t *plan.Table) bool { return t.Native.ID == e.Table }
+		i := slices.IndexFunc(entry.Tables, func(t catalog.TableWrite) bool { return isTarget(t.Table) })
+		if i < 0 {
+			i = len(entry.Tables)
+			entry.Tables = append(entry.Tables, catalog.TableWrite{Table: w.tables[slices.IndexFunc(w.tables, isTarget)], Rewrite: e.Rewrite})
+		}
+		sum := &entry.Tables[i]
+		sum.Inserted, sum.Deleted, sum.Bytes = sum.Inserted+e.Inserted, sum.Deleted+e.Deleted, sum.Bytes+e.Bytes
+	}
+	return entry
+}
+
+// checkRows refuses a rewrite that would bring deleted rows back, and a deletion of rows
+// that may have gone or got other ids.
+func checkRows(state *catalog.State, writes []*Write) error {
+	for _, w := range writes {
+		for _, e := range w.Effects {
+			if !e.Rewrite && e.Deleted == 0 {
+				continue
+			}
+			if usage := state.Usage(e.Table); usage.Deleted > w.snapshot || !e.Rewrite && usage.Rewritten > w.snapshot {
+				return sqlerr.New(catalog.Conflict, "could not serialize access due to concurrent update")
 			}
 		}
-		if l.committing[before]--; l.committing[before] == 0 {
-			delete(l.committing, before)
-		}
-		l.committed.send()
-	}()
-	return record()
+	}
+	return nil
 }
 
-func (l *Ledger) announce(writes []*Write, receipt Receipt, superseded []*Write) {
+// announce sets off the delivery of a commit that took some numbers. l.mu is held.
+func (l *Ledger) announce(writes []*Write, numbers int, receipt Receipt) {
 	for _, w := range writes {
 		l.end(w)
 		for _, effect := range w.Effects {
 			l.courier(effect.Region).expect(w.ID)
 		}
 	}
-	if receipt.Commit == 0 {
-		return
-	}
 	for _, table := range receipt.Cleared {
 		for _, region := range table.Regions {
 			l.courier(region).expect("")
 		}
 	}
-	for _, w := range superseded {
-		l.rollback(w)
-	}
-	l.doubted = slices.DeleteFunc(l.doubted, func(w *Write) bool { return slices.Contains(superseded, w) })
-	l.commits++
-	l.noteChanges(writes, receipt)
-}
-
-// settled returns the newest commit up to which all have been announced. Those that share
-// a sync return from the Log in any order.
-func (l *Ledger) settled() plan.Commit {
-	settled := l.config.Log.LastCommit()
-	for before := range l.committing {
-		settled = min(settled, before)
-	}
-	return settled
-}
-
-// AwaitCommit returns a commit later than after, as soon as there is one up to which
-// Hold.Changes is complete.
-func (l *Ledger) AwaitCommit(ctx context.Context, after plan.Commit) (plan.Commit, error) {
-	for {
-		l.mu.Lock()
-		settled, next := l.settled(), l.committed.next()
-		l.mu.Unlock()
-		if settled > after {
-			return settled, nil
-		}
-		select {
-		case <-next:
-		case <-ctx.Done():
-			return 0, context.Cause(ctx)
-		}
+	if numbers+len(receipt.Cleared) > 0 {
+		l.commits++
+		l.noteChanges(writes, receipt.Commit-plan.Commit(max(numbers-1, 0)), receipt)
 	}
 }

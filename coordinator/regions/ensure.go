@@ -40,6 +40,33 @@ func (m *Manager) Ensure(ctx context.Context, schema string) ([]plan.RegionID, e
 	}
 }
 
+// Reserve is Ensure for a schema that is about to be made. Its regions are kept until release.
+func (m *Manager) Reserve(ctx context.Context, schema string) (ids []plan.RegionID, release func(), err error) {
+	count := func(more int) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if m.reserved == nil {
+			m.reserved = make(map[string]int)
+		}
+		if m.reserved[schema] += more; m.reserved[schema] == 0 {
+			delete(m.reserved, schema)
+			m.Review()
+		}
+	}
+	count(1)
+	if ids, err = m.Ensure(ctx, schema); err != nil {
+		count(-1)
+		return nil, nil, err
+	}
+	return ids, func() { count(-1) }, nil
+}
+
+func (m *Manager) isReserved(schema string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.reserved[schema] > 0
+}
+
 // form makes a schema's regions on some workers, or adds to failed those that could not.
 func (m *Manager) form(ctx context.Context, schema string, workers []*Worker, failed map[*Worker]error) (made bool, err error) {
 	ids, err := m.reserve(min(len(workers), MaxDataRegions) + 1)
@@ -132,7 +159,7 @@ func (m *Manager) dropUnneeded() error {
 		}
 	}
 	for schema, ids := range data {
-		if m.config.Needed(schema, ids) {
+		if m.isReserved(schema) || m.config.Needed(schema, ids) {
 			continue
 		}
 		if err := m.change(func(l *layout) error {

@@ -73,6 +73,8 @@ type Manager struct {
 	// unbalanced asks the loop to even out leaders. It is not always set, so that a lead
 	// that was moved by hand stays until the pool next changes.
 	unbalanced bool
+	// reserved counts, by schema, the callers of Reserve.
+	reserved map[string]int
 	// troubles has, for each region, the last failure of a step.
 	troubles map[plan.RegionID]string
 	changed  chan struct{} // closed and replaced when a node comes or goes, and after a pass

@@ -30,6 +30,12 @@ func StartQuery(ctx context.Context, queryID string) (context.Context, Span) {
 	return ctx, Span{span}
 }
 
+// StartStep starts the span of one step of a write, such as its commit, under the span in ctx.
+func StartStep(ctx context.Context, name string) Span {
+	_, span := tracer().Start(ctx, name)
+	return Span{span}
+}
+
 // Parent returns the Trace of the query's instances; "" if it is in no trace. If spans are
 // not exported here, it is the caller's own, so that logs still name the trace.
 func (s Span) Parent() string { return Parent(trace.ContextWithSpan(context.Background(), s.span)) }

@@ -1,0 +1,101 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/querndb/quern/coordinator/backup"
+	"github.com/querndb/quern/coordinator/catalog"
+	"github.com/querndb/quern/coordinator/ledger"
+	"github.com/querndb/quern/coordinator/regions"
+	"github.com/querndb/quern/coordinator/upkeep"
+	"github.com/querndb/quern/internal/cluster"
+	"github.com/querndb/quern/internal/plan"
+)
+
+const (
+	// lastVerdictsGrace is how long Close waits for the regions to hear of the last commits.
+	lastVerdictsGrace = time.Second
+	// expiryInterval is the time between looks for history that has been kept too long.
+	expiryInterval = 5 * time.Second
+)
+
+var keepLimits = ledger.KeepLimits{Age: 7 * 24 * time.Hour, Bytes: 64 << 20}
+
+// startFeatures sets up all that is built on native tables. A feature offers its procedures
+// and launches its chores here, and lists its tables in systemTables.
+func (c *Coordinator) startFeatures() {
+	c.ledger = ledger.New(ledger.Config{Catalog: c.catalog, Decide: c.decide, Patience: c.config.WorkerWait, Log: c.config.Log})
+	c.statistics = newStatistics(c)
+	c.chore(func(context.Context) { c.ledger.Resume(c.dataRegions()...) })
+	c.chore(c.expireKeeps)
+
+	c.keeper = upkeep.New(c, c.config.Upkeep, c.config.Log)
+	c.offer(c.keeper.Procedures()...)
+	c.chore(func(ctx context.Context) { c.keeper.Run(ctx, c.catalog.State().ReachedRegions()) })
+	c.offer(backup.Procedures(c, c.config.Store)...)
+}
+
+// chore runs work on a goroutine of its own, from when native tables are first in use. Close
+// ends its context, and waits for it.
+func (c *Coordinator) chore(work func(context.Context)) {
+	c.busy.Go(func() {
+		select {
+		case <-c.regions.Awake():
+			work(c.alive)
+		case <-c.alive.Done():
+		}
+	})
+}
+
+func (c *Coordinator) dataRegions() (ids []plan.RegionID) {
+	for _, route := range c.regions.DataRegions() {
+		ids = append(ids, route.Region)
+	}
+	return ids
+}
+
+func (c *Coordinator) decide(ctx context.Context, verdicts *cluster.Verdicts) error {
+	// A leader that is frozen would never answer. The next call finds its successor.
+	ctx, cancel := context.WithTimeout(ctx, c.config.WorkerWait+c.config.WorkerTimeout)
+	defer cancel()
+	err := c.regions.AtLeader(ctx, verdicts.Region, func(leader cluster.Regions) error { return leader.Decide(ctx, verdicts) })
+	if errors.Is(err, regions.ErrGone) {
+		return ledger.ErrNoRegion
+	}
+	return err
+}
+
+// followCommit tells those that keep estimates what a commit did. before is a state from
+// before it.
+func (c *Coordinator) followCommit(before *catalog.State, receipt ledger.Receipt, edited bool, writes []*ledger.Write) {
+	for _, table := range receipt.Cleared {
+		c.keeper.Forget(table)
+		c.statistics.forget(table.ID)
+	}
+	for _, w := range writes {
+		c.keeper.Note(w.Effects)
+		c.statistics.note(w.Effects)
+	}
+	for _, table := range receipt.Altered {
+		if old := before.Table(table.ID); old != nil && old.DroppedColumns() != table.DroppedColumns() {
+			c.keeper.Review(table)
+		}
+	}
+	if edited {
+		c.regions.Review()
+	}
+}
+
+func (c *Coordinator) expireKeeps(ctx context.Context) {
+	for !closesWithin(ctx.Done(), expiryInterval) {
+		expired, err := c.ledger.Expire(ctx, keepLimits, time.Now())
+		if err != nil && ctx.Err() == nil {
+			c.config.Log.Warn("could not review the history that is kept of tables", "cause", err)
+		}
+		for _, k := range expired {
+			c.config.Log.Warn("gave up the history of a table, as its reader is too far behind", "table", k.Table, "kind", k.Owner.Kind, "reader", k.Owner.Name)
+		}
+	}
+}
