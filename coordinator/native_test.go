@@ -303,7 +303,9 @@ func TestAnotherAttemptWritesOnceAndReadsAnotherReplica(t *testing.T) {
 	s := p.session("CREATE TABLE t (n integer) WITH (sort_key = 'n')", "SET join_distribution = 'shuffle'")
 
 	var spoilt atomic.Bool
-	refuses.Store(new(func(address string, _ *cluster.Instance) bool { return address == p.workers[0].address && !spoilt.Swap(true) }))
+	refuses.Store(new(func(address string, _ *cluster.Instance) bool {
+		return address == p.workers[0].address && !spoilt.Swap(true)
+	}))
 	expect(t, s, "INSERT INTO t SELECT generate_series FROM generate_series(1, 9000)", "")
 	expect(t, s, "SELECT attempts, result_rows FROM system.queries WHERE query LIKE 'INSERT%'", "2|9000")
 

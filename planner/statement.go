@@ -21,7 +21,7 @@ type statementBinder struct {
 func (b statementBinder) bind(tree *pg.Node) (Command, error) {
 	switch n := tree.Node.(type) {
 	case *pg.Node_SelectStmt:
-		return b.query(n.SelectStmt)
+		return b.selectInto(n.SelectStmt)
 	case *pg.Node_CallStmt:
 		return b.call(n.CallStmt.Funccall)
 	case *pg.Node_ExplainStmt:
@@ -47,8 +47,8 @@ func (b statementBinder) bind(tree *pg.Node) (Command, error) {
 	case *pg.Node_TransactionStmt:
 		return b.transaction(n.TransactionStmt)
 	case *pg.Node_CreateTableAsStmt:
-		if n.CreateTableAsStmt.Objtype == pg.ObjectType_OBJECT_TABLE {
-			return nil, b.refuse("CREATE TABLE AS").WithHint("Use CREATE VIEW, or write files with COPY (query) TO 'path'.")
+		if as := n.CreateTableAsStmt; as.Objtype == pg.ObjectType_OBJECT_TABLE {
+			return b.createTableAs(as.Into, as.Query.GetSelectStmt(), as.IfNotExists)
 		}
 	case *pg.Node_InsertStmt:
 		return b.modify(Insert, tree)
