@@ -3,6 +3,7 @@ package coordinator
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"sync"
 
@@ -15,19 +16,50 @@ import (
 )
 
 func openRegions(config Config, tables *catalog.Catalog) (*regions.Manager, error) {
+	store := layoutStore{tables}
 	return regions.New(regions.Config{
-		Store: new(layoutStore), Needed: func(string, []plan.RegionID) bool { return tables != nil },
+		Store: store, Needed: store.needed,
 		ReplaceAfter: config.ReplaceAfter, Patience: config.WorkerWait, CallTimeout: config.WorkerTimeout,
 		Complete: config.OwnWorkers || config.Dial == nil, Lasting: config.DataDir != "", Log: config.Log,
 	})
 }
 
-type layoutStore struct{ data []byte }
+// layouts has one record, of where the regions are.
+var layouts = catalog.LocalKind[json.RawMessage]("layout")
 
-func (s *layoutStore) Load() ([]byte, error) { return s.data, nil }
-func (s *layoutStore) Save(data []byte) error {
-	s.data = data
-	return nil
+const layoutName = "regions"
+
+// A layoutStore is the catalog as a regions.Store.
+type layoutStore struct{ *catalog.Catalog }
+
+func (s layoutStore) Load() ([]byte, error) {
+	layout, _ := layouts.Get(s.State(), layoutName)
+	return layout, nil
+}
+
+func (s layoutStore) Save(layout []byte, gone []plan.RegionID) error {
+	_, err := s.Commit(context.Background(), func(d *catalog.Draft) error {
+		layouts.Put(d, layoutName, layout)
+		for _, region := range gone {
+			d.ForgetRegion(region)
+		}
+		return nil
+	})
+	return err
+}
+
+// needed also keeps the regions of a table that has outlived the name of its schema.
+func (s layoutStore) needed(schema string, data []plan.RegionID) bool {
+	state := s.State()
+	if state.HasSchema(schema) {
+		return true
+	}
+	for table := range state.Tables() {
+		if slices.Contains(table.Regions, data[0]) {
+			return true
+		}
+	}
+	return false
 }
 
 // idColumn shows 0 as NULL.

@@ -17,7 +17,7 @@ RUN useradd --uid 10001 --no-create-home quern \
 COPY deploy/quern.yaml /etc/quern/quern.yaml
 COPY --from=build /quern /usr/local/bin/quern
 USER 10001
-# PostgreSQL, Flight SQL, workers' registration, HTTP, exchange, DataNode.
-EXPOSE 5432 32010 32011 32080 32020 32021
+# PostgreSQL, Flight SQL, workers' registration, HTTP, exchange, DataNode, Raft, containers.
+EXPOSE 5432 32010 32011 32080 32020 32021 32022 32023
 ENTRYPOINT ["quern"]
 CMD ["--help"]

@@ -53,6 +53,8 @@ services:
     volumes:
       - ${TABLES:-./data}:/data:ro
       - exports:/exports
+      # Each worker locks a folder of its own in it.
+      - nodes:/var/lib/quern
     deploy:
       replicas: ${WORKERS:-3}
       resources:
@@ -68,4 +70,5 @@ services:
 
 volumes:
   exports:
+  nodes:
   state:

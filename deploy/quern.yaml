@@ -17,3 +17,5 @@ coordinator:
 
 worker:
   datanode: 0.0.0.0:32021
+  raft: 0.0.0.0:32022
+  container: 0.0.0.0:32023

@@ -17,8 +17,8 @@ const layoutVersion = 1
 type Store interface {
 	// Load returns what was last saved, or nil.
 	Load() ([]byte, error)
-	// Save returns once the layout is durable.
-	Save(layout []byte) error
+	// Save returns once the layout is durable. gone are the regions that it no longer has.
+	Save(layout []byte, gone []plan.RegionID) error
 }
 
 // A layout is all that is stored. Once it is the manager's it is immutable.
@@ -131,7 +131,13 @@ func (m *Manager) change(edit func(*layout) error) error {
 	if err != nil {
 		return err
 	}
-	if err := m.config.Store.Save(data); err != nil {
+	var gone []plan.RegionID
+	for _, r := range m.current().Regions {
+		if next.find(r.ID) == nil {
+			gone = append(gone, r.ID)
+		}
+	}
+	if err := m.config.Store.Save(data, gone); err != nil {
 		return err
 	}
 	m.mu.Lock()

@@ -44,7 +44,11 @@ type worker struct {
 	Reserved   int64   `json:"reserved_bytes"`
 	SpillFiles int     `json:"spill_files"`
 	FreeDisk   int64   `json:"free_disk_bytes"`
-	Jobs       []job   `json:"jobs"`
+	// Node is 0 for a worker that holds no native tables.
+	Node     int32 `json:"node"`
+	Replicas int   `json:"replicas"`
+	Leads    int   `json:"leads"`
+	Jobs     []job `json:"jobs"`
 }
 
 type job struct {
@@ -90,6 +94,7 @@ func (s *site) workers(viewer history.Viewer) []worker {
 		shown := worker{
 			Name: w.Name, Mode: string(w.Mode), Threads: w.Threads, Instances: w.Instances, CPU: w.Load.CPUPercent,
 			Memory: w.Memory, Reserved: w.ReservedBytes, SpillFiles: w.SpillFiles, FreeDisk: w.Load.FreeDiskBytes, Jobs: []job{},
+			Node: int32(w.Node), Replicas: w.Replicas, Leads: w.Leads,
 		}
 		for _, j := range w.Jobs {
 			if viewer.Admin {

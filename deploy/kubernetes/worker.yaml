@@ -1,18 +1,21 @@
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata:
   name: quern-worker
 spec:
   replicas: 3
-  strategy:
-    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  # Workers go by their addresses, so no service has this name.
+  serviceName: quern-worker
+  podManagementPolicy: Parallel
+  # A restarted worker catches up before the next one stops.
+  minReadySeconds: 10
   selector:
     matchLabels: {app.kubernetes.io/name: quern, app.kubernetes.io/component: worker}
   template:
     metadata:
       labels: {app.kubernetes.io/name: quern, app.kubernetes.io/component: worker}
     spec:
-      # On SIGTERM a worker takes no new query, and finishes its own for up to five minutes.
+      # On SIGTERM a worker hands over its regions' leads, and finishes its queries for up to five minutes.
       terminationGracePeriodSeconds: 310
       automountServiceAccountToken: false
       # Links would add variables that begin with QUERN_.
@@ -38,6 +41,8 @@ spec:
           ports:
             - {name: exchange, containerPort: 32020}
             - {name: datanode, containerPort: 32021}
+            - {name: raft, containerPort: 32022}
+            - {name: container, containerPort: 32023}
             - {name: http, containerPort: 32080}
           # A worker takes 80% of its memory limit, and spills what does not fit.
           resources:
@@ -69,8 +74,15 @@ spec:
         - {name: config, configMap: {name: quern}}
         - {name: certs, secret: {secretName: quern-certs, defaultMode: 288}} # 0440
         - {name: tables, persistentVolumeClaim: {claimName: quern-tables, readOnly: true}}
-        - {name: state, emptyDir: {}}
         - {name: spill, emptyDir: {}}
+  # The replicas of native tables.
+  volumeClaimTemplates:
+    - metadata:
+        name: state
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 100Gi}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -3,6 +3,7 @@ package datanode
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"net"
 	"reflect"
 	"strings"
@@ -235,6 +236,7 @@ func TestEveryOtherCallIsUnsupported(t *testing.T) {
 	all, refusals := new(node).service(), rpc.Service{}
 	addUnsupported(refusals)
 	declared := idl.NewIDataNodeRPCServiceProcessor(nil).ProcessorMap()
+	maps.Copy(declared, idl.NewQuernNodeServiceProcessor(nil).ProcessorMap())
 	for name := range declared {
 		if all[name] == nil || len(all) != len(declared) {
 			t.Fatalf("%d of %d calls are served; %s: %t", len(all), len(declared), name, all[name] != nil)
@@ -244,10 +246,7 @@ func TestEveryOtherCallIsUnsupported(t *testing.T) {
 		}
 		method := reflect.ValueOf(n.stock).MethodByName(strings.ToUpper(name[:1]) + name[1:])
 		args := []reflect.Value{reflect.ValueOf(t.Context())}
-		if name == "sendBatchPlanNode" {
-			write := &idl.TSendSinglePlanNodeReq{PlanNode: new(idl.TPlanNode), ConsensusGroupId: new(common.TConsensusGroupId)}
-			args = append(args, reflect.ValueOf(&idl.TSendBatchPlanNodeReq{Requests: []*idl.TSendSinglePlanNodeReq{write}}))
-		} else if method.Type().NumIn() > 1 {
+		if method.Type().NumIn() > 1 {
 			args = append(args, reflect.Zero(method.Type().In(1)))
 		}
 		results := method.Call(args)
@@ -257,8 +256,6 @@ func TestEveryOtherCallIsUnsupported(t *testing.T) {
 			status = result
 		case interface{ GetStatus() *common.TSStatus }:
 			status = result.GetStatus()
-		case *idl.TSendBatchPlanNodeResp:
-			status = result.Responses[0].Status
 		default:
 			status = &common.TSStatus{Code: rpc.StatusUnsupported, Message: new(results[1].Interface().(error).Error())}
 		}

@@ -26,16 +26,19 @@ import (
 // containers' commands as processes: on loopback, with their volumes under a folder.
 func TestManifests(t *testing.T) {
 	var (
-		coordinator apps.StatefulSet
-		workers     apps.Deployment
-		config      core.ConfigMap
+		coordinator, workers apps.StatefulSet
+		config               core.ConfigMap
 	)
 	for document := range strings.SplitSeq(run(t, repository, nil, "kubectl", "kustomize", "deploy"), "\n---\n") {
 		text := must(yaml.YAMLToJSONStrict([]byte(document)))
 		var kind meta.TypeMeta
 		check(t, json.Unmarshal(text, &kind))
+		set := &coordinator
+		if strings.Contains(document, "\n  name: quern-worker\n") {
+			set = &workers
+		}
 		complaints, err := strict.UnmarshalStrict(text, map[string]any{
-			"apps/v1 StatefulSet": &coordinator, "apps/v1 Deployment": &workers, "v1 ConfigMap": &config,
+			"apps/v1 StatefulSet": set, "v1 ConfigMap": &config,
 			"v1 Service": new(core.Service), "policy/v1 PodDisruptionBudget": new(policy.PodDisruptionBudget),
 		}[kind.APIVersion+" "+kind.Kind])
 		if err != nil || len(complaints) > 0 {

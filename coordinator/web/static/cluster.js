@@ -51,6 +51,7 @@ function workerCard(worker) {
       svg('polygon', {points: `0,100 ${points} 100,100`}), svg('polyline', {points})),
     line('Memory', `${bytes(worker.reserved_bytes)} of ${bytes(worker.memory_bytes)}`),
     meter(worker.reserved_bytes / worker.memory_bytes),
+    worker.node > 0 && line(`Node ${worker.node}`, `${plural(worker.replicas, 'region')} · leads ${worker.leads}`),
     h('small.quiet', null, `${plural(worker.instances, 'instance')} · ${plural(worker.spill_files, 'spill file')} · ${bytes(worker.free_disk_bytes)} of disk free`));
 }
 

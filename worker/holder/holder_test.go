@@ -1,0 +1,84 @@
+package holder_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/querndb/quern/internal/cluster"
+	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/worker/holder"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) }
+
+func open(t *testing.T, config holder.Config) *holder.Holder {
+	h := holder.New(config, 1<<20)
+	t.Cleanup(func() { check(t, h.Close()) })
+	return h
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func enroll(t *testing.T, h *holder.Holder, offer, want cluster.NodeID) {
+	t.Helper()
+	if got, err := h.Enroll(t.Context(), "ours", offer); got != want || err != nil {
+		t.Fatalf("offered %d, the node is %d (%v), want %d", offer, got, err, want)
+	}
+}
+
+func TestWorkersShareADataDirectoryAndTheDataIsFoundFirst(t *testing.T) {
+	config := holder.Config{DataDir: t.TempDir()}
+	first, second := open(t, config), open(t, config)
+	enroll(t, first, 0, 0)
+	enroll(t, first, 7, 7)
+	enroll(t, first, 8, 7)
+	enroll(t, second, 9, 9)
+	check(t, second.CreateRegion(t.Context(), cluster.Route{Region: 1, Kind: cluster.DataRegion, Replicas: []cluster.Node{{ID: 9}}}))
+	check(t, first.Close())
+	check(t, second.Close())
+
+	enroll(t, open(t, config), 0, 9)
+	last := open(t, config)
+	if _, err := last.Enroll(t.Context(), "theirs", 1); sqlerr.CodeOf(err) != cluster.ForeignDirectory {
+		t.Fatalf("another cluster got %v", err)
+	}
+	enroll(t, last, 0, 7)
+}
+
+func TestABadIdentityIsRefusedAndLeftAlone(t *testing.T) {
+	for text, want := range map[string]sqlerr.Code{
+		`{"version": 2, "node": {"of": "another shape"}}`: sqlerr.FeatureNotSupported,
+		`{"version": 1, "cluster": "ours"}`:               sqlerr.DataCorrupted,
+		`{"version": 1, "clus`:                            sqlerr.DataCorrupted,
+	} {
+		dir := t.TempDir()
+		path := filepath.Join(dir, "nodes", "1", "node.json")
+		check(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		check(t, os.WriteFile(path, []byte(text), 0o600))
+		_, err := open(t, holder.Config{DataDir: dir}).Enroll(t.Context(), "ours", 1)
+		if after, _ := os.ReadFile(path); sqlerr.CodeOf(err) != want || string(after) != text {
+			t.Errorf("%s gave %v, and became %s", text, err, after)
+		}
+	}
+}
+
+func TestATemporaryDirectoryExistsOnlyWhileItIsUsed(t *testing.T) {
+	config := holder.In("")
+	exists := func() bool { _, err := os.Stat(config.DataDir); return err == nil }
+	h := open(t, config)
+	before := exists()
+	enroll(t, h, 1, 1)
+	during := exists()
+	check(t, h.Close())
+	if before || !during || exists() {
+		t.Fatalf("it exists before: %t, during: %t, after: %t", before, during, exists())
+	}
+}
