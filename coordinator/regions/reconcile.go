@@ -2,7 +2,6 @@ package regions
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -110,15 +109,18 @@ func (m *Manager) observe(ctx context.Context) *view {
 	}
 	workers := m.sorted()
 	m.mu.Unlock()
-	errs := each(workers, func(w *Worker) error { return m.inspect(ctx, w) })
+	each(workers, func(w *Worker) error {
+		replicas, err := m.replicasAt(ctx, w)
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if err == nil && w.admitted {
+			v.add(&sighting{Node: w.node, Holder: w.holder, writable: w.writable(), replicas: replicas})
+		}
+		return err
+	})
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for i, w := range workers {
-		if errs[i] == nil && w.admitted {
-			v.add(&sighting{Node: w.node, Holder: w.holder, writable: w.writable(), replicas: w.replicas})
-		}
-	}
 	for id := cluster.NodeID(1); id <= v.LastNode; id++ {
 		lostAt, seen := m.lastSeen[id]
 		if !seen {
@@ -147,7 +149,7 @@ func (v *view) add(node *sighting) {
 // regions of outside clients are left alone.
 func (v *view) strays() (steps []step) {
 	for _, node := range v.nodes {
-		for id := range maps.Keys(node.replicas) {
+		for id := range node.replicas {
 			if id < 1 || id > v.settled || slices.Contains(v.Foreign, id) {
 				continue
 			}

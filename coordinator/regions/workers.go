@@ -216,11 +216,16 @@ func (m *Manager) noteRun(id cluster.NodeID, run cluster.Incarnation) error {
 
 // inspect asks a worker what it holds.
 func (m *Manager) inspect(ctx context.Context, w *Worker) error {
+	_, err := m.replicasAt(ctx, w)
+	return err
+}
+
+func (m *Manager) replicasAt(ctx context.Context, w *Worker) (map[plan.RegionID]cluster.ReplicaState, error) {
 	ctx, cancel := context.WithTimeout(ctx, m.config.CallTimeout)
 	defer cancel()
 	states, err := w.holder.Inspect(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	replicas := make(map[plan.RegionID]cluster.ReplicaState, len(states))
 	for _, state := range states {
@@ -229,7 +234,7 @@ func (m *Manager) inspect(ctx context.Context, w *Worker) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	w.replicas = replicas
-	return nil
+	return replicas, nil
 }
 
 // live returns the workers that have a node, in order of it.

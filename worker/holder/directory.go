@@ -51,10 +51,8 @@ func claim(disk durable.Disk, dataDir string) (*directory, error) {
 	}
 	var used []int
 	for _, name := range names {
-		if n, err := strconv.Atoi(name); err == nil {
-			if regions, _ := disk.List(filepath.Join(slot(n), regionsName)); len(regions) > 0 {
-				used = append(used, n)
-			}
+		if n, err := strconv.Atoi(name); err == nil && hasRegions(disk, slot(n)) {
+			used = append(used, n)
 		}
 	}
 	slices.Sort(used)
@@ -68,6 +66,14 @@ func claim(disk durable.Disk, dataDir string) (*directory, error) {
 			return d, err
 		}
 	}
+}
+
+// hasRegions is true if that is in doubt.
+func hasRegions(disk durable.Disk, slot string) bool {
+	names, err := disk.List(filepath.Join(slot, regionsName))
+	return err != nil && !errors.Is(err, fs.ErrNotExist) || slices.ContainsFunc(names, func(name string) bool {
+		return name != "" && '0' <= name[0] && name[0] <= '9' // a replica's files are named by its region
+	})
 }
 
 // tryClaim returns nil if another process has the slot.
@@ -94,7 +100,7 @@ func (d *directory) readIdentity() error {
 	path := filepath.Join(d.path, identityName)
 	data, err := durable.ReadFile(d.disk, path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if regions, _ := d.disk.List(filepath.Join(d.path, regionsName)); len(regions) == 0 {
+		if !hasRegions(d.disk, d.path) {
 			return nil
 		}
 		return sqlerr.New(sqlerr.DataCorrupted, "the node directory %q has regions, and no %s", d.path, identityName)

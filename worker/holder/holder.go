@@ -64,7 +64,8 @@ type Holder struct {
 	memoryBytes int64
 	disk        *watchedDisk
 	running     atomic.Pointer[Node]
-	// enrolled is a copy of the directory's identity.
+	// enrolled is the directory's identity once that is binding: if it has regions, or has
+	// started. Until then another cluster may take it over.
 	enrolled atomic.Pointer[identity]
 
 	// opening guards what follows. It is held while the disk is waited for.
@@ -121,7 +122,9 @@ func (h *Holder) claim() error {
 		return errors.Join(err, d.lock.Close())
 	}
 	h.directory = d
-	h.enrolled.Store(new(d.identity))
+	if hasRegions(h.disk, d.path) {
+		h.enrolled.Store(new(d.identity))
+	}
 	h.disk.watch(d.path)
 	return nil
 }
@@ -150,16 +153,16 @@ func (h *Holder) Enroll(_ context.Context, name string, offer cluster.NodeID) (c
 		return 0, err
 	}
 	switch d := h.directory; {
-	case d.Node == 0 && offer == 0:
+	case d.Cluster == name:
+	case h.enrolled.Load().Node != 0:
+		return 0, sqlerr.New(cluster.ForeignDirectory, "the node directory %q belongs to another cluster than the catalog", d.path).
+			WithHint("Use it with the catalog.db beside which it was made, or move it away.")
+	case offer == 0:
 		return 0, nil
-	case d.Node == 0:
+	default:
 		if err := d.enroll(name, offer); err != nil {
 			return 0, err
 		}
-		h.enrolled.Store(new(d.identity))
-	case d.Cluster != name:
-		return 0, sqlerr.New(cluster.ForeignDirectory, "the node directory %q belongs to another cluster than the catalog", d.path).
-			WithHint("Use it with the catalog.db beside which it was made, or move it away.")
 	}
 	_, err := h.start()
 	return h.directory.Node, err
@@ -180,6 +183,7 @@ func (h *Holder) start() (*Node, error) {
 	}
 	node := &Node{Host: host, Containers: h.containers}
 	h.scrubber = container.NewScrubber(h.containers, container.ScrubConfig{Replicas: host.ContainerPeers, Peers: h.network.Peers, Log: h.config.Log})
+	h.enrolled.Store(new(d.identity))
 	h.running.Store(node)
 	return node, h.routes.edit(node, func() error { return nil })
 }

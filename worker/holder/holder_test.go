@@ -45,12 +45,17 @@ func TestWorkersShareADataDirectoryAndTheDataIsFoundFirst(t *testing.T) {
 	check(t, first.Close())
 	check(t, second.Close())
 
-	enroll(t, open(t, config), 0, 9)
-	last := open(t, config)
-	if _, err := last.Enroll(t.Context(), "theirs", 1); sqlerr.CodeOf(err) != cluster.ForeignDirectory {
+	used := open(t, config)
+	if _, err := used.Enroll(t.Context(), "theirs", 1); sqlerr.CodeOf(err) != cluster.ForeignDirectory {
 		t.Fatalf("another cluster got %v", err)
 	}
-	enroll(t, last, 0, 7)
+	enroll(t, used, 0, 9)
+	empty := open(t, config)
+	enroll(t, empty, 0, 7)
+	check(t, empty.Close())
+	if node, err := open(t, config).Enroll(t.Context(), "theirs", 1); node != 1 || err != nil {
+		t.Fatalf("in another cluster, a directory with no regions is node %d: %v", node, err)
+	}
 }
 
 func TestABadIdentityIsRefusedAndLeftAlone(t *testing.T) {
