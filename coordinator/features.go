@@ -8,6 +8,7 @@ import (
 	"github.com/querndb/quern/coordinator/backup"
 	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/coordinator/ledger"
+	"github.com/querndb/quern/coordinator/loads"
 	"github.com/querndb/quern/coordinator/regions"
 	"github.com/querndb/quern/coordinator/upkeep"
 	"github.com/querndb/quern/internal/cluster"
@@ -34,6 +35,15 @@ func (c *Coordinator) startFeatures() {
 	c.keeper = upkeep.New(c, c.config.Upkeep, c.config.Log)
 	c.offer(c.keeper.Procedures()...)
 	c.chore(func(ctx context.Context) { c.keeper.Run(ctx, c.catalog.State().ReachedRegions()) })
+	outside := loads.New(c)
+	c.offer(outside.Procedures()...)
+	c.chore(func(ctx context.Context) {
+		for !closesWithin(ctx.Done(), loads.IdleLimit/10) {
+			if err := outside.Expire(ctx, time.Now()); err != nil && ctx.Err() == nil {
+				c.config.Log.Warn("could not review the loads of outside clients", "cause", err)
+			}
+		}
+	})
 	c.offer(backup.Procedures(c, c.config.Store)...)
 }
 

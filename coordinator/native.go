@@ -182,6 +182,11 @@ func (q *query) beginWrite(ctx context.Context) (err error) {
 	tables := make([]*plan.Table, len(n.modifies))
 	for i, m := range n.modifies {
 		tables[i] = m.Table
+		for _, region := range m.Table.Native.Regions {
+			if err := q.c.regions.AwaitQuorum(ctx, region); err != nil {
+				return err
+			}
+		}
 	}
 	n.staged, err = q.c.ledger.Begin(ctx, n.hold.State.Commit(), tables...)
 	return err

@@ -216,6 +216,6 @@ func TestAFlippedByteIsRepairedWhileQueriesStayRight(t *testing.T) {
 			t.Errorf("%s is not repaired", path)
 		}
 	}
-	sql.expect("SELECT DISTINCT state FROM system.containers", "CLOSED")
+	sql.expect("SELECT DISTINCT state FROM system.containers", "closed")
 	sql.expect(hashTable, "100000")
 }

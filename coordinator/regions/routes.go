@@ -174,6 +174,35 @@ func (m *Manager) replicas(ctx context.Context, id plan.RegionID) (workers []*Wo
 	return workers, err
 }
 
+// AwaitQuorum returns once most of a region's replicas are running, as a write needs. It
+// gives up after Config.Patience, and at once if they have not been since the start.
+func (m *Manager) AwaitQuorum(ctx context.Context, id plan.RegionID) error {
+	if _, err := m.replicas(ctx, id); err != nil {
+		return err
+	}
+	waiting, cancel := context.WithTimeout(ctx, m.config.Patience)
+	defer cancel()
+	var why error
+	err := m.await(waiting, func() (bool, error) {
+		r := m.layout.find(id)
+		if r == nil {
+			return false, ErrGone
+		}
+		// During a move only the replicas know who votes, so a write may as well try.
+		running := len(m.serving(*r))
+		if running > len(r.Replicas)/2 || r.moving() {
+			return true, nil
+		}
+		why = sqlerr.New(sqlerr.InsufficientResources, "region %d of schema %q cannot take writes with %d of its %d replicas running", id, r.Schema, running, len(r.Replicas)).
+			WithHint("Start the workers that hold it: system.regions lists them.")
+		return false, nil
+	})
+	if err != nil && ctx.Err() == nil && waiting.Err() != nil {
+		return why
+	}
+	return err
+}
+
 // serving is called under mu.
 func (m *Manager) serving(r region) (workers []*Worker) {
 	for _, id := range r.Replicas {

@@ -32,7 +32,7 @@ type ContainerState struct {
 	ID int64
 	// Region is 0 for a container that belongs to no table.
 	Region plan.RegionID
-	// State is one of Ozone's, such as CLOSED or UNHEALTHY.
+	// State is one of Ozone's, such as closed or unhealthy.
 	State         string
 	Blocks, Bytes int64
 }

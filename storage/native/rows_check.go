@@ -3,6 +3,7 @@ package native
 import (
 	"encoding/json"
 	"math"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/querndb/quern/internal/cluster"
@@ -46,6 +47,39 @@ func CheckRows(rows *cluster.Rows, table *plan.Table) error {
 		}
 	}
 	return nil
+}
+
+// DecodeRows checks rows from outside, and returns each with a value for every field of table.
+func DecodeRows(rows *cluster.Rows, table *plan.Table) ([][]types.Value, error) {
+	if err := CheckRows(rows, table); err != nil {
+		return nil, err
+	}
+	columns, err := appendColumns(nil, rows)
+	if err != nil {
+		return nil, err
+	}
+	values := make([][]types.Value, rows.Count)
+	for row := range values {
+		for _, f := range table.Native.Fields {
+			values[row] = append(values[row], f.Absent)
+		}
+	}
+	for _, c := range columns {
+		i := slices.IndexFunc(table.Native.Fields, func(f plan.NativeField) bool { return f.ID == c.id })
+		if i < 0 {
+			return nil, malformedRows("the table has no field %d", c.id)
+		}
+		v := vector.New(table.Fields[i].Type)
+		v.Reset(rows.Count)
+		err := c.decode(v, 0, rows.Count)
+		for row := 0; err == nil && row < rows.Count; row++ {
+			values[row][i] = v.Value(row)
+		}
+		if v.Release(); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
 }
 
 // typeOfWidth has, for each width, the type that allows the most values.
