@@ -91,6 +91,12 @@ interop: interop-containers
 interop-containers: build
 	$(if $(OZONE_IDL),bench/interop/ozone/run $(OZONE_IDL),@echo "no OZONE_IDL: the generated client is skipped")
 
+.PHONY: interop-iotdb
+IOTDB_IDL ?= $(wildcard ../shared/protocols/upstream/datanode.thrift)
+interop: interop-iotdb
+interop-iotdb: build
+	$(if $(IOTDB_IDL),bench/interop/iotdb/run $(IOTDB_IDL) $(FAMILIES),@echo "no IOTDB_IDL: the generated client is skipped")
+
 # Ratios of times on SeaweedFS. TPCH is a suite that "qbench data tpch-1" made.
 TPCH    ?= bench/data/tpch-1
 MEASURE ?= Measure
