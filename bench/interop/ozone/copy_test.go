@@ -119,14 +119,17 @@ func TestATablesContainerCanBeReadAndNotChanged(t *testing.T) {
 		replicas = append(replicas, r)
 	}
 	path := c.damage(100)
-	damaged := must(os.ReadFile(path))
+	whole := must(os.ReadFile(path))
+	whole[100] ^= 1
 	for _, r := range replicas {
 		stream := must(pb.NewIntraDatanodeProtocolServiceClient(r.conn).Download(t.Context(), &pb.CopyContainerRequestProto{ContainerID: &c.id, ReadOffset: new(uint64(0))}))
 		if _, err := stream.Recv(); err != nil {
 			equal(t, "reading damage", status.Code(err), codes.DataLoss)
 		}
 	}
-	damaged[100] ^= 1
-	equal(t, "it is repaired", eventually(func() bool { return bytes.Equal(must(os.ReadFile(path)), damaged) }), true)
+	equal(t, "it is repaired", eventually(func() bool { return bytes.Equal(must(os.ReadFile(path)), whole) }), true)
+	c.damage(200)
+	sql(t, "CALL scrub()")
+	same(t, "the segment after a scrub", must(os.ReadFile(path)), whole)
 	equal(t, "the table", sql(t, "SELECT sum(n) AS total FROM t WHERE s = md5(n::text)"), "total\n45000150000")
 }
