@@ -25,7 +25,7 @@ const (
 	schemasQuery = `SELECT catalog_name, schema_name FROM information_schema.schemata
 		WHERE coalesce(catalog_name = $1, true) AND coalesce(schema_name LIKE $2, true) ORDER BY 2`
 	tablesQuery = `SELECT table_catalog, table_schema, table_name,
-		CASE WHEN table_schema <> 'public' THEN 'SYSTEM TABLE' WHEN table_type = 'VIEW' THEN 'VIEW' ELSE 'TABLE' END
+		CASE WHEN table_schema IN ('information_schema', 'pg_catalog', 'system') THEN 'SYSTEM TABLE' WHEN table_type LIKE '%VIEW' THEN 'VIEW' ELSE 'TABLE' END
 		FROM information_schema.tables
 		WHERE coalesce(table_catalog = $1, true) AND coalesce(table_schema LIKE $2, true) AND coalesce(table_name LIKE $3, true) ORDER BY 2, 3`
 )

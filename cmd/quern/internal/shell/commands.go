@@ -75,9 +75,13 @@ func (s *Shell) toggle(choice *bool, label, argument string) error {
 	return nil
 }
 
+const builtInSchemas = "('information_schema', 'pg_catalog', 'system')"
+
 func (s *Shell) describe(ctx context.Context, command, argument string) error {
-	const relations = `SELECT table_name AS name, CASE table_type WHEN 'VIEW' THEN 'view' ELSE 'table' END AS type
-		FROM information_schema.tables WHERE table_schema = 'public' AND table_type LIKE %s AND table_name LIKE %s ORDER BY 1`
+	const relations = `SELECT CASE table_schema WHEN current_schema THEN '' ELSE table_schema || '.' END || table_name AS name,
+		lower(replace(table_type, 'BASE ', '')) AS type FROM information_schema.tables
+		WHERE table_schema NOT IN ` + builtInSchemas + ` AND table_type LIKE %s
+		AND (table_name LIKE %[2]s OR table_schema || '.' || table_name LIKE %[2]s AND strpos(%[2]s, '.') > 0) ORDER BY 1`
 	pattern := quote(strings.ReplaceAll(argument, "*", "%"))
 	if argument == "" {
 		pattern = "'%'"
@@ -88,7 +92,7 @@ func (s *Shell) describe(ctx context.Context, command, argument string) error {
 	case command == `\dt`:
 		return s.execute(ctx, fmt.Sprintf(relations, "'BASE TABLE'", pattern))
 	case command == `\dv`:
-		return s.execute(ctx, fmt.Sprintf(relations, "'VIEW'", pattern))
+		return s.execute(ctx, fmt.Sprintf(relations, "'%VIEW'", pattern))
 	case argument == "":
 		return s.execute(ctx, fmt.Sprintf(relations, "'%'", pattern))
 	}

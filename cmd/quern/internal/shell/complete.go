@@ -70,7 +70,7 @@ func (s *Shell) names() []string {
 		"SELECT lower(name) FROM system.settings WHERE name NOT LIKE 'debug.%'",
 		"SELECT schema_name FROM information_schema.schemata",
 		"SELECT table_name FROM information_schema.tables",
-		"SELECT DISTINCT column_name FROM information_schema.columns WHERE table_schema = 'public'",
+		"SELECT DISTINCT column_name FROM information_schema.columns WHERE table_schema NOT IN " + builtInSchemas,
 	} {
 		_, _ = s.Session.Execute(ctx, query, &found) // fewer choices are better than an error
 	}
