@@ -21,7 +21,7 @@ var toBackUp = []string{
 	"ALTER TABLE sales.orders DROP COLUMN gone, ADD COLUMN late integer NOT NULL DEFAULT 5",
 	"DELETE FROM sales.orders WHERE id % 3 = 0",
 	"GRANT SELECT ON sales.orders TO ann",
-	"CREATE VIEW total AS SELECT count(*), sum(id), sum(late), min(note) FROM sales.orders",
+	"CREATE VIEW total AS SELECT count(*), sum(id), sum(late) AS late, min(note) FROM sales.orders",
 	"CREATE TABLE empty (n integer)",
 	`CREATE TABLE kinds AS SELECT true AS b, 1::int2 AS "S", 2::int2 AS s, 0.1::real AS r, '-0'::float8 AS z, 'NaN'::float8 AS nan, 1.50::numeric(5,2) AS d,
 		'-12345678901234567890.123456789'::numeric AS wide, date '0001-01-01' AS day, time '23:59:59.999999' AS t, timestamp '2020-02-29 01:02:03.000004' AS ts,

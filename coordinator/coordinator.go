@@ -168,6 +168,7 @@ func New(config Config) (*Coordinator, error) {
 
 // Close cancels every statement, and waits until the workers have been told.
 func (c *Coordinator) Close() error {
+	c.finishFlushes()
 	c.mu.Lock()
 	c.shutDown(sqlerr.New(sqlerr.AdminShutdown, "the coordinator is shutting down"))
 	c.mu.Unlock()

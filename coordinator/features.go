@@ -13,11 +13,14 @@ import (
 	"github.com/querndb/quern/coordinator/upkeep"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sqlerr"
 )
 
 const (
 	// lastVerdictsGrace is how long Close waits for the regions to hear of the last commits.
 	lastVerdictsGrace = time.Second
+	// lastFlushesGrace is how long it waits, before that, for the flushes that are due.
+	lastFlushesGrace = 2 * time.Second
 	// expiryInterval is the time between looks for history that has been kept too long.
 	expiryInterval = 5 * time.Second
 )
@@ -34,7 +37,8 @@ func (c *Coordinator) startFeatures() {
 
 	c.keeper = upkeep.New(c, c.config.Upkeep, c.config.Log)
 	c.offer(c.keeper.Procedures()...)
-	c.chore(func(ctx context.Context) { c.keeper.Run(ctx, c.catalog.State().ReachedRegions()) })
+	written := c.catalog.State().ReachedRegions()
+	c.chore(func(ctx context.Context) { c.keeper.Run(ctx, written) })
 	outside := loads.New(c)
 	c.offer(outside.Procedures()...)
 	c.chore(func(ctx context.Context) {
@@ -66,11 +70,30 @@ func (c *Coordinator) dataRegions() (ids []plan.RegionID) {
 	return ids
 }
 
-func (c *Coordinator) decide(ctx context.Context, verdicts *cluster.Verdicts) error {
-	// A leader that is frozen would never answer. The next call finds its successor.
-	ctx, cancel := context.WithTimeout(ctx, c.config.WorkerWait+c.config.WorkerTimeout)
+func (c *Coordinator) finishFlushes() {
+	ctx, cancel := context.WithTimeout(c.alive, lastFlushesGrace)
 	defer cancel()
-	err := c.regions.AtLeader(ctx, verdicts.Region, func(leader cluster.Regions) error { return leader.Decide(ctx, verdicts) })
+	if err := c.keeper.Finish(ctx); err != nil {
+		c.config.Log.Debug("left a flush for the next start", "cause", err)
+	}
+}
+
+// askRegion is AtLeader with a limit on each call, since a replica that is frozen would keep
+// it from the one that has taken over.
+func (c *Coordinator) askRegion(ctx context.Context, region plan.RegionID, ask func(context.Context, cluster.Regions) error) error {
+	return c.regions.AtLeader(ctx, region, func(replica cluster.Regions) error {
+		call, cancel := context.WithTimeout(ctx, c.config.WorkerTimeout/2)
+		defer cancel()
+		err := ask(call, replica)
+		if err != nil && call.Err() != nil && ctx.Err() == nil {
+			return sqlerr.New(sqlerr.ConnectionFailure, "a replica of region %d did not answer in time", region)
+		}
+		return err
+	})
+}
+
+func (c *Coordinator) decide(ctx context.Context, verdicts *cluster.Verdicts) error {
+	err := c.askRegion(ctx, verdicts.Region, func(ctx context.Context, leader cluster.Regions) error { return leader.Decide(ctx, verdicts) })
 	if errors.Is(err, regions.ErrGone) {
 		return ledger.ErrNoRegion
 	}
@@ -94,7 +117,12 @@ func (c *Coordinator) followCommit(before *catalog.State, receipt ledger.Receipt
 		}
 	}
 	if edited {
-		c.regions.Review()
+		now := c.catalog.State()
+		for schema := range before.Schemas() {
+			if !now.HasSchema(schema) {
+				c.regions.Review()
+			}
+		}
 	}
 }
 

@@ -86,7 +86,7 @@ func (j *journal) file(r *record) {
 		<-a.settled
 	}
 	q, profile := r.describe()
-	j.metrics.count(q)
+	j.metrics.count(q, r.statement.ReturnsRows)
 	if err := j.store.Add(q, profile); err != nil {
 		j.log.Warn("a query is left out of the history", "query", q.ID, "cause", err)
 	}

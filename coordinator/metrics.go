@@ -64,14 +64,16 @@ func withState(state history.State) metric.AddOption {
 	return metric.WithAttributes(attribute.String("state", string(state)))
 }
 
-func (m *queryMetrics) count(q history.Query) {
+func (m *queryMetrics) count(q history.Query, returnsRows bool) {
 	if m == nil {
 		return
 	}
 	ctx := context.Background()
 	m.ended.Add(ctx, 1, withState(q.State))
 	m.retries.Add(ctx, int64(max(q.Attempts-1, 0)))
-	m.rows.Add(ctx, q.Rows)
+	if returnsRows { // those of a write are the rows that it changed
+		m.rows.Add(ctx, q.Rows)
+	}
 	m.elapsed.Record(ctx, q.Elapsed.Seconds())
 	m.queued.Record(ctx, q.Queued.Seconds())
 }

@@ -123,6 +123,14 @@ func (q *query) splitsOf(ctx context.Context, scan *plan.Scan) (splits []plan.Sp
 // modifies reports whether the query changes native tables.
 func (q *query) modifies() bool { return q.native != nil && len(q.native.modifies) > 0 }
 
+// replaces returns the parts that the query rewrites, or nil if it is no rewrite.
+func (q *query) replaces() *plan.Parts {
+	if !q.modifies() {
+		return nil
+	}
+	return q.native.modifies[0].Replaces
+}
+
 // stage runs a plan whose result is that of its Modify nodes. The caller must commit the
 // write, or roll it back.
 func (q *query) stage(ctx context.Context, logical *plan.Query) (_ *ledger.Write, err error) {

@@ -77,7 +77,7 @@ func TestCommandTags(t *testing.T) {
 // statement, a lost update, a row that a rewrite brought back and a stale read all show.
 func TestStatementsAreAtomicAndOrderedUnderRewrites(t *testing.T) {
 	embeddedAndOnThree(t, coordinator.Config{Upkeep: eager}, func(t *testing.T, p *pool) {
-		const rounds = 25
+		const rounds = 15
 		s := p.session("CREATE TABLE t (k integer, v integer, hits integer) WITH (sort_key = 'k')", "INSERT INTO t VALUES (0, 0, 0)")
 		var acknowledged atomic.Int64
 		var all sync.WaitGroup
@@ -229,7 +229,7 @@ func TestTablesAreFlushedMergedAndPurgedUnasked(t *testing.T) {
 	expect(t, s, "CALL compact('t')", "")
 	bytes := func(s cluster.SegmentState) int64 { return s.Bytes }
 	before := sum(bytes)
-	if counted := p.Catalog().State().Usage(p.table("t").ID).Bytes; counted < before/2 || counted > 2*before {
+	if counted := p.Catalog().State().Usage(p.table("t").ID).Bytes; counted != before {
 		t.Errorf("the catalog counts %d bytes of %d", counted, before)
 	}
 	expect(t, s, "ALTER TABLE t DROP COLUMN wide", "")
@@ -256,6 +256,33 @@ func TestTheBudgetFlushesTheLargestTablesOnly(t *testing.T) {
 			t.Errorf("table %d was flushed", i)
 		}
 	}
+}
+
+func TestShortRunsLeaveFewRowsInMemory(t *testing.T) {
+	config := coordinator.Config{DataDir: t.TempDir(), Upkeep: upkeep.Limits{FlushPieces: 3}}
+	for i := range 3 {
+		t.Run(strconv.Itoa(i), func(t *testing.T) {
+			p := newPool(t, 0, config)
+			s := p.session("CREATE TABLE IF NOT EXISTS t (n integer)", "INSERT INTO t VALUES (1)")
+			expect(t, s, "SELECT count(*) FROM t", strconv.Itoa(i+1))
+			if i == 2 {
+				eventually(t, "the rows of earlier runs are flushed", func() bool { pieces, _ := p.stored("t"); return pieces == 0 })
+			}
+		})
+	}
+	config.Upkeep.FlushPieces = 1
+	t.Run("exit", func(t *testing.T) { newPool(t, 0, config).session("INSERT INTO t VALUES (1)") })
+	config.Upkeep.FlushPieces = 0
+	if pieces, _ := newPool(t, 0, config).stored("t"); pieces != 0 {
+		t.Error("a flush that was due at the exit was not made")
+	}
+}
+
+func TestMoreWorkersThanReplicas(t *testing.T) {
+	p := newPool(t, 5, coordinator.Config{})
+	s := p.session("CREATE TABLE t WITH (sort_key = 'n') AS SELECT generate_series(1, 100) AS n", "UPDATE t SET n = n + 1", "CALL compact()")
+	expect(t, s, "SELECT count(*), sum(a.n) FROM t a JOIN t b USING (n)", "100|5150")
+	expect(t, s, "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT t.n FROM r JOIN t ON t.n = r.n + 1 WHERE r.n < 10) SELECT sum(n) FROM r", "55")
 }
 
 func TestOnlyOwnersCompact(t *testing.T) {

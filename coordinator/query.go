@@ -61,7 +61,7 @@ func (q *query) plan(ctx context.Context, logical *plan.Query) error {
 	if err := rewrite.Optimize(logical, rewrite.Options{Env: env, Memory: q.leastMemory(workers), Minimal: !q.settings.rewrites}); err != nil {
 		return err
 	}
-	if q.width = len(workers); q.modifies() && q.native.modifies[0].Replaces != nil {
+	if q.width = len(workers); q.replaces() != nil {
 		q.width = 1 // a rewrite runs where its region is
 	}
 	q.fragments, err = distribute.Fragments(logical, distribute.Options{Workers: q.width, JoinDistribution: q.settings.joinDistribution})
@@ -98,6 +98,13 @@ func scans(fragment *plan.Fragment) (nodes []*plan.Node) {
 func (q *query) run(ctx context.Context, hold int64, emit Emit) error {
 	held := &heldRows{limit: hold, space: q.c.spill, memory: memory.Reservation{Account: q.c.results}, emit: emit}
 	defer held.discard()
+	if parts := q.replaces(); parts != nil && parts.MemoryThrough > 0 {
+		// Flushes are few and small, and the writes that fill the slots may be waiting for one.
+		if err := q.retry(ctx, held); err != nil {
+			return err
+		}
+		return held.release(ctx)
+	}
 	leave, err := q.c.admission.enter(ctx, q.demand)
 	for err == nil {
 		crowded := q.c.admission.watch()

@@ -87,7 +87,7 @@ func (s *Statement) recorded(ctx context.Context, body func(context.Context, *re
 
 	err = errPanicked
 	defer func() {
-		if err != nil && ctx.Err() != nil {
+		if isInterruption(ctx, err) {
 			err = context.Cause(ctx)
 		}
 		span.End(err)

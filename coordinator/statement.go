@@ -206,7 +206,7 @@ func (s *Statement) guard(ctx context.Context, step func(context.Context) error)
 		if cause := recover(); cause != nil {
 			c.config.Log.Error("a statement panicked", "cause", cause, "stack", string(debug.Stack()))
 			err = sqlerr.New(sqlerr.Internal, "internal error: %v", cause)
-		} else if err != nil && ctx.Err() != nil {
+		} else if isInterruption(ctx, err) {
 			err = sqlerr.From(context.Cause(ctx))
 		} else if err != nil {
 			err = sqlerr.From(err)
@@ -214,6 +214,12 @@ func (s *Statement) guard(ctx context.Context, step func(context.Context) error)
 		s.session.logRefusal(err)
 	}()
 	return step(ctx)
+}
+
+// isInterruption reports whether err is best told as the end of ctx. A commit that is in
+// doubt must not pass for one that was cancelled.
+func isInterruption(ctx context.Context, err error) bool {
+	return err != nil && ctx.Err() != nil && sqlerr.CodeOf(err) != catalog.InDoubt
 }
 
 func withIdleLimit(emit Emit, limit time.Duration, cancel context.CancelCauseFunc) Emit {

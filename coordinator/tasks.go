@@ -122,18 +122,22 @@ func (c *Coordinator) Commit(ctx context.Context, edit catalog.Edit, writes ...*
 // Survey describes some tables in a region, or with none all, as of every commit that was
 // made before the call.
 func (c *Coordinator) Survey(ctx context.Context, region plan.RegionID, tables ...plan.TableID) (states []cluster.TableState, err error) {
-	var await plan.Commit
-	latest := c.catalog.State().Commit()
+	// A survey of all tables that finds none does not say how far the replica has come.
+	named := tables
 	if len(tables) == 0 {
-		await = c.ledger.Await(region, ledger.AllTables, latest)
+		named = []plan.TableID{ledger.AllTables}
 	}
-	for _, table := range tables {
-		await = max(await, c.ledger.Await(region, table, latest))
+	var await plan.Commit
+	for _, table := range named {
+		await = max(await, c.ledger.Await(region, table, c.catalog.State().Commit()))
 	}
-	err = c.regions.AtLeader(ctx, region, func(replica cluster.Regions) (err error) {
-		behind := func(state cluster.TableState) bool { return state.Applied < await }
-		if states, err = replica.Survey(ctx, region, tables...); err == nil && slices.ContainsFunc(states, behind) {
+	err = c.askRegion(ctx, region, func(ctx context.Context, replica cluster.Regions) (err error) {
+		switch states, err = replica.Survey(ctx, region, named...); {
+		case err != nil:
+		case slices.ContainsFunc(states, func(state cluster.TableState) bool { return state.Applied < await }):
 			err = sqlerr.New(sqlerr.ConnectionFailure, "region %d has yet to apply commit %d", region, await)
+		case len(tables) == 0:
+			states, err = replica.Survey(ctx, region)
 		}
 		return err
 	})

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	rowNumberBytes = 8
+	rowNumberBytes = cluster.DeletionBytes
 	// A row group of at least this size ends early when memory is short.
 	minGroupBytes = 4 << 20
 )

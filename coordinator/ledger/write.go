@@ -35,20 +35,12 @@ type Effect struct {
 	Rewrite bool
 }
 
-// pieceOverhead is the memory that a region spends on a piece besides its rows.
-const pieceOverhead = 256
-
 // Memory estimates what the effect keeps in the region's memory until it is flushed.
 func (e Effect) Memory() int64 {
 	if e.Inserted == 0 || e.Rewrite || e.Bytes > cluster.MaxPieceBytes {
 		return 0
 	}
-	return e.Bytes + pieceOverhead
-}
-
-// MemoryOf is Effect.Memory for what a survey found.
-func MemoryOf(state cluster.TableState) int64 {
-	return state.MemoryBytes + pieceOverhead*int64(state.MemoryPieces)
+	return e.Bytes + cluster.PieceOverhead
 }
 
 // Rows sums the effects.
@@ -224,7 +216,8 @@ func (w *Write) entry() catalog.Write {
 			entry.Tables = append(entry.Tables, catalog.TableWrite{Table: w.tables[slices.IndexFunc(w.tables, isTarget)], Rewrite: e.Rewrite})
 		}
 		sum := &entry.Tables[i]
-		sum.Inserted, sum.Deleted, sum.Bytes = sum.Inserted+e.Inserted, sum.Deleted+e.Deleted, sum.Bytes+e.Bytes
+		sum.Inserted, sum.Deleted = sum.Inserted+e.Inserted, sum.Deleted+e.Deleted
+		sum.Bytes += e.Bytes - e.Deleted*cluster.DeletionBytes
 	}
 	return entry
 }

@@ -98,7 +98,7 @@ func (k *Keeper) count(l *lane, w *ledger.Write) {
 
 func bytesOf(parts *plan.Parts, state cluster.TableState) (bytes int64) {
 	if parts.MemoryThrough > 0 {
-		bytes = state.MemoryBytes
+		bytes = state.MemoryBytes - int64(state.MemoryPieces)*cluster.PieceOverhead
 	}
 	for _, segment := range state.Segments {
 		if slices.Contains(parts.Segments, segment.First) {

@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/querndb/quern/coordinator/ledger"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 )
@@ -24,12 +23,26 @@ func (k *Keeper) Run(ctx context.Context, regions []plan.RegionID) {
 	running.Wait()
 }
 
+// Finish makes the flushes that are due, and waits for those under way. Without it, a
+// process that exits after each write would leave more in memory every time.
+func (k *Keeper) Finish(ctx context.Context) error {
+	var due []place
+	k.mu.Lock()
+	for at, s := range k.shares {
+		if s.flush.busy || k.isFull(s) {
+			due = append(due, at)
+		}
+	}
+	k.mu.Unlock()
+	return inEach(ctx, due, func(ctx context.Context, at place) error { return k.flush(ctx, at, false) })
+}
+
 // takeStock learns what a region holds, as soon as it answers.
 func (k *Keeper) takeStock(ctx context.Context, region plan.RegionID) {
 	for {
 		states, err := k.engine.Survey(ctx, region)
 		for _, state := range states {
-			found := share{memory: ledger.MemoryOf(state), pieces: int64(state.MemoryPieces)}
+			found := share{memory: state.MemoryBytes, pieces: int64(state.MemoryPieces)}
 			if table := k.engine.Catalog().State().Table(state.Table); table != nil && dueForMerge(table, state) != nil {
 				found.churn = churnBytes
 			}

@@ -10,7 +10,7 @@ import (
 )
 
 // runOverhead is about what a piece in memory takes besides its rows.
-const runOverhead = 200
+const runOverhead = cluster.PieceOverhead
 
 // A table is one table's share of a region. Its slices only grow at the end or are
 // replaced, so a reader may copy their headers under the lock and use them without it.
