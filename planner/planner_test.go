@@ -92,6 +92,8 @@ func TestPlanShapes(t *testing.T) {
 			"SELECT (SELECT count(*) FROM b WHERE b.k < x.k) FROM a x, a y",
 			"inner(a a); left(spoolscan aggregate(inner(b aggregate(spoolscan))))",
 		},
+		{"SELECT (SELECT id FROM b WHERE b.k = a.k AND b.id <= a.id ORDER BY id DESC LIMIT 1) FROM a", "window(union(a b))"},
+		{"SELECT FROM a, LATERAL (SELECT k FROM b WHERE a.\"Amount\" < id AND id < a.id + 5 ORDER BY id, k LIMIT 1) l", "window(union(a b))"},
 		{"SELECT generate_series(1, 10 * 10)", "series"},
 		{"SELECT k FROM a UNION SELECT k FROM b UNION SELECT * FROM keys", "aggregate(union(a b a))"},
 		{"WITH t AS (SELECT count(*) FROM a), unused AS (SELECT FROM t) SELECT FROM t", "aggregate(a)"},

@@ -82,7 +82,9 @@ func (p *pruner) add(t *table, b *vector.Batch) *table {
 		}
 	}
 	t.append(b, 0, b.Rows)
-	if t.rows >= 2*p.count+minPruneRows || row == nil && t.rows > p.count && t.rows > minPruneRows {
+	// A scan that is told the cutoff may skip far more than these rows, so it is told soon.
+	awaited := p.publish != nil && p.count > 0 && (t.rows >= 2*p.count || row == nil && t.rows >= p.count)
+	if awaited || t.rows >= 2*p.count+minPruneRows || row == nil && t.rows > p.count && t.rows > minPruneRows {
 		return p.prune(t)
 	}
 	return t

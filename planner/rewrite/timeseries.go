@@ -43,12 +43,29 @@ func (o *optimizer) aggregatePanes() {
 		}
 		start := o.name("pane", pane)
 		partial.Keys = append(partial.Keys, start)
-		list := *windows.Expr
-		list.Args = slices.Clone(list.Args)
-		list.Args[2], windows.Expr = start.Column.Ref(), &list
-		repeated := plan.New(&plan.Unnest{Lists: []plan.Assignment{windows}}, plan.New(partial, below.Inputs[0]))
-		return plan.New(final, filter(repeated, conditions))
+		return plan.New(final, filter(repeatPanes(plan.New(partial, below.Inputs[0]), start.Column.Ref(), windows), conditions))
 	})
+}
+
+// maxExpandedWindows is the most windows for each pane that are computed by subtraction.
+const maxExpandedWindows = 64
+
+// repeatPanes gives each row of panes, which starts at start, to each of its windows.
+func repeatPanes(panes *plan.Node, start *expr.Expr, windows plan.Assignment) *plan.Node {
+	list := *windows.Expr
+	list.Args = slices.Clone(list.Args)
+	list.Args[2], windows.Expr = start, &list
+	width, step := list.Args[0].Value.Duration(), list.Args[1].Value.Duration()
+	if width.Months|width.Days|step.Months|step.Days != 0 || width.Micros%step.Micros != 0 || width.Micros/step.Micros > maxExpandedWindows {
+		return plan.New(&plan.Unnest{Lists: []plan.Assignment{windows}}, panes)
+	}
+	expand := &plan.Expand{Out: append(slices.Clone(panes.Columns()), windows.Column)}
+	for back := int64(0); back < width.Micros; back += step.Micros {
+		earlier := expr.Constant(types.Interval, types.DurationValue(types.Duration{Micros: back}))
+		window := &expr.Expr{Op: expr.OpCall, Type: start.Type, Name: "-", Args: []*expr.Expr{start, earlier}}
+		expand.Rows = append(expand.Rows, append(mapped(panes.Columns(), plan.Column.Ref), window))
+	}
+	return plan.New(expand, filter(panes, []*expr.Expr{expr.Predicate("isfinite", start)}))
 }
 
 // paneOf returns the start of a row's pane, or nil unless e is time_windows on a fixed grid.
