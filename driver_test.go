@@ -137,3 +137,25 @@ func TestTheHostsRuntimeIsLeftAlone(t *testing.T) {
 		t.Errorf("GOGC, GOMEMLIMIT and GOMAXPROCS went from %s to %s", before, after)
 	}
 }
+
+func TestWritesCountTheirRows(t *testing.T) {
+	db := open(t, "")
+	for _, step := range []struct {
+		query     string
+		arguments []any
+		want      int64
+	}{
+		{"CREATE TABLE t AS SELECT n, date '2024-01-01' AS day FROM generate_series(1, 3) n", nil, 3},
+		{"INSERT INTO t VALUES ($1, $2), ($1 + 1, $3)", []any{4, "2024-02-02", time.Now()}, 2},
+		{"UPDATE t SET day = day + $1 WHERE n > $2", []any{1, 1}, 4},
+		{"DELETE FROM t WHERE day = $1", []any{"2024-02-03"}, 1},
+	} {
+		result, err := db.Exec(step.query, step.arguments...)
+		if err != nil {
+			t.Fatalf("%s: %v", step.query, err)
+		}
+		if got, err := result.RowsAffected(); got != step.want {
+			t.Errorf("%s: got %d rows (%v), want %d", step.query, got, err, step.want)
+		}
+	}
+}

@@ -21,6 +21,8 @@ type compiler struct {
 	g        *pipeline.Graph
 	spools   map[plan.SpoolID]*spool
 	arrivals map[plan.ExchangeID]*filterArrival
+	// prefers is as in format.DynamicFilter.
+	prefers map[plan.FilterID]int
 	// read has, for some nodes, the only columns of their output that anything reads.
 	read map[*plan.Node]plan.ColumnSet
 }
@@ -29,6 +31,7 @@ func newCompiler(e *Execution) *compiler {
 	return &compiler{
 		Execution: e, g: e.graph, spools: make(map[plan.SpoolID]*spool),
 		arrivals: make(map[plan.ExchangeID]*filterArrival), read: make(map[*plan.Node]plan.ColumnSet),
+		prefers: make(map[plan.FilterID]int),
 	}
 }
 

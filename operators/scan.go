@@ -28,7 +28,7 @@ func (c *compiler) scan(node *plan.Node, op *plan.Scan) (stream *pipeline.Stream
 	request := format.Request{Scan: op, Env: c.g.Env, BatchRows: c.g.BatchRows(), Memory: s.part.Memory}
 	for _, target := range op.RuntimeFilters {
 		filter := format.DynamicFilter{Column: slices.Index(plan.IDs(op.Read), target.Column), Current: c.filters.Watch(target.ID)}
-		if target.Exchange != 0 {
+		if filter.Prefers = c.prefers[target.ID]; target.Exchange != 0 {
 			arrival := c.awaitFilter(target.Exchange)
 			filter.Current, s.arrivals = arrival.current, append(s.arrivals, arrival)
 		}

@@ -29,13 +29,16 @@ func (c *compiler) sort(node *plan.Node, wanted order.Range) (*pipeline.Stream, 
 		}
 		return project(c.g, node, op, input), nil
 	}
-	input, err := c.stream(node.Inputs[0])
-	if err != nil {
-		return nil, err
-	}
 	var publish func(format.KeyFilter)
 	if op, ok := node.Op.(*plan.TopN); ok && op.Filter != 0 {
 		publish = func(filter format.KeyFilter) { c.filters.Publish(op.Filter, filter) }
+		if c.prefers[op.Filter] = -1; op.Keys[0].Descending {
+			c.prefers[op.Filter] = 1
+		}
+	}
+	input, err := c.stream(node.Inputs[0])
+	if err != nil {
+		return nil, err
 	}
 	return order.Sort(c.g, node, input, wanted, publish), nil
 }

@@ -31,6 +31,9 @@ type DynamicFilter struct {
 	// Current returns the filter as it stands, or nil while there is none. It is
 	// cheap. A later filter is a different value, and keeps no more than an earlier.
 	Current func() KeyFilter
+	// Prefers is 1 for a top-n that keeps the greatest values, and -1 for the least. The
+	// sooner it sees those, the more its filter drops. It is 0 for a join.
+	Prefers int
 }
 
 // A KeyFilter is an immutable test that may keep too much, never too little.

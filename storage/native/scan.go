@@ -143,7 +143,7 @@ func (s *Scan) beginSplit() error {
 	for i := range s.runs {
 		s.total += s.runs[i].Count
 	}
-	return nil
+	return s.orderRuns()
 }
 
 func (s *Scan) nextPieces() morsel {
@@ -160,9 +160,12 @@ func (s *Scan) nextPieces() morsel {
 // nextGroup returns an empty morsel for a group in which no row is wanted.
 func (s *Scan) nextGroup() morsel {
 	m := s.rest
+	if s.rest.group++; s.seeks().Prefers > 0 {
+		m.group = len(s.starts) - s.rest.group
+	}
 	begin, end := s.starts[m.group], m.segment.Rows
-	if s.rest.group++; s.rest.group < len(s.starts) {
-		end = s.starts[s.rest.group]
+	if m.group+1 < len(s.starts) {
+		end = s.starts[m.group+1]
 	}
 	s.done += end - begin
 	if only := m.segment.Only; only != nil {

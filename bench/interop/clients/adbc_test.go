@@ -50,6 +50,20 @@ func TestADBC(t *testing.T) {
 	rows, _, err := statement.ExecuteQuery(ctx)
 	expect(rows, err, `"sum":30`)
 
+	update := must(conn.NewStatement())
+	defer update.Close()
+	if err := update.SetSqlQuery("CREATE TABLE notes AS SELECT n, '' AS note FROM squares"); err != nil || must(update.ExecuteUpdate(ctx)) != 100 {
+		t.Fatalf("the table was not filled: %v", err)
+	}
+	notes, _, err := array.RecordFromJSON(memory.DefaultAllocator, arrow.NewSchema([]arrow.Field{{Name: "1", Type: arrow.BinaryTypes.String}}, nil),
+		strings.NewReader("["+strings.Repeat(`{"1": "a"},`, 999)+`{"1": "b"}]`))
+	if err := errors.Join(err, update.SetSqlQuery("INSERT INTO notes (note) VALUES ($1)"), update.Prepare(ctx), update.Bind(ctx, notes)); err != nil {
+		t.Fatal(err)
+	}
+	if count, err := update.ExecuteUpdate(ctx); count != 1000 {
+		t.Errorf("inserted %d rows: %v", count, err)
+	}
+
 	if err := statement.SetSqlQuery("SELECT nope FROM squares"); err != nil {
 		t.Fatal(err)
 	}

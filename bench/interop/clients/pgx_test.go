@@ -63,3 +63,24 @@ func TestPgxRecordsAndCancel(t *testing.T) {
 		t.Errorf("got %v", failure)
 	}
 }
+
+func TestPgxWrites(t *testing.T) {
+	ctx, day := t.Context(), time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC)
+	conn := must(pgx.Connect(ctx, startShop(t).url()))
+	defer conn.Close(ctx)
+	must(conn.Exec(ctx, "CREATE TABLE copied AS TABLE items WITH NO DATA"))
+	const rows = 100_000
+	copied, err := conn.CopyFrom(ctx, pgx.Identifier{"copied"}, []string{"id", "name", "price", "day", "tags"},
+		pgx.CopyFromSlice(rows, func(i int) ([]any, error) { return []any{i, fmt.Sprint("00", i), 0.25, day, []int32{int32(i)}}, nil }))
+	if copied != rows {
+		t.Fatalf("copied %d rows: %v", copied, err)
+	}
+	if tag, err := conn.Exec(ctx, "DELETE FROM copied WHERE tags[1] >= $1 AND day = $2", 8, day); tag.RowsAffected() != rows-8 {
+		t.Errorf("got %v: %v", tag, err)
+	}
+	must(conn.Exec(ctx, "INSERT INTO copied (name, price) VALUES ($1, $2)", "000", 1.005))
+	var summary string
+	if err := conn.QueryRow(ctx, "SELECT max(name) || ' ' || sum(price) FROM copied").Scan(&summary); summary != "007 3.01" {
+		t.Errorf("got %q: %v", summary, err)
+	}
+}

@@ -34,6 +34,15 @@ func TestPsql(t *testing.T) {
 	}
 }
 
+func TestPsqlWrites(t *testing.T) {
+	c, file := startShop(t), filepath.Join(t.TempDir(), "items.csv")
+	got := c.psql(t, "CREATE TABLE copied AS TABLE items WITH NO DATA", `\copy items TO '`+file+`' CSV HEADER`, `\copy copied FROM '`+file+`' CSV HEADER`,
+		"UPDATE copied SET price = 0 WHERE id <= 10", "SELECT count(*) FROM (TABLE items EXCEPT TABLE copied) changed")
+	if want := "CREATE TABLE AS\nCOPY 5000\nCOPY 5000\nUPDATE 10\n10"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestPsycopgAndSQLAlchemy(t *testing.T) {
 	run(t, cmp.Or(os.Getenv("QUERN_PYTHON"), "python3"), "testdata/check_python.py", startShop(t).Coordinator.Postgres)
 }

@@ -80,10 +80,33 @@ public class CheckJdbc {
         expect(connection.isValid(60) + connection.getSchema(), "truepublic");
     }
 
+    static void checkWrites(Connection connection) throws SQLException {
+        connection.setAutoCommit(true);
+        connection.setReadOnly(false);
+        Statement statement = connection.createStatement();
+        statement.execute("CREATE TABLE orders (id integer NOT NULL, code text, price numeric(6, 2))");
+        PreparedStatement insert = connection.prepareStatement("INSERT INTO orders VALUES (?, ?, ?)");
+        for (int i = 0; i < 8; i++) {
+            insert.setLong(1, i);
+            insert.setString(2, "00" + i);
+            insert.setBigDecimal(3, new BigDecimal("1.005"));
+            insert.addBatch();
+        }
+        expect(Arrays.stream(insert.executeBatch()).sum(), "8");
+        connection.setAutoCommit(false);
+        expect(statement.executeUpdate("DELETE FROM orders"), "8");
+        connection.rollback();
+        expect(statement.executeUpdate("DELETE FROM orders WHERE id < 7"), "7");
+        connection.commit();
+        expect(rows(statement.executeQuery("TABLE orders"), "code", "price"), "[007|1.01]");
+    }
+
     public static void main(String[] args) throws SQLException {
         try (Connection connection = DriverManager.getConnection("jdbc:postgresql://" + args[0] + "/quern", "quern", "")) {
             checkMetadata(connection.getMetaData());
             checkQueries(connection);
+            connection.commit();
+            checkWrites(connection);
         }
     }
 }

@@ -100,6 +100,40 @@ def check_sqlalchemy(address: str) -> None:
     engine.dispose()
 
 
+def check_writes(address: str) -> None:
+    """Writes through psycopg's executemany and copy, and through SQLAlchemy."""
+    url = f"://quern@{address}/quern"
+    with psycopg.connect("postgresql" + url, autocommit=True) as conn:
+        cursor = conn.execute("CREATE TABLE orders (id integer NOT NULL, code text)")
+        cursor.executemany("INSERT INTO orders VALUES (%s, %s)", [(1, "007"), (2, None)])
+        expect(cursor.rowcount, 2)
+        for first, form in ((3, "text"), (5, "binary")):
+            with cursor.copy(f"COPY orders FROM STDIN (FORMAT {form})") as copy:
+                copy.set_types(["int4", "text"])
+                copy.write_row((first, "a\tb\n"))
+                copy.write_row((first + 1, None))
+            expect(cursor.rowcount, 2)
+        try:
+            with cursor.copy("COPY orders FROM STDIN (FORMAT csv)") as copy:
+                copy.write("7,a\n,b\n")
+        except psycopg.errors.NotNullViolation as error:
+            expect('line 2, column "id"' in str(error), True)
+        else:
+            raise AssertionError("a missing id went unnoticed")
+
+    engine = sa.create_engine("postgresql+psycopg" + url)
+    orders = sa.Table("orders", sa.MetaData(), autoload_with=engine)
+    with engine.begin() as conn:
+        expect(conn.execute(orders.delete().where(orders.c.code.is_(None))).rowcount, 3)
+    with engine.begin() as conn:
+        conn.execute(orders.insert().values(id=9, code="z"))
+    with engine.connect() as conn:
+        rows = conn.execute(sa.select(orders).order_by(orders.c.id)).all()
+        expect(rows, [(1, "007"), (3, "a\tb\n"), (5, "a\tb\n"), (9, "z")])
+    engine.dispose()
+
+
 if __name__ == "__main__":
     check_psycopg(sys.argv[1])
     check_sqlalchemy(sys.argv[1])
+    check_writes(sys.argv[1])
