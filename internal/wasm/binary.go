@@ -96,26 +96,38 @@ func appendSized(dst, data []byte) []byte {
 	return append(appendIndex(dst, uint32(len(data))), data...)
 }
 
+// constant returns the instruction that gives n, which is below 2^31.
+func constant(n uint32) []byte {
+	code := appendIndex([]byte{opI32Const}, n)
+	if last := len(code) - 1; code[last]&0x40 != 0 { // that bit would be read as a sign
+		code[last] |= 0x80
+		return append(code, 0)
+	}
+	return code
+}
+
 // The opcodes that metering reads or writes.
 const (
-	opUnreachable  = 0x00
-	opBlock        = 0x02
-	opLoop         = 0x03
-	opIf           = 0x04
-	opEnd          = 0x0b
-	opBranchTable  = 0x0e
-	opCall         = 0x10
-	opCallIndirect = 0x11
-	opDrop         = 0x1a
-	opTypedSelect  = 0x1c
-	opGlobalGet    = 0x23
-	opGlobalSet    = 0x24
-	opMemoryGrow   = 0x40
-	opI32Const     = 0x41
-	opI32LessEqual = 0x4c
-	opI32Subtract  = 0x6b
-	opBulkPrefix   = 0xfc
-	opVectorPrefix = 0xfd
+	opUnreachable   = 0x00
+	opBlock         = 0x02
+	opLoop          = 0x03
+	opIf            = 0x04
+	opEnd           = 0x0b
+	opBranchTable   = 0x0e
+	opCall          = 0x10
+	opCallIndirect  = 0x11
+	opDrop          = 0x1a
+	opTypedSelect   = 0x1c
+	opLocalGet      = 0x20
+	opGlobalGet     = 0x23
+	opGlobalSet     = 0x24
+	opMemoryGrow    = 0x40
+	opI32Const      = 0x41
+	opI32LessEqual  = 0x4c
+	opI32Subtract   = 0x6b
+	opI32ShiftRight = 0x76
+	opBulkPrefix    = 0xfc
+	opVectorPrefix  = 0xfd
 
 	typeNone     = 0x40
 	typeFunction = 0x60

@@ -140,7 +140,7 @@ func (in *Instance) trap(cause error) error {
 }
 
 // stop makes a running call trap. It keeps emptying the tank, since the module may write
-// back what it read just before, and may spend each unit on something slow.
+// back what it read just before, and may spend each unit on a slow call of WASI.
 func (in *Instance) stop(cause error) {
 	for running := true; running; time.Sleep(time.Millisecond) {
 		in.mu.Lock()

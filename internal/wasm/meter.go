@@ -2,15 +2,19 @@ package wasm
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"slices"
 )
 
 // Compiled code cannot be interrupted from outside, and while it runs Go's collector
 // cannot stop the world. The runtime's own remedy leaves the sandbox at every turn of a
-// loop, and misses recursion. So a module is rewritten before it is compiled: every loop
-// and every function that calls another spends a unit of fuel, and when that runs out it
-// calls a function that passes through Go, and traps if it has been told to stop.
+// loop, and misses recursion. So a module is rewritten before it is compiled: loops,
+// calls, copies and fills spend fuel, and when that runs out the module calls a function
+// that passes through Go, and traps if it has been told to stop.
+
+// unitShift makes a unit of fuel worth 256 bytes of code, or of memory.
+const unitShift = 8
 
 // The exports that metering adds. The start function becomes one, so that it too runs
 // under the limits.
@@ -172,16 +176,20 @@ func (r *reader) elements() {
 
 func (m *meter) fuel(op byte) []byte { return appendIndex([]byte{op}, m.globals) }
 
-func (m *meter) rewriteCode() {
-	spend := slices.Concat(
-		m.fuel(opGlobalGet), []byte{opI32Const, 1, opI32Subtract}, m.fuel(opGlobalSet),
+// spend returns code that takes from the fuel what amount leaves on the stack, and refuels
+// if none is left.
+func (m *meter) spend(amount ...byte) []byte {
+	return slices.Concat(m.fuel(opGlobalGet), amount, []byte{opI32Subtract}, m.fuel(opGlobalSet),
 		m.fuel(opGlobalGet), []byte{opI32Const, 0, opI32LessEqual, opIf, typeNone}, appendIndex([]byte{opCall}, m.functions), []byte{opEnd})
+}
+
+func (m *meter) rewriteCode() {
 	var bodies []byte
-	n := m.each(codeSection, func(r *reader) { bodies = appendSized(bodies, m.rewriteBody(r.part(), spend)) })
+	n := m.each(codeSection, func(r *reader) { bodies = appendSized(bodies, m.rewriteBody(r.part())) })
 	m.sections[codeSection] = append(appendIndex(nil, n), bodies...)
 }
 
-func (m *meter) rewriteBody(r *reader, spend []byte) []byte {
+func (m *meter) rewriteBody(r *reader) []byte {
 	whole, before := r.data, m.locals
 	r.list(func() {
 		if m.locals += uint64(r.index()); m.locals-before > maxLocals || m.locals > maxTotalLocals {
@@ -190,10 +198,19 @@ func (m *meter) rewriteBody(r *reader, spend []byte) []byte {
 		r.valueType()
 	})
 	head := whole[:len(whole)-len(r.data)]
+	// No more than the whole function runs between two places that spend.
+	units := uint32(len(whole)+int(m.locals-before)) >> unitShift
+	spend := m.spend(constant(1 + units)...)
 	var body, entry []byte
+	if units > 0 {
+		entry = spend
+	}
 	for r.more() {
 		from := r.data
 		op := r.instruction(m.globals)
+		if op == opBulkPrefix && takesLength(from[1:]) {
+			body = appendIndex(append(body, opCall), m.functions+1)
+		}
 		body = append(body, from[:len(from)-len(r.data)]...)
 		switch op {
 		case opLoop:
@@ -205,15 +222,24 @@ func (m *meter) rewriteBody(r *reader, spend []byte) []byte {
 	return slices.Concat(head, entry, body)
 }
 
-// addFuel adds the two globals, and the function that refuels.
+// takesLength reports whether the bulk instruction that code starts with fills or copies.
+func takesLength(code []byte) bool {
+	op, _ := binary.Uvarint(code)
+	return slices.Contains([]uint64{8, 10, 11, 12, 14, 17}, op)
+}
+
+// addFuel adds the two globals, the function that refuels, and one that spends for a length.
 func (m *meter) addFuel() {
-	fullTank := []byte{opI32Const, 0x80, 0x80, 0x04} // 65,536: a few hundred microseconds
-	stop := m.globals + 1
-	m.add(typeSection, []byte{typeFunction, 0, 0})
-	m.add(functionSection, appendIndex(nil, m.types))
-	m.add(codeSection, appendSized(nil, slices.Concat([]byte{0}, fullTank, m.fuel(opGlobalSet),
+	addFunction := func(index uint32, signature []byte, code ...[]byte) {
+		m.add(typeSection, append([]byte{typeFunction}, signature...))
+		m.add(functionSection, appendIndex(nil, m.types+index))
+		m.add(codeSection, appendSized(nil, slices.Concat([]byte{0}, slices.Concat(code...), []byte{opEnd})))
+	}
+	fullTank := constant(1 << 16) // a few milliseconds at most
+	addFunction(0, []byte{0, 0}, fullTank, m.fuel(opGlobalSet),
 		[]byte{opI32Const, 0, opMemoryGrow, 0, opDrop}, // growing by nothing is a call into Go
-		appendIndex([]byte{opGlobalGet}, stop), []byte{opIf, typeNone, opUnreachable, opEnd, opEnd})))
+		appendIndex([]byte{opGlobalGet}, m.globals+1), []byte{opIf, typeNone, opUnreachable, opEnd})
+	addFunction(1, []byte{1, typeI32, 1, typeI32}, m.spend(opLocalGet, 0, opI32Const, unitShift, opI32ShiftRight), []byte{opLocalGet, 0})
 
 	const exportsFunction, exportsGlobal = 0, 3
 	for i, name := range []string{fuelExport, stopExport} {

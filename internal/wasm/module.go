@@ -21,6 +21,7 @@ import (
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
+	"github.com/querndb/quern/internal/bytesize"
 	"github.com/querndb/quern/internal/expr/function"
 	"github.com/querndb/quern/internal/memory"
 	"github.com/querndb/quern/internal/sqlerr"
@@ -192,4 +193,12 @@ func (m *Module) Find(name string) (int, error) {
 		names = append(names, e.Name)
 	}
 	return 0, sqlerr.New(sqlerr.UndefinedFunction, "the module has no entry %q", name).WithHint("It has: %.500s.", strings.Join(names, ", "))
+}
+
+// CheckStarts refuses limits that are less than the module's first memory.
+func (m *Module) CheckStarts(limits Limits) error {
+	if first := int64(m.pages) * pageBytes; first > limits.Memory {
+		return sqlerr.New(InvalidModule, "the module starts with %s of memory, and its limit is %s", bytesize.Format(first), bytesize.Format(limits.Memory))
+	}
+	return nil
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/querndb/quern/internal/types"
 )
 
-// functionName returns the name of a function, an operator or a type, all of which are built in.
+// functionName returns the name of a function, an operator or a type that is built in.
 func functionName(path []*pg.Node, at location) string {
 	if len(path) > 1 && (len(path) > 2 || !slices.Contains([]string{CatalogSchema, "information_schema"}, path[0].GetString_().GetSval())) {
 		fail(at, sqlerr.UndefinedFunction, "%s does not exist", strings.Join(names(path), "."))
@@ -22,6 +22,9 @@ func functionName(path []*pg.Node, at location) string {
 
 // function binds a call of any kind.
 func (b *binder) function(s *scope, n *pg.FuncCall) *expr.Expr {
+	if f := b.userFunction(n); f != nil {
+		return b.externCall(s, f, n)
+	}
 	name := functionName(n.Funcname, n.Location)
 	_, readsFiles := fileReaders[name]
 	switch {

@@ -16,6 +16,8 @@ type Catalog interface {
 	// reads. Options are its named arguments as text: a boolean is "true" or
 	// "false", and an array is as PostgreSQL prints it.
 	Files(ctx context.Context, format plan.Format, paths []string, options map[string]string) (*plan.Table, error)
+	// Function returns the named function of a user's, or nil if there is none.
+	Function(ctx context.Context, name Name) (*Function, error)
 	// Names lists a schema's relations, to suggest one in place of a misspelling.
 	Names(ctx context.Context, schema string) []string
 }

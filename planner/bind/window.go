@@ -62,6 +62,10 @@ func (k *block) extendWindow(def *pg.WindowDef) *pg.WindowDef {
 
 // windowCall binds a call that has an OVER clause.
 func (b *binder) windowCall(s *scope, name string, n *pg.FuncCall) *expr.Expr {
+	return b.windowCallWith(s, name, n, func() []*expr.Expr { return b.withTime(s, name, b.exprs(s, n.Args), n.Location) })
+}
+
+func (b *binder) windowCallWith(s *scope, name string, n *pg.FuncCall, arguments func() []*expr.Expr) *expr.Expr {
 	k := s.block
 	checkWindowCall(k.clause, name, n)
 	defer k.enter(clause{name: "the arguments or the window of a window function", aggregates: true})()
@@ -73,7 +77,7 @@ func (b *binder) windowCall(s *scope, name string, n *pg.FuncCall) *expr.Expr {
 	for i, e := range window.PartitionBy {
 		window.PartitionBy[i] = b.typed(e)
 	}
-	args := b.withTime(s, name, b.exprs(s, n.Args), n.Location)
+	args := arguments()
 	if slices.Contains(seriesFunctions, name) {
 		return b.seriesCall(name, args, b.seriesOver(k.shareWindow(window)), n.Location)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
 	"github.com/querndb/quern/planner"
+	"github.com/querndb/quern/planner/bind"
 	"github.com/querndb/quern/planner/distribute"
 	"github.com/querndb/quern/planner/rewrite"
 )
@@ -204,6 +205,8 @@ type noFiles struct{}
 func (noFiles) Files(context.Context, plan.Format, []string, map[string]string) (*plan.Table, error) {
 	return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "a plan may read only the tables that this party offers")
 }
+
+func (noFiles) Function(context.Context, planner.Name) (*bind.Function, error) { return nil, nil }
 
 func (noFiles) Names(context.Context, string) []string { return nil }
 
