@@ -79,7 +79,11 @@ func (a *attempt) startShare(i int, w *member) {
 	if len(a.shares[i]) == 0 {
 		return
 	}
-	if err := w.Start(a.running, a.shares[i]...); err != nil {
+	err := a.c.supplyFunctions(a.running, w, externsOf(a.shares[i]))
+	if err == nil {
+		err = w.Start(a.running, a.shares[i]...)
+	}
+	if err != nil {
 		a.stop(err)
 		a.writeOff(w)
 	}
@@ -160,6 +164,9 @@ func (a *attempt) report(r cluster.Report) {
 		}
 		if a.fault == nil && r.State == cluster.Failed && !cluster.IsLoss(r.Err) {
 			a.fault, a.culprit = r.Err, a.pending[r.ID]
+		}
+		if cluster.IsLoss(r.Err) {
+			a.pending[r.ID].doubtFunctions()
 		}
 		a.stop(r.Err)
 	}

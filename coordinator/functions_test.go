@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/querndb/quern/coordinator"
+	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/internal/wasm/wasmtest"
 )
 
@@ -39,7 +40,7 @@ func TestUsersFunctions(t *testing.T) {
 				{"SELECT missing(NULL), missing(0), unknown(NULL), public.plus(1, 2)", "t|f|NULL|3"},
 				{"SELECT sum(plus(n, nullif(n % 3, 0))), count(*) FILTER (WHERE same('é' || repeat('x', n::int % 30)) = 'é')" + rows, "300030000|1000"},
 				{"SELECT count(CASE WHEN n % 2 = 1 THEN divide(n % 2) END)" + rows, "15000"},
-				{"SELECT sum(m), max(l) FROM (SELECT mean(n) m, longest(repeat('a', n::int % 20)) l" + rows + " GROUP BY n % 5000) t", "75000000|aaaaaaaaaaaaaaaaaaa"},
+				{"SELECT sum(m), max(l) FROM (SELECT mean(n) m, longest(repeat('a', n::int % 20)) l" + rows + " GROUP BY n % 5000) t", "75002500|aaaaaaaaaaaaaaaaaaa"},
 				{"SELECT mean(n) FILTER (WHERE n < 0), mean(DISTINCT n / 10000), longest('')" + rows, "NULL|1|"},
 				{"SELECT sum(m) FROM (SELECT mean(n) OVER (ORDER BY n ROWS 2 PRECEDING) m FROM generate_series(1, 100) g(n)) t", "4951"},
 				{"SELECT calls(0)", "1"}, {"SELECT calls(0)", "1"}, // no query sees another's instance
@@ -66,7 +67,7 @@ func TestUsersFunctions(t *testing.T) {
 			if plan := analyze(t, s, "SELECT mean(plus(n, 1))"+rows); !strings.Contains(plan, "public.mean(") || strings.Contains(plan, "module") {
 				t.Error(plan)
 			}
-			expect(t, p.session("SET debug.force_spill = on"), "SELECT sum(m) FROM (SELECT mean(n) m"+rows+" GROUP BY n % 5000) t", "75000000")
+			expect(t, p.session("SET debug.force_spill = on"), "SELECT sum(m) FROM (SELECT mean(n) m"+rows+" GROUP BY n % 5000) t", "75002500")
 			for _, w := range p.workers {
 				if err := w.DropFunction(t.Context(), "public.divide"); err == nil {
 					t.Error("a worker kept a function that was dropped")
@@ -83,7 +84,7 @@ func TestFunctionsNeedGrantsAndOutliveTheProcess(t *testing.T) {
 	module, config := wasmtest.Build(t, wasmtest.Awkward), coordinator.Config{DataDir: t.TempDir()}
 	t.Run("before", func(t *testing.T) {
 		p := newPool(t, 0, config)
-		admin := p.session("CREATE USER ann", "CREATE USER bob")
+		admin := p.session("CREATE USER ann PASSWORD 'secret'", "CREATE USER bob PASSWORD 'secret'")
 		ann, bob := p.sessionOf("ann"), p.sessionOf("bob")
 		inline := `CREATE FUNCTION divide(bigint) RETURNS bigint LANGUAGE wasm AS '\x` + hex.EncodeToString(must(os.ReadFile(module))) + "'"
 		expect(t, ann, inline, "error 42501")
@@ -107,7 +108,7 @@ func BenchmarkFunction(b *testing.B) {
 	dir := b.TempDir()
 	s := newPool(b, 0, coordinator.Config{Tables: dir}).session(
 		fmt.Sprintf("COPY (SELECT sin(n) * 40 AS c FROM generate_series(1, 10000000) g(n)) TO '%s/t.parquet'", dir),
-		fmt.Sprintf("CREATE FUNCTION fahrenheit(float8) RETURNS float8 LANGUAGE wasm IMMUTABLE STRICT AS '%s'", wasmtest.Build(b, "../examples/functions")))
+		fmt.Sprintf("CREATE FUNCTION fahrenheit(float8) RETURNS float8 LANGUAGE wasm IMMUTABLE STRICT AS '%s'", wasmtest.Build(b, "github.com/querndb/quern/examples/functions")))
 	var took [2]time.Duration
 	for b.Loop() {
 		for i, e := range []string{"fahrenheit(c)", "c * 1.8 + 32"} {
@@ -118,4 +119,10 @@ func BenchmarkFunction(b *testing.B) {
 	}
 	b.ReportMetric(took[1].Seconds()*1000/float64(b.N), "built-in-ms")
 	b.ReportMetric(took[0].Seconds()/took[1].Seconds(), "wasm/built-in")
+}
+
+func (p *pool) sessionOf(role string) *coordinator.Session {
+	s := p.NewSessionAs(must(p.Gate().Password(access.Login{User: role}, "secret")))
+	p.t.Cleanup(s.Close)
+	return s
 }

@@ -27,6 +27,9 @@ type member struct {
 	// node is nil if it has no node directory.
 	node *regions.Worker
 
+	// functions has the hash of the module that it was sent for each function.
+	functions sync.Map
+
 	// Guarded by membership.mu.
 	mode   cluster.Mode
 	levels cluster.Levels

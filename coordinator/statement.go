@@ -298,6 +298,7 @@ func (s *Statement) write(ctx context.Context, command planner.Command) (tag str
 	case *planner.CreateTableAs:
 		return s.change(ctx, func(p *pending) (string, error) { return s.createTableAs(ctx, p, command) })
 	case planner.Definition:
+		defer s.session.c.settleFunctions(ctx, command)
 		return s.change(ctx, func(p *pending) (string, error) {
 			_, err := s.define(ctx, p, command)
 			return command.Tag(), err

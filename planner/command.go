@@ -18,6 +18,8 @@ type Query struct {
 	Parameters []types.Type
 	// Reads are the tables and views that the statement itself names.
 	Reads []Name
+	// Calls are the users' functions that it names, with their schemas.
+	Calls []Name
 }
 
 // Explain shows the plan of a *Query, a *Modify or a *CreateTableAs.

@@ -60,7 +60,7 @@ func (b statementBinder) createView(n *pg.ViewStmt) (Command, error) {
 	if len(n.Aliases) > len(query.Columns) {
 		return nil, sqlerr.New(sqlerr.SyntaxError, "CREATE VIEW specifies more column names than columns")
 	}
-	create := &CreateView{Name: name, View: View{SQL: sql}, Replace: n.Replace, Columns: query.Columns, Sources: names.sources(query)}
+	create := &CreateView{Name: name, View: View{SQL: sql}, Replace: n.Replace, Columns: query.Columns, Sources: names.sources(query), Calls: query.Calls}
 	for i, alias := range n.Aliases {
 		create.Columns[i].Name = alias.GetString_().Sval
 		create.View.Columns = append(create.View.Columns, create.Columns[i].Name)
@@ -114,6 +114,9 @@ var relationKinds = map[pg.ObjectType]RelationKind{
 
 func (b statementBinder) drop(n *pg.DropStmt) (Command, error) {
 	cascade := n.Behavior == pg.DropBehavior_DROP_CASCADE
+	if n.RemoveType == pg.ObjectType_OBJECT_FUNCTION {
+		return b.dropFunction(n)
+	}
 	if n.RemoveType == pg.ObjectType_OBJECT_SCHEMA {
 		drop := &DropSchema{IfExists: n.MissingOk, Cascade: cascade}
 		for _, object := range n.Objects {

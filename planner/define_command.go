@@ -58,6 +58,8 @@ type CreateView struct {
 	// Columns are the view's, as of now.
 	Columns []types.Field
 	Sources []Source
+	// Calls are the users' functions that its query names.
+	Calls []Name
 }
 
 // A Source is a relation that a query names.

@@ -66,6 +66,8 @@ func (b statementBinder) grant(n *pg.GrantStmt) (_ Command, err error) {
 		return nil, b.refuse("GRANT OPTION")
 	case n.Grantor != nil:
 		return nil, b.refuse("GRANTED BY")
+	case n.Objtype == pg.ObjectType_OBJECT_FUNCTION:
+		return b.grantFunction(n)
 	case n.Objtype == pg.ObjectType_OBJECT_SCHEMA:
 		kind, all = "schema", []string{"USAGE", "CREATE"}
 	case n.Objtype == pg.ObjectType_OBJECT_DATABASE:

@@ -22,6 +22,8 @@ type (
 	Relation = bind.Relation
 	// A View is a stored query.
 	View = bind.View
+	// A Function is one that a user has defined.
+	Function = bind.Function
 	// A Session is what binding needs to know about the caller.
 	Session = bind.Session
 	// A Parameter is the value of a $n.

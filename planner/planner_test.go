@@ -34,6 +34,8 @@ func (testCatalog) Files(_ context.Context, format plan.Format, paths []string, 
 	return &plan.Table{Fields: []types.Field{{Name: fmt.Sprint(format, paths, options), Type: types.Text}}}, nil
 }
 
+func (testCatalog) Function(context.Context, Name) (*Function, error) { return nil, nil }
+
 func (testCatalog) Names(context.Context, string) []string { return []string{"a", "b", "keys"} }
 
 func bindText(sql string, session Session) (Command, error) {

@@ -22,6 +22,8 @@ func (b statementBinder) bind(tree *pg.Node) (Command, error) {
 	switch n := tree.Node.(type) {
 	case *pg.Node_SelectStmt:
 		return b.selectInto(n.SelectStmt)
+	case *pg.Node_CreateFunctionStmt:
+		return b.createFunction(n.CreateFunctionStmt)
 	case *pg.Node_CallStmt:
 		return b.call(n.CallStmt.Funccall)
 	case *pg.Node_ExplainStmt:
@@ -75,7 +77,7 @@ func (b statementBinder) query(n *pg.SelectStmt) (*Query, error) {
 	if err := decorrelate.Query(bound.Plan); err != nil {
 		return nil, err
 	}
-	return &Query{Plan: bound.Plan, Columns: bound.Columns, Parameters: bound.Parameters, Reads: bound.Reads}, nil
+	return &Query{Plan: bound.Plan, Columns: bound.Columns, Parameters: bound.Parameters, Reads: bound.Reads, Calls: bound.Calls}, nil
 }
 
 func (b statementBinder) explain(n *pg.ExplainStmt) (Command, error) {

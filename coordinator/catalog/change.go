@@ -44,6 +44,8 @@ func (c *Catalog) Check(ctx context.Context, user access.User, command planner.C
 		edit, err = c.createOverFiles(ctx, user, command)
 	case *planner.CreateNative:
 		edit = change.createNative(command)
+	case *planner.CreateFunction:
+		edit, err = c.createFunction(ctx, user, path, command)
 	case *planner.Truncate:
 		edit = truncate(command)
 	}
@@ -81,6 +83,10 @@ func (e *Editor) define(command planner.Command) error {
 		return e.createView(command)
 	case *planner.Drop:
 		return e.drop(command)
+	case *planner.DropFunction:
+		return e.dropFunction(command)
+	case *planner.GrantFunction:
+		return e.grantFunction(command)
 	case *planner.AlterTable:
 		return e.alterTable(command)
 	case *planner.Rename:

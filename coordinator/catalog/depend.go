@@ -138,6 +138,7 @@ func (d *Draft) Drop(cascade bool, refs ...Ref) error {
 		}
 	}
 	d.destroy(doomed.refs)
+	d.dropUnusedModules()
 	return nil
 }
 

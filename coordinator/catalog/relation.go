@@ -41,6 +41,8 @@ type relation struct {
 	// Reads say what its names stand for. Any other is looked for in the schemas of Path.
 	Reads []read   `json:"reads,omitempty"`
 	Path  []string `json:"path,omitempty"`
+	// Calls are the functions that it needs.
+	Calls []Dependency `json:"calls,omitempty"`
 
 	Location string            `json:"location,omitempty"`
 	Format   plan.Format       `json:"format,omitempty"`
@@ -137,6 +139,7 @@ func (d *Draft) putRelation(name planner.Name, r *relation, owner string) error 
 			ties.Needs = append(ties.Needs, read.dependency())
 		}
 	}
+	ties.Needs = append(ties.Needs, r.Calls...)
 	relations.Put(d, keyOfName(name), r)
 	return d.Tie(RelationRef(name), ties)
 }

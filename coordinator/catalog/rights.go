@@ -51,7 +51,8 @@ func (s *Snapshot) accessTables() map[string]Computed {
 			flag("superuser"), flag("login"), flag("create_role"),
 			{Name: "valid_until", Type: types.TimestampTZ}, {Name: "member_of", Type: types.List(types.Text)},
 		}), s.roleRows},
-		"grants": {TextFields("grantee", "privilege", "schema_name", "table_name"), s.grantRows},
+		"functions": s.functionsTable(),
+		"grants":    {TextFields("grantee", "privilege", "schema_name", "table_name"), s.grantRows},
 	}
 }
 

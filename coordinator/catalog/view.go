@@ -96,7 +96,7 @@ func (e *Editor) createView(command *planner.CreateView) error {
 		}
 		owner = e.Owner(objectOf(name))
 	}
-	view := &relation{SQL: command.View.SQL, Columns: command.View.Columns, Path: e.path}
+	view := &relation{SQL: command.View.SQL, Columns: command.View.Columns, Path: e.path, Calls: FunctionNeeds(command.Calls)}
 	above := refSet{}
 	above.add(RelationRef(name))
 	e.spread(&above, true)

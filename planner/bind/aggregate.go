@@ -7,6 +7,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/querndb/quern/internal/expr"
+	"github.com/querndb/quern/internal/expr/function"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
@@ -62,7 +63,7 @@ func (b *binder) addAggregate(s *scope, name string, n *pg.FuncCall, bind func()
 			return earlier.Out.Ref()
 		}
 	}
-	call.Out = b.namer.Column(name, result)
+	call.Out = b.namer.Column(function.Shown(name), result)
 	k.aggregates = append(k.aggregates, call)
 	return call.Out.Ref()
 }

@@ -39,6 +39,8 @@ type Result struct {
 	Parameters []types.Type
 	// Reads are the relations that the query names, not counting those of its views.
 	Reads []Name
+	// Calls are likewise the users' functions, with their schemas.
+	Calls []Name
 }
 
 // Query binds a SELECT, a VALUES or a set operation.
@@ -50,7 +52,7 @@ func Query(ctx context.Context, query *pg.SelectStmt, catalog Catalog, session S
 
 // result finishes the statement whose rows are those of r.
 func (b *binder) result(r *relation) *Result {
-	result := &Result{Plan: &plan.Query{Namer: b.namer}, Parameters: b.parameterTypes(), Reads: b.reads}
+	result := &Result{Plan: &plan.Query{Namer: b.namer}, Parameters: b.parameterTypes(), Reads: b.reads, Calls: b.calls}
 	for _, c := range r.columns {
 		result.Columns = append(result.Columns, types.Field{Name: c.Name, Type: c.Type})
 	}
@@ -70,8 +72,8 @@ type binder struct {
 	subqueries map[expr.ColumnID]*subquery
 	spools     []spool
 	// views are being expanded, outermost first.
-	views []Name
-	reads []Name
+	views        []Name
+	reads, calls []Name
 	// laterals counts the FROM items that have read an earlier item's columns.
 	laterals int
 

@@ -72,6 +72,9 @@ func (b *binder) userFunction(n *pg.FuncCall) *Function {
 	if err != nil {
 		raise(n.Location, err)
 	}
+	if f != nil && len(b.views) == 0 && !slices.Contains(b.calls, f.Name) {
+		b.calls = append(b.calls, f.Name)
+	}
 	return f
 }
 

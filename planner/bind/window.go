@@ -6,6 +6,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/querndb/quern/internal/expr"
+	"github.com/querndb/quern/internal/expr/function"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
@@ -136,7 +137,7 @@ func (b *binder) shareWindowCall(window *plan.Window, call plan.WindowCall, resu
 			return earlier.Out.Ref()
 		}
 	}
-	call.Out = b.namer.Column(call.Name, result)
+	call.Out = b.namer.Column(function.Shown(call.Name), result)
 	window.Calls = append(window.Calls, call)
 	return call.Out.Ref()
 }
