@@ -160,8 +160,9 @@ func (c *circuit) convertQuery(definition *plan.Query, env expr.Env) (result rel
 
 // sourceIndex finds a table among sources. Tables of files are the same only if they are one value.
 func sourceIndex(sources []*plan.Table, t *plan.Table) int {
+	sameField := func(a, b plan.NativeField) bool { return a.ID == b.ID }
 	return slices.IndexFunc(sources, func(s *plan.Table) bool {
-		return s == t || s.Native != nil && t.Native != nil && s.Native.ID == t.Native.ID && len(s.Fields) == len(t.Fields)
+		return s == t || s.Native != nil && t.Native != nil && s.Native.ID == t.Native.ID && slices.EqualFunc(s.Native.Fields, t.Native.Fields, sameField)
 	})
 }
 

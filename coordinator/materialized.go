@@ -1,0 +1,50 @@
+package coordinator
+
+import (
+	"context"
+
+	"github.com/querndb/quern/coordinator/views"
+	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/planner"
+)
+
+func (s *Statement) viewCaller() (views.Caller, error) {
+	zone, err := s.query.settings.show("timezone")
+	return views.Caller{User: s.session.user, Path: s.query.settings.schemas, Zone: zone}, err
+}
+
+// changeView runs CREATE or ALTER of a materialized view, as its session's write.
+func (s *Statement) changeView(ctx context.Context, p *pending, command planner.Command) (tag string, err error) {
+	caller, err := s.viewCaller()
+	if err != nil {
+		return "", err
+	}
+	var change views.Change
+	switch command := command.(type) {
+	case *planner.CreateMaterialized:
+		tag = "CREATE MATERIALIZED VIEW"
+		change, err = s.session.c.views.Create(ctx, caller, command)
+	case *planner.SetViewOptions:
+		tag = "ALTER MATERIALIZED VIEW"
+		change, err = s.session.c.views.Alter(ctx, caller, command)
+	}
+	if p.edit, p.hold = change.Edit, change.Hold; change.Write != nil {
+		p.writes = append(p.writes, change.Write)
+	}
+	return tag, err
+}
+
+// refresh takes effect at once, as CALL does, even in a transaction.
+func (s *Statement) refresh(ctx context.Context, command *planner.Refresh) error {
+	if err := s.session.checkWritable(); err != nil {
+		return err
+	}
+	if s.session.holdsWrite() {
+		return sqlerr.New(activeTransaction, "REFRESH cannot follow a write in one transaction, as it would not see it").WithHint("COMMIT or ROLLBACK first.")
+	}
+	caller, err := s.viewCaller()
+	if err != nil {
+		return err
+	}
+	return s.session.c.views.Refresh(ctx, caller, command)
+}
