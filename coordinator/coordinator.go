@@ -21,6 +21,7 @@ import (
 	"github.com/querndb/quern/coordinator/procedure"
 	"github.com/querndb/quern/coordinator/regions"
 	"github.com/querndb/quern/coordinator/upkeep"
+	"github.com/querndb/quern/coordinator/views"
 	"github.com/querndb/quern/exchange"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/memory"
@@ -106,6 +107,7 @@ type Coordinator struct {
 	regions     *regions.Manager
 	ledger      *ledger.Ledger
 	keeper      *upkeep.Keeper
+	views       *views.Manager
 	statistics  *statistics
 	admission   *admission
 	spill       *spill.Space

@@ -11,6 +11,7 @@ import (
 	"github.com/querndb/quern/coordinator/loads"
 	"github.com/querndb/quern/coordinator/regions"
 	"github.com/querndb/quern/coordinator/upkeep"
+	"github.com/querndb/quern/coordinator/views"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
@@ -49,6 +50,9 @@ func (c *Coordinator) startFeatures() {
 		}
 	})
 	c.offer(backup.Procedures(c, c.config.Store)...)
+
+	c.views = views.New(c, nil, c.config.Log)
+	c.chore(c.views.Run)
 }
 
 // chore runs work on a goroutine of its own, from when native tables are first in use. Close

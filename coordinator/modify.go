@@ -23,6 +23,7 @@ const (
 type pending struct {
 	c      *Coordinator
 	lock   *ledger.Lock
+	hold   *ledger.Hold
 	edit   catalog.Edit
 	writes []*ledger.Write
 }
@@ -38,6 +39,7 @@ func (p *pending) discard() {
 		p.c.ledger.Rollback(w)
 	}
 	p.lock.Release()
+	p.hold.Release()
 }
 
 // change runs a statement that changes the catalog or native tables, as its session's write.

@@ -111,7 +111,7 @@ func (s *Statement) bind(ctx context.Context, parse func() (planner.Statement, e
 		value, err := q.settings.show(name)
 		return value, err == nil
 	}
-	names, err := q.c.catalog.Snapshot(s.session.user, q.settings.schemas, q.c.systemTables(&q.settings, s.session.viewer()))
+	names, err := q.c.catalog.Snapshot(s.session.user, q.settings.schemas, q.c.systemTables(&q.settings, s.session.viewer(), s.session.user.Name))
 	if err != nil {
 		return err
 	}
@@ -284,6 +284,8 @@ func (s *Statement) execute(ctx context.Context, emit Emit) (tag string, err err
 		return fmt.Sprintf("SELECT %d", rows), err
 	case *planner.Explain:
 		return "EXPLAIN", s.explain(ctx, command, emit)
+	case *planner.Refresh:
+		return "REFRESH MATERIALIZED VIEW", s.refresh(ctx, command)
 	}
 	return s.write(ctx, s.command)
 }
@@ -297,6 +299,8 @@ func (s *Statement) write(ctx context.Context, command planner.Command) (tag str
 		return s.change(ctx, func(p *pending) (string, error) { return s.modify(ctx, p, command) })
 	case *planner.CreateTableAs:
 		return s.change(ctx, func(p *pending) (string, error) { return s.createTableAs(ctx, p, command) })
+	case *planner.CreateMaterialized, *planner.SetViewOptions:
+		return s.change(ctx, func(p *pending) (string, error) { return s.changeView(ctx, p, command) })
 	case planner.Definition:
 		defer s.session.c.settleFunctions(ctx, command)
 		return s.change(ctx, func(p *pending) (string, error) {

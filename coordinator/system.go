@@ -9,7 +9,7 @@ import (
 )
 
 // systemTables are the tables of the system schema, as a session sees them.
-func (c *Coordinator) systemTables(s *settings, viewer history.Viewer) map[string]catalog.Computed {
+func (c *Coordinator) systemTables(s *settings, viewer history.Viewer, user string) map[string]catalog.Computed {
 	return map[string]catalog.Computed{
 		"settings": {Fields: settingFields, Rows: func(context.Context) ([][]types.Value, error) {
 			_, rows, err := s.relation("")
@@ -21,5 +21,7 @@ func (c *Coordinator) systemTables(s *settings, viewer history.Viewer) map[strin
 		"containers": c.containersTable(),
 		"queries":    c.queriesTable(viewer),
 		"operators":  c.operatorsTable(viewer),
+
+		"materialized_views": c.views.Table(user),
 	}
 }

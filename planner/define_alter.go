@@ -45,6 +45,9 @@ func (b statementBinder) alterTable(n *pg.AlterTableStmt) (Command, error) {
 	if first := n.Cmds[0].GetAlterTableCmd(); len(n.Cmds) == 1 && first.Subtype == pg.AlterTableType_AT_ChangeOwner {
 		return &SetOwner{AlterTarget: target, Owner: b.roleName(first.Newowner)}, nil
 	}
+	if target.Kind == MaterializedViewKind {
+		return b.setViewOptions(target, n.Cmds)
+	}
 	if target.Kind != TableKind {
 		return nil, b.refuse(syntax.Verb(b.statement.Text) + " with anything but OWNER TO and RENAME TO")
 	}

@@ -52,6 +52,9 @@ func (b statementBinder) bind(tree *pg.Node) (Command, error) {
 		if as := n.CreateTableAsStmt; as.Objtype == pg.ObjectType_OBJECT_TABLE {
 			return b.createTableAs(as.Into, as.Query.GetSelectStmt(), as.IfNotExists)
 		}
+		return b.createMaterialized(n.CreateTableAsStmt)
+	case *pg.Node_RefreshMatViewStmt:
+		return b.refresh(n.RefreshMatViewStmt)
 	case *pg.Node_InsertStmt:
 		return b.modify(Insert, tree)
 	case *pg.Node_UpdateStmt:

@@ -114,6 +114,9 @@ func (s *State) describe(ref Ref) string {
 	case *Table:
 		return string(value.kind()) + " " + shortName(value.QualifiedName())
 	case *relation:
+		if value.Defines != 0 {
+			return s.describe(TableRef(value.Defines))
+		}
 		return string(s.kindOf(value)) + " " + shortName(nameOfKey(ref.Name))
 	}
 	return ref.Kind + " " + strings.ReplaceAll(ref.Name, separator, ".")

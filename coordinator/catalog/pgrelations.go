@@ -76,7 +76,7 @@ func (s *Snapshot) classes(ctx context.Context) ([]class, error) {
 			} else if !isBuiltIn(schema) {
 				c.owner, c.kind = s.state.Owner(objectOf(c.Name)), relationLetters[s.state.kindOf(s.state.relation(c.Name))]
 			}
-			if c.table = s.state.TableNamed(c.Name); c.table != nil {
+			if c.table = s.state.TableNamed(c.Name).shown(); c.table != nil {
 				c.oid = firstTableOID + int64(c.table.ID)%firstTableOID
 			}
 			for hash := crc32.ChecksumIEEE([]byte(c.String())); c.oid == 0 || taken[c.oid]; hash++ {

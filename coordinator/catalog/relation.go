@@ -43,6 +43,8 @@ type relation struct {
 	Path  []string `json:"path,omitempty"`
 	// Calls are the functions that it needs.
 	Calls []Dependency `json:"calls,omitempty"`
+	// Defines is the materialized view of which this one is the query.
+	Defines plan.TableID `json:"defines,omitempty"`
 
 	Location string            `json:"location,omitempty"`
 	Format   plan.Format       `json:"format,omitempty"`
@@ -134,6 +136,9 @@ func (s *State) refOf(name planner.Name) Ref {
 // putRelation stores a view or a table over files.
 func (d *Draft) putRelation(name planner.Name, r *relation, owner string) error {
 	ties := Ties{Owner: owner, Needs: []Dependency{{On: SchemaRef(name.Schema)}}}
+	if r.Defines != 0 {
+		ties.Needs[0] = Dependency{On: TableRef(r.Defines), Bond: PartOf, ByID: true}
+	}
 	for _, read := range r.Reads {
 		if !isBuiltIn(read.Schema) {
 			ties.Needs = append(ties.Needs, read.dependency())

@@ -216,7 +216,10 @@ func (s *Snapshot) userRelation(ctx context.Context, name planner.Name, fixed *r
 		view := &planner.View{Name: name, SQL: r.SQL, Columns: r.Columns, Owner: s.state.Owner(objectOf(name)), Path: r.Path}
 		return &planner.Relation{Name: name, View: view}, nil
 	case r.Table != 0:
-		table := s.state.Table(r.Table)
+		table := s.state.Table(r.Table).shown()
+		if err := table.checkPopulated(); err != nil {
+			return nil, err
+		}
 		if fixed != nil && fixed.Table != 0 {
 			table = fixed.project(table)
 		}

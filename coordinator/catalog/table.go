@@ -21,6 +21,8 @@ type Table struct {
 	Materialized bool `json:"materialized,omitempty"`
 	// Query is the SQL of a materialized view, for the tables that describe it.
 	Query string `json:"query,omitempty"`
+	// Unpopulated marks a materialized view that cannot be read until it is refreshed.
+	Unpopulated bool `json:"unpopulated,omitempty"`
 	// Hidden marks a table that SQL cannot name. Its Name is for plans, and need not be unique.
 	Hidden bool `json:"hidden,omitempty"`
 
