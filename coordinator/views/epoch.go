@@ -118,7 +118,7 @@ func (m *Manager) newStep(r Record, d *definition, table *catalog.Table, through
 	if through == plan.Latest {
 		through = hold.State.Commit()
 	}
-	s := &step{definition: d, table: table, hold: hold, Epoch: Epoch{View: r, Name: table.Plan().Name}}
+	s := &step{definition: d, table: table, hold: hold, Epoch: Epoch{Before: r, Name: table.Plan().Name}}
 	s.Next = Progress{
 		Epoch: r.Epoch + 1, Refreshed: time.Now(), Through: through, Offsets: offsets, Polled: d.polled,
 		Reason: d.Reason, Format: d.format, State: r.State,
@@ -129,7 +129,7 @@ func (m *Manager) newStep(r Record, d *definition, table *catalog.Table, through
 
 // findInputs works out what has changed, and whether the view must be built again.
 func (s *step) findInputs(history *ledger.Ledger) {
-	state, r := s.hold.State, s.View
+	state, r := s.hold.State, s.Before
 	before, _ := consumed.Get(state, key(r.Table))
 	s.Build, s.inputs = r.Format != s.format, make([]*plan.Table, len(s.Sources))
 	for i, source := range s.Sources {
@@ -182,7 +182,7 @@ func changedRows(history *ledger.Ledger, table plan.TableID, since, at plan.Comm
 func (s *step) plan(c *catalog.Catalog) error {
 	state, tables := c.State(), []*plan.Table{s.table.Plan()}
 	s.Query = task.Query{
-		Options:  task.Options{Role: s.owner, Settings: map[string]string{"timezone": s.View.Zone}},
+		Options:  task.Options{Role: s.owner, Settings: map[string]string{"timezone": s.Before.Zone}},
 		Label:    fmt.Sprintf("-- epoch %d of materialized view %q", s.Next.Epoch, s.Name),
 		Verbatim: s.Reason == "",
 	}
@@ -196,7 +196,7 @@ func (s *step) plan(c *catalog.Catalog) error {
 		s.Query.Plan = s.definition.View.Build(s.inputs, tables)
 		return nil
 	}
-	for _, id := range s.View.State {
+	for _, id := range s.Before.State {
 		if state.Table(id) == nil {
 			return errDropped
 		}
@@ -230,7 +230,7 @@ func (s *step) record(d *catalog.Draft) error {
 	switch {
 	case !found:
 		return errDropped
-	case r.Epoch != s.View.Epoch:
+	case r.Epoch != s.Before.Epoch:
 		return sqlerr.New(catalog.Conflict, "epoch %d of materialized view %q has been committed already", s.Next.Epoch, s.Name)
 	}
 	if s.Build {

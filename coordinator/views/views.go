@@ -36,10 +36,10 @@ type Host interface {
 
 // An Epoch is one step of a view, ready to run. Its tables are locked, and its sources held.
 type Epoch struct {
-	// View is the record before it, and Next what the record becomes.
-	View Record
-	Next Progress
-	Name string
+	// Before is the record before it, and Next what the record becomes.
+	Before Record
+	Next   Progress
+	Name   string
 	// Build says that it fills the view anew, from snapshots rather than changes.
 	Build bool
 	Query task.Query
