@@ -80,7 +80,7 @@ func (c *Coordinator) pinTable(ctx context.Context, bound *plan.Table, state *ca
 	if native.At == plan.Latest {
 		// A column that has been dropped may already have been purged.
 		now := state.Table(native.ID)
-		if now == nil || slices.ContainsFunc(native.Fields, func(f plan.NativeField) bool { return f.ID > 0 && !now.HasColumn(f.ID) }) {
+		if now == nil || slices.ContainsFunc(native.Fields, func(f plan.NativeField) bool { return now.HasDropped(f.ID) }) {
 			return nil, sqlerr.New(catalog.Conflict, "relation %q was altered or dropped before the statement could run", bound.Name).
 				WithHint("Run the statement again.")
 		}

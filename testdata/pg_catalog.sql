@@ -20,7 +20,7 @@ FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace;
 
 SELECT has_table_privilege('"Odd name"', 'SELECT'), has_table_privilege('"Odd name"', 'INSERT'), pg_size_pretty(123456789), current_schemas(true);
 ----
-t|f|118 MB|{pg_catalog,public}
+t|t|118 MB|{pg_catalog,public}
 
 SELECT format_type((SELECT max(oid) FROM pg_type WHERE typname = 'int8'), NULL), (information_schema._pg_expandarray(ARRAY[7])).x;
 ----

@@ -149,7 +149,7 @@ func TestWhatEndsAToken(t *testing.T) {
 		"newer ones": func(f *fixture) {
 			f.now = f.now.Add(time.Second)
 			for range MaxTokens {
-				f.Token(User{"ann", f.policy.Roles["ann"].ID})
+				f.Token(User{Name: "ann", id: f.policy.Roles["ann"].ID})
 			}
 		},
 	} {

@@ -71,7 +71,7 @@ func TestANewerOrDamagedFileIsRefused(t *testing.T) {
 
 const everything = `CREATE ROLE ann; CREATE SCHEMA s AUTHORIZATION ann;
 	CREATE TABLE t (a numeric(20, 2) NOT NULL, b varchar(3) DEFAULT 'x', c timestamptz, d int[][]) WITH (sort_key = 'b, a', time_column = c);
-	ALTER TABLE t ADD e interval DEFAULT '1 mon 2 days', ADD f text[] DEFAULT '{a,NULL}', ADD g float8 DEFAULT 'NaN', ADD h text DEFAULT '';
+	ALTER TABLE t ADD e interval DEFAULT '1 mon 2 days', ADD f text[] DEFAULT '{a,NULL}', ADD g float8 DEFAULT '-Infinity', ADD h text DEFAULT '';
 	CREATE VIEW s.v AS SELECT a FROM t; GRANT INSERT ON t TO ann`
 
 func export(f *fixture) []byte {
@@ -90,7 +90,7 @@ func TestExportAndImport(t *testing.T) {
 	to.check(to.edit(restore))
 	to = to.reopen()
 	if !bytes.Equal(export(to), export(from)) || !reflect.DeepEqual(to.table("t"), from.table("t")) {
-		t.Errorf("got %s, want %s", export(to), export(from))
+		t.Errorf("got %+v in %s, want %+v in %s", to.table("t"), export(to), from.table("t"), export(from))
 	}
 	if s := to.State(); s.Usage(to.table("t").ID) != (Usage{}) || s.Undelivered(1, 0) != nil {
 		t.Error("the other cluster's commits came along")

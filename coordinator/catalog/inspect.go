@@ -34,5 +34,10 @@ func (d *Draft) Altered() (altered []*Table) {
 // HasColumn reports whether a column is still there.
 func (t *Table) HasColumn(id plan.FieldID) bool { return t.position(id) >= 0 }
 
+// HasDropped reports whether the table once had a column, and no longer does.
+func (t *Table) HasDropped(id plan.FieldID) bool {
+	return id > 0 && id <= t.LastField && !t.HasColumn(id)
+}
+
 // DroppedColumns counts those that the table once had.
 func (t *Table) DroppedColumns() int { return int(t.LastField) - len(t.Columns) }

@@ -220,10 +220,10 @@ func (s *Snapshot) userRelation(ctx context.Context, name planner.Name, fixed *r
 		if err := table.checkPopulated(); err != nil {
 			return nil, err
 		}
-		if fixed != nil && fixed.Table != 0 {
-			table = fixed.project(table)
-		}
 		native := table.Relation()
+		if fixed != nil && fixed.Table != 0 {
+			native = fixed.project(table)
+		}
 		native.Table.Rows = float64(s.state.Usage(r.Table).Rows)
 		return native, nil
 	default:

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"math"
 	"slices"
 
 	"github.com/querndb/quern/internal/plan"
@@ -65,7 +66,7 @@ func (r *relation) find(written planner.Name) *read {
 
 // project returns table as the view knows it. A column that has since been dropped is
 // one that the view does not read, but it keeps its place: aliases go by position.
-func (r read) project(table *Table) *Table {
+func (r read) project(table *Table) *planner.Relation {
 	known := *table
 	known.Columns = slices.Clone(r.Columns)
 	for i, column := range r.Columns {
@@ -74,7 +75,13 @@ func (r read) project(table *Table) *Table {
 			known.Columns[i].Name = column.Name
 		}
 	}
-	return &known
+	relation := known.Relation()
+	for i, column := range r.Columns {
+		if !table.HasColumn(column.ID) {
+			relation.Table.Native.Fields[i] = plan.NativeField{ID: math.MaxInt32 - column.ID, Absent: types.Null} // no row has it
+		}
+	}
+	return relation
 }
 
 func (e *Editor) createView(command *planner.CreateView) error {

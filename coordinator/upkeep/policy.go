@@ -42,7 +42,7 @@ func hasDroppedColumn(table *catalog.Table, s cluster.SegmentState) bool {
 		return false
 	}
 	fields, _ := native.SegmentFields(&s.Segment) // a summary that is damaged is for a scan to report
-	return slices.ContainsFunc(fields, func(id plan.FieldID) bool { return id <= table.LastField && !table.HasColumn(id) })
+	return slices.ContainsFunc(fields, table.HasDropped)
 }
 
 func hasWaste(table *catalog.Table, s cluster.SegmentState) bool {
