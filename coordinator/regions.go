@@ -12,6 +12,7 @@ import (
 	"github.com/querndb/quern/coordinator/regions"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/step"
 	"github.com/querndb/quern/internal/types"
 )
 
@@ -38,6 +39,8 @@ func (s layoutStore) Load() ([]byte, error) {
 }
 
 func (s layoutStore) Save(layout []byte, gone []plan.RegionID) error {
+	step.Reach("layout.decided")
+	defer step.Reach("layout.saved")
 	_, err := s.Commit(context.Background(), func(d *catalog.Draft) error {
 		layouts.Put(d, layoutName, layout)
 		for _, region := range gone {

@@ -186,6 +186,9 @@ func (f *serverFlags) register(flags *pflag.FlagSet) {
 	f.logFlags.register(flags)
 }
 
+// bind opens the port of a service. Tests of partitions replace it.
+var bind = func(_ string, address *net.TCPAddr) (net.Listener, error) { return net.ListenTCP("tcp", address) }
+
 // listen binds the address that a flag gave. Only loopback is allowed without TLS or --insecure.
 func (f *serverFlags) listen(flag, address string) (net.Listener, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
@@ -199,7 +202,7 @@ func (f *serverFlags) listen(flag, address string) (net.Listener, error) {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "--%s %s names no host that other processes could dial", flag, address).
 			WithHint("Add --advertise HOST.")
 	}
-	listener, err := net.ListenTCP("tcp", resolved)
+	listener, err := bind(flag, resolved)
 	if err != nil {
 		return nil, sqlerr.New(sqlerr.IOError, "--%s: %w", flag, err)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/step"
 )
 
 const (
@@ -155,6 +156,7 @@ func (l *Ledger) deliver(c *courier) error {
 		if err := l.config.Decide(l.alive, verdicts); err != nil {
 			return err
 		}
+		step.Reach("commit.delivered")
 		l.config.Catalog.Delivered(c.region, through)
 		l.mu.Lock()
 		l.delivered[c.region] = through

@@ -10,6 +10,7 @@ import (
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/step"
 )
 
 // A Write is one attempt at changing tables. It must end in Commit or Rollback, since
@@ -161,6 +162,7 @@ func (l *Ledger) Commit(ctx context.Context, edit catalog.Edit, writes ...*Write
 		}
 	}
 	if receipt.Commit = before; edit != nil || entries != nil {
+		step.Reach("commit.staged")
 		receipt.Commit, err = l.config.Catalog.Commit(ctx, func(d *catalog.Draft) (err error) {
 			if err = checkRows(d.State, writes); err == nil && edit != nil {
 				err = edit(d)
@@ -168,6 +170,7 @@ func (l *Ledger) Commit(ctx context.Context, edit catalog.Edit, writes ...*Write
 			receipt.Cleared, receipt.Altered = d.Cleared(), d.Altered()
 			return err
 		}, entries...)
+		step.Reach("commit.recorded")
 	}
 
 	l.mu.Lock()

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/step"
 	"github.com/querndb/quern/storage/durable"
 )
 
@@ -101,6 +102,7 @@ func (d *watchedDisk) SyncFolder(path string) error {
 	if d.skipSync {
 		return nil
 	}
+	step.Reach("disk.named")
 	return d.note(d.Disk.SyncFolder(path))
 }
 
@@ -118,5 +120,6 @@ func (f watchedFile) Sync() error {
 	if f.disk.skipSync {
 		return nil
 	}
+	step.Reach("disk.written")
 	return f.disk.note(f.File.Sync())
 }
