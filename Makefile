@@ -13,7 +13,7 @@ RUFF     ?= $(or $(shell command -v ruff),$(CURDIR)/bin/ruff-env/bin/ruff)
 # The tests of bench/ drive this binary.
 export QUERN_BIN := $(CURDIR)/bin/quern
 
-.PHONY: build demo test test-race test-purego lint cross generate bench conformance dist interop soak clean
+.PHONY: build demo examples test test-race test-purego lint cross generate bench conformance dist interop soak clean
 
 build:
 	$(GO) build -o bin/quern ./cmd/quern
@@ -21,6 +21,9 @@ build:
 demo: build
 	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && cd "$$dir" && \
 	"$(QUERN_BIN)" sql --workers 3 --timer -f "$(CURDIR)/examples/demo.sql"
+
+examples:
+	$(GO) test -count=1 -v -run 'Example|Rehearsals' . ./cmd/quern
 
 test: build
 	@set -e; for module in $(MODULES); do (cd $$module && $(GO) test ./...); done
@@ -30,6 +33,7 @@ test-race:
 
 lint: $(GOLANGCI) $(RUFF) cross
 	@set -e; for module in $(MODULES); do (cd $$module && $(GO) vet ./... && $(GOLANGCI) run ./...); done
+	GOOS=wasip1 GOARCH=wasm $(GOLANGCI) run ./guest/... ./examples/...
 	cd bench/interop/ops && $(GOLANGCI) run --build-tags manifests ./...
 	GOLANGCI=$(GOLANGCI) bench/interop/clients/run lint
 	$(if $(OZONE_IDL),GOLANGCI=$(GOLANGCI) bench/interop/ozone/run $(OZONE_IDL) lint)

@@ -1,5 +1,5 @@
-// Command quern is a distributed SQL engine over Parquet, CSV and JSON files: the
-// shell, the two server roles, and a local cluster of them.
+// Command quern is a distributed SQL engine: the shell, the two server roles, and a local
+// cluster of them.
 package main
 
 import (
@@ -31,18 +31,7 @@ func main() {
 	if os.Getenv("QUERN_NO_SIMD") != "" {
 		simd.Disable()
 	}
-	root := &cobra.Command{
-		Use:           "quern",
-		Short:         "A distributed SQL engine over Parquet, CSV and JSON files",
-		Version:       version(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
-	}
-	root.AddCommand(sqlCommand(), workerCommand(), coordinatorCommand(), clusterCommand(), certsCommand())
-	root.AddCommand(scqlCommand())
-	root.AddCommand(versionCommand())
-	root.AddCommand(fsCommand())
-	command, err := root.ExecuteC()
+	command, err := rootCommand().ExecuteC()
 	if _, failed := errors.AsType[*sqlerr.Error](err); failed {
 		render.Error(os.Stderr, err, "", 0)
 		os.Exit(exitFailure)
@@ -52,6 +41,18 @@ func main() {
 		fmt.Fprintf(os.Stderr, "quern: %v\nSee \"%s --help\".\n", err, command.CommandPath())
 		os.Exit(exitUsage)
 	}
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "quern",
+		Short:         "A distributed SQL engine over files and tables of its own",
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(sqlCommand(), workerCommand(), coordinatorCommand(), clusterCommand(), certsCommand(), scqlCommand(), fsCommand(), versionCommand())
+	return root
 }
 
 // A role is one of the commands. Its fields are its flags.

@@ -1,0 +1,1 @@
+COPY (SELECT 'Oslo' AS city, 5 AS price) TO 'sales' (FORMAT csv);

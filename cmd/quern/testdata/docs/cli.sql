@@ -1,0 +1,1 @@
+COPY (SELECT 1 AS n) TO 'logs' (FORMAT parquet);
