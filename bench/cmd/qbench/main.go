@@ -18,6 +18,7 @@ const usage = `Usage: qbench COMMAND [flags] [SUITE...] [-- more flags for "quer
   check    compare Quern's answers with DuckDB's
   run      check and time both engines, query by query
   targets  measure every performance target
+  native   measure native tables: load, queries, commits, restart
   tracing  measure what exporting traces costs
   random   compare the engines on generated queries
 
@@ -28,6 +29,7 @@ var commands = map[string]func(context.Context, []string) error{
 	"check":   check,
 	"run":     run,
 	"targets": targets,
+	"native":  native,
 	"tracing": tracing,
 	"random":  random,
 	// These two are the child processes of the others.

@@ -89,7 +89,10 @@ func (o *options) open(ctx context.Context, name string) (*suite.Suite, error) {
 }
 
 func (o *options) quern(tables string) shell.Command {
-	flags := []string{"--tables", tables, "--threads", strconv.Itoa(o.threads)}
+	flags := []string{"--threads", strconv.Itoa(o.threads)}
+	if tables != "" {
+		flags = append(flags, "--tables", tables)
+	}
 	if o.cache != "default" {
 		flags = append(flags, "--cache", o.cache)
 	}

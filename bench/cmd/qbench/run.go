@@ -112,7 +112,7 @@ func (t *timer) finish(figures any) error {
 func peer(ctx context.Context, args []string) error {
 	o := newOptions("peer")
 	tables := o.flags.String("tables", "", "folder of Parquet tables")
-	load := o.flags.Bool("load", false, "first copy the tables into DuckDB's own storage")
+	load := o.flags.Bool("load", false, "keep a database on disk, and first copy the tables into it")
 	if err := o.parse(args); err != nil {
 		return err
 	}
@@ -125,8 +125,10 @@ func peer(ctx context.Context, args []string) error {
 	if *load {
 		define = db.Load
 	}
-	if err := define(ctx, *tables); err != nil {
-		return err
+	if *tables != "" {
+		if err := define(ctx, *tables); err != nil {
+			return err
+		}
 	}
 	return db.Serve(ctx, os.Stdin, os.Stdout, os.Stderr)
 }

@@ -39,7 +39,7 @@ func Latency(ctx context.Context, quern string, echo []string) (query, trips flo
 	if err != nil {
 		return 0, 0, err
 	}
-	address, stop, err := startCluster(ctx, quern, dir)
+	doors, stop, err := startCluster(ctx, quern, dir, "--workers", "3", "--tables", filepath.Join(dir, "tables"))
 	if err != nil {
 		return 0, 0, err
 	}
@@ -49,7 +49,7 @@ func Latency(ctx context.Context, quern string, echo []string) (query, trips flo
 		return 0, 0, err
 	}
 	defer stopEcho()
-	command := shell.Quern(quern, "--connect", address)
+	command := shell.Quern(quern, "--connect", doors.Flight)
 	command.Timeout = clusterTimeout
 	session := command.Open()
 	defer session.Close()
@@ -111,19 +111,21 @@ func spawn(ctx context.Context, path string, args ...string) (exited <-chan stru
 	return done, func() { cancel(); <-done }, nil
 }
 
-// startCluster returns the Flight SQL address of a new cluster over dir/tables.
-func startCluster(ctx context.Context, quern, dir string) (address string, stop func(), err error) {
+// frontDoors are a coordinator's addresses.
+type frontDoors struct{ Flight, Postgres string }
+
+// startCluster starts a cluster that keeps its data under dir.
+func startCluster(ctx context.Context, quern, dir string, flags ...string) (doors frontDoors, stop func(), err error) {
 	readyFile := filepath.Join(dir, "ready.json")
-	exited, stop, err := spawn(ctx, quern, "cluster", "--workers", "3", "--data-dir", filepath.Join(dir, "data"),
-		"--tables", filepath.Join(dir, "tables"), "--ready-file", readyFile)
+	exited, stop, err := spawn(ctx, quern, append([]string{"cluster", "--data-dir", filepath.Join(dir, "data"), "--ready-file", readyFile}, flags...)...)
 	if err != nil {
-		return "", nil, err
+		return doors, nil, err
 	}
 	deadline := time.After(clusterTimeout)
 	for {
-		var ready struct{ Coordinator struct{ Flight string } }
+		var ready struct{ Coordinator frontDoors }
 		if data, err := os.ReadFile(readyFile); err == nil && json.Unmarshal(data, &ready) == nil {
-			return ready.Coordinator.Flight, stop, nil
+			return ready.Coordinator, stop, nil
 		}
 		select {
 		case <-time.After(50 * time.Millisecond):
@@ -132,7 +134,7 @@ func startCluster(ctx context.Context, quern, dir string) (address string, stop 
 		case <-deadline:
 		}
 		stop()
-		return "", nil, errors.New("the cluster did not come up")
+		return doors, nil, errors.New("the cluster did not come up")
 	}
 }
 

@@ -1,16 +1,29 @@
 package shell
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 // A member is one process of a family.
 type member struct {
 	pid, parent int
 	peak        int64 // resident bytes
+}
+
+// cpu returns the member's user and system time so far.
+func (m member) cpu() time.Duration {
+	const tick, userField = 10 * time.Millisecond, 11 // counted from after the name
+	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", m.pid))
+	var user, system time.Duration
+	if fields := strings.Fields(string(data[bytes.LastIndexByte(data, ')')+1:])); len(fields) > userField+1 {
+		_, _ = fmt.Sscan(fields[userField]+" "+fields[userField+1], &user, &system)
+	}
+	return (user + system) * tick
 }
 
 // family lists a process and its descendants. It is empty without Linux's /proc.

@@ -100,6 +100,17 @@ func (s *Session) PeakMemory() (bytes int64) {
 	return bytes
 }
 
+// CPU returns the processor time that the running process and its descendants have
+// used, or 0 where the system does not tell.
+func (s *Session) CPU() (used time.Duration) {
+	if s.process != nil {
+		for _, p := range family(s.process.cmd.Process.Pid) {
+			used += p.cpu()
+		}
+	}
+	return used
+}
+
 // Close ends the process.
 func (s *Session) Close() {
 	if s.process != nil {
