@@ -674,8 +674,9 @@ type DataSnapshot struct {
 	Horizon int64                  `protobuf:"varint,4,opt,name=horizon,proto3" json:"horizon,omitempty"`
 	Held    map[int64]int64        `protobuf:"bytes,5,rep,name=held,proto3" json:"held,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	Tables  []*DataSnapshot_Table  `protobuf:"bytes,6,rep,name=tables,proto3" json:"tables,omitempty"`
-	// Each statement's pieces are in the order in which they came.
-	Staged        []*RegionPiece `protobuf:"bytes,7,rep,name=staged,proto3" json:"staged,omitempty"`
+	// Each is a RegionPiece, so that they can be decoded one at a time. A statement's are
+	// in the order in which they came.
+	Staged        [][]byte `protobuf:"bytes,7,rep,name=staged,proto3" json:"staged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -752,7 +753,7 @@ func (x *DataSnapshot) GetTables() []*DataSnapshot_Table {
 	return nil
 }
 
-func (x *DataSnapshot) GetStaged() []*RegionPiece {
+func (x *DataSnapshot) GetStaged() [][]byte {
 	if x != nil {
 		return x.Staged
 	}
@@ -1200,7 +1201,7 @@ type DataSnapshot_Deletion struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Commit int64                  `protobuf:"varint,1,opt,name=commit,proto3" json:"commit,omitempty"`
 	// Counted from the run's first row.
-	Rows          *RegionDeletion `protobuf:"bytes,2,opt,name=rows,proto3" json:"rows,omitempty"`
+	Rows          *DataSnapshot_Steps `protobuf:"bytes,2,opt,name=rows,proto3" json:"rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1242,9 +1243,54 @@ func (x *DataSnapshot_Deletion) GetCommit() int64 {
 	return 0
 }
 
-func (x *DataSnapshot_Deletion) GetRows() *RegionDeletion {
+func (x *DataSnapshot_Deletion) GetRows() *DataSnapshot_Steps {
 	if x != nil {
 		return x.Rows
+	}
+	return nil
+}
+
+// A RegionDeletion whose varints stay packed.
+type DataSnapshot_Steps struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Steps         []byte                 `protobuf:"bytes,1,opt,name=steps,proto3" json:"steps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DataSnapshot_Steps) Reset() {
+	*x = DataSnapshot_Steps{}
+	mi := &file_idl_region_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DataSnapshot_Steps) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DataSnapshot_Steps) ProtoMessage() {}
+
+func (x *DataSnapshot_Steps) ProtoReflect() protoreflect.Message {
+	mi := &file_idl_region_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DataSnapshot_Steps.ProtoReflect.Descriptor instead.
+func (*DataSnapshot_Steps) Descriptor() ([]byte, []int) {
+	return file_idl_region_proto_rawDescGZIP(), []int{8, 4}
+}
+
+func (x *DataSnapshot_Steps) GetSteps() []byte {
+	if x != nil {
+		return x.Steps
 	}
 	return nil
 }
@@ -1259,7 +1305,7 @@ type SchemaCommand_Put struct {
 
 func (x *SchemaCommand_Put) Reset() {
 	*x = SchemaCommand_Put{}
-	mi := &file_idl_region_proto_msgTypes[17]
+	mi := &file_idl_region_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1271,7 +1317,7 @@ func (x *SchemaCommand_Put) String() string {
 func (*SchemaCommand_Put) ProtoMessage() {}
 
 func (x *SchemaCommand_Put) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_region_proto_msgTypes[17]
+	mi := &file_idl_region_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1313,7 +1359,7 @@ type LogFrame_Identity struct {
 
 func (x *LogFrame_Identity) Reset() {
 	*x = LogFrame_Identity{}
-	mi := &file_idl_region_proto_msgTypes[18]
+	mi := &file_idl_region_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1325,7 +1371,7 @@ func (x *LogFrame_Identity) String() string {
 func (*LogFrame_Identity) ProtoMessage() {}
 
 func (x *LogFrame_Identity) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_region_proto_msgTypes[18]
+	mi := &file_idl_region_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1373,7 +1419,7 @@ type LogFrame_Vote struct {
 
 func (x *LogFrame_Vote) Reset() {
 	*x = LogFrame_Vote{}
-	mi := &file_idl_region_proto_msgTypes[19]
+	mi := &file_idl_region_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1385,7 +1431,7 @@ func (x *LogFrame_Vote) String() string {
 func (*LogFrame_Vote) ProtoMessage() {}
 
 func (x *LogFrame_Vote) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_region_proto_msgTypes[19]
+	mi := &file_idl_region_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1435,7 +1481,7 @@ type LogFrame_Entry struct {
 
 func (x *LogFrame_Entry) Reset() {
 	*x = LogFrame_Entry{}
-	mi := &file_idl_region_proto_msgTypes[20]
+	mi := &file_idl_region_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1447,7 +1493,7 @@ func (x *LogFrame_Entry) String() string {
 func (*LogFrame_Entry) ProtoMessage() {}
 
 func (x *LogFrame_Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_region_proto_msgTypes[20]
+	mi := &file_idl_region_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1541,15 +1587,15 @@ const file_idl_region_proto_rawDesc = "" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12-\n" +
 	"\x05piece\x18\x02 \x01(\v2\x15.quern.v1.RegionPieceH\x00R\x05piece\x126\n" +
 	"\bverdicts\x18\x03 \x01(\v2\x18.quern.v1.RegionVerdictsH\x00R\bverdictsB\t\n" +
-	"\acommand\"\xde\x06\n" +
+	"\acommand\"\xea\x06\n" +
 	"\fDataSnapshot\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\aapplied\x18\x02 \x01(\x03R\aapplied\x12\x14\n" +
 	"\x05floor\x18\x03 \x01(\tR\x05floor\x12\x18\n" +
 	"\ahorizon\x18\x04 \x01(\x03R\ahorizon\x124\n" +
 	"\x04held\x18\x05 \x03(\v2 .quern.v1.DataSnapshot.HeldEntryR\x04held\x124\n" +
-	"\x06tables\x18\x06 \x03(\v2\x1c.quern.v1.DataSnapshot.TableR\x06tables\x12-\n" +
-	"\x06staged\x18\a \x03(\v2\x15.quern.v1.RegionPieceR\x06staged\x1a7\n" +
+	"\x06tables\x18\x06 \x03(\v2\x1c.quern.v1.DataSnapshot.TableR\x06tables\x12\x16\n" +
+	"\x06staged\x18\a \x03(\fR\x06staged\x1a7\n" +
 	"\tHeldEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a\x80\x01\n" +
@@ -1568,10 +1614,12 @@ const file_idl_region_proto_rawDesc = "" +
 	"\x06recent\x18\a \x03(\v2\x1f.quern.v1.DataSnapshot.DeletionR\x06recent\x12\x18\n" +
 	"\aretired\x18\b \x01(\x03R\aretired\x12\x18\n" +
 	"\acleared\x18\t \x01(\bR\aclearedB\t\n" +
-	"\acontent\x1aP\n" +
+	"\acontent\x1aT\n" +
 	"\bDeletion\x12\x16\n" +
-	"\x06commit\x18\x01 \x01(\x03R\x06commit\x12,\n" +
-	"\x04rows\x18\x02 \x01(\v2\x18.quern.v1.RegionDeletionR\x04rows\"\xd9\x01\n" +
+	"\x06commit\x18\x01 \x01(\x03R\x06commit\x120\n" +
+	"\x04rows\x18\x02 \x01(\v2\x1c.quern.v1.DataSnapshot.StepsR\x04rows\x1a\x1d\n" +
+	"\x05Steps\x12\x14\n" +
+	"\x05steps\x18\x01 \x01(\fR\x05steps\"\xd9\x01\n" +
 	"\rSchemaCommand\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x03R\brevision\x12\x18\n" +
@@ -1617,7 +1665,7 @@ func file_idl_region_proto_rawDescGZIP() []byte {
 	return file_idl_region_proto_rawDescData
 }
 
-var file_idl_region_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_idl_region_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_idl_region_proto_goTypes = []any{
 	(*RegionPiece)(nil),           // 0: quern.v1.RegionPiece
 	(*RegionRows)(nil),            // 1: quern.v1.RegionRows
@@ -1636,10 +1684,11 @@ var file_idl_region_proto_goTypes = []any{
 	(*DataSnapshot_Table)(nil),    // 14: quern.v1.DataSnapshot.Table
 	(*DataSnapshot_Run)(nil),      // 15: quern.v1.DataSnapshot.Run
 	(*DataSnapshot_Deletion)(nil), // 16: quern.v1.DataSnapshot.Deletion
-	(*SchemaCommand_Put)(nil),     // 17: quern.v1.SchemaCommand.Put
-	(*LogFrame_Identity)(nil),     // 18: quern.v1.LogFrame.Identity
-	(*LogFrame_Vote)(nil),         // 19: quern.v1.LogFrame.Vote
-	(*LogFrame_Entry)(nil),        // 20: quern.v1.LogFrame.Entry
+	(*DataSnapshot_Steps)(nil),    // 17: quern.v1.DataSnapshot.Steps
+	(*SchemaCommand_Put)(nil),     // 18: quern.v1.SchemaCommand.Put
+	(*LogFrame_Identity)(nil),     // 19: quern.v1.LogFrame.Identity
+	(*LogFrame_Vote)(nil),         // 20: quern.v1.LogFrame.Vote
+	(*LogFrame_Entry)(nil),        // 21: quern.v1.LogFrame.Entry
 }
 var file_idl_region_proto_depIdxs = []int32{
 	1,  // 0: quern.v1.RegionPiece.rows:type_name -> quern.v1.RegionRows
@@ -1652,21 +1701,20 @@ var file_idl_region_proto_depIdxs = []int32{
 	5,  // 7: quern.v1.DataCommand.verdicts:type_name -> quern.v1.RegionVerdicts
 	13, // 8: quern.v1.DataSnapshot.held:type_name -> quern.v1.DataSnapshot.HeldEntry
 	14, // 9: quern.v1.DataSnapshot.tables:type_name -> quern.v1.DataSnapshot.Table
-	0,  // 10: quern.v1.DataSnapshot.staged:type_name -> quern.v1.RegionPiece
-	17, // 11: quern.v1.SchemaCommand.puts:type_name -> quern.v1.SchemaCommand.Put
-	18, // 12: quern.v1.LogFrame.identity:type_name -> quern.v1.LogFrame.Identity
-	19, // 13: quern.v1.LogFrame.vote:type_name -> quern.v1.LogFrame.Vote
-	20, // 14: quern.v1.LogFrame.entries:type_name -> quern.v1.LogFrame.Entry
-	15, // 15: quern.v1.DataSnapshot.Table.runs:type_name -> quern.v1.DataSnapshot.Run
-	1,  // 16: quern.v1.DataSnapshot.Run.rows:type_name -> quern.v1.RegionRows
-	2,  // 17: quern.v1.DataSnapshot.Run.segment:type_name -> quern.v1.RegionSegment
-	16, // 18: quern.v1.DataSnapshot.Run.recent:type_name -> quern.v1.DataSnapshot.Deletion
-	3,  // 19: quern.v1.DataSnapshot.Deletion.rows:type_name -> quern.v1.RegionDeletion
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	18, // 10: quern.v1.SchemaCommand.puts:type_name -> quern.v1.SchemaCommand.Put
+	19, // 11: quern.v1.LogFrame.identity:type_name -> quern.v1.LogFrame.Identity
+	20, // 12: quern.v1.LogFrame.vote:type_name -> quern.v1.LogFrame.Vote
+	21, // 13: quern.v1.LogFrame.entries:type_name -> quern.v1.LogFrame.Entry
+	15, // 14: quern.v1.DataSnapshot.Table.runs:type_name -> quern.v1.DataSnapshot.Run
+	1,  // 15: quern.v1.DataSnapshot.Run.rows:type_name -> quern.v1.RegionRows
+	2,  // 16: quern.v1.DataSnapshot.Run.segment:type_name -> quern.v1.RegionSegment
+	16, // 17: quern.v1.DataSnapshot.Run.recent:type_name -> quern.v1.DataSnapshot.Deletion
+	17, // 18: quern.v1.DataSnapshot.Deletion.rows:type_name -> quern.v1.DataSnapshot.Steps
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_idl_region_proto_init() }
@@ -1694,7 +1742,7 @@ func file_idl_region_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_idl_region_proto_rawDesc), len(file_idl_region_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

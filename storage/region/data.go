@@ -27,6 +27,8 @@ type dataMachine struct {
 	decided *wait.Signal
 	// moved is rung when containers come or go.
 	moved bell
+	// wanted is rung when a read is the first to wait for a commit.
+	wanted bell
 
 	mu    sync.RWMutex
 	state *dataState
@@ -49,7 +51,7 @@ type vigil struct {
 const vigilMemory = 2 * time.Second
 
 func newDataMachine(pins *pins, decided *wait.Signal) *dataMachine {
-	return &dataMachine{pins: pins, decided: decided, moved: newBell(), state: newDataState(), awaited: map[plan.Commit]*vigil{}}
+	return &dataMachine{pins: pins, decided: decided, moved: newBell(), wanted: newBell(), state: newDataState(), awaited: map[plan.Commit]*vigil{}}
 }
 
 func stageCommand(piece *cluster.Piece) *pb.DataCommand {
@@ -156,6 +158,7 @@ func (m *dataMachine) await(commit plan.Commit, patience time.Duration) error {
 			v.over.Notify()
 		})
 		m.awaited[commit] = v
+		m.wanted.ring()
 	}
 	if !v.expired.IsZero() {
 		return errBehind

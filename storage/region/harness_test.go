@@ -172,7 +172,7 @@ func (b *bench) reach(address string) (*Host, error) {
 	return nil, sqlerr.New(sqlerr.ConnectionFailure, "node %s is down", address)
 }
 
-// A caller makes the two calls that hosts make of each other.
+// A caller makes the calls that hosts make of each other.
 type caller struct {
 	cluster.Regions
 	b       *bench

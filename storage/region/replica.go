@@ -53,6 +53,9 @@ func (h *Host) openReplica(region plan.RegionID) (*replica, error) {
 	h.replicas[region] = r
 	h.mu.Unlock()
 	r.running.Go(r.promoteLearners)
+	if r.data != nil {
+		r.running.Go(r.promptLeader)
+	}
 	if r.data != nil && h.config.Containers != nil {
 		r.running.Go(r.keepContainers)
 	}

@@ -62,8 +62,9 @@ func (t table) changes(since, at plan.Commit) []Run {
 			break
 		}
 		switch f := c.run.fate.Load(); {
-		case c.offsets != nil:
-			out = append(out, c.run.describe(c.commit, -1, nil, c.offsets))
+		case !c.retires():
+			omit, only := c.offsets.among(c.run.count)
+			out = append(out, c.run.describe(c.commit, -1, omit, only))
 		case f.cleared && f.count < c.run.count:
 			out = append(out, c.run.describe(c.commit, -1, f.deleted, nil))
 		}

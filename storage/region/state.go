@@ -8,8 +8,6 @@ import (
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
-const bytesPerDeletion = 8
-
 // dataState is what the commands of a data region have made. Every replica reaches the
 // same one. It has no lock of its own.
 type dataState struct {
@@ -50,8 +48,14 @@ type usage struct {
 
 // A statement is the pieces staged under one id.
 type statement struct {
-	pieces []*cluster.Piece
+	pieces []stagedPiece
 	ids    map[uint64]bool
+}
+
+// A stagedPiece has a smaller form in place of its Deleted.
+type stagedPiece struct {
+	cluster.Piece
+	deleted rowSet
 }
 
 func newDataState() *dataState {
@@ -76,9 +80,11 @@ func (s *dataState) stage(piece *cluster.Piece) error {
 	}
 	if !st.ids[piece.ID] {
 		st.ids[piece.ID] = true
-		st.pieces = append(st.pieces, piece)
+		staged := stagedPiece{*piece, newRowSet(slices.Values(piece.Deleted))}
+		staged.Deleted = nil
+		st.pieces = append(st.pieces, staged)
 		s.retain(piece.Rows, piece.Segment)
-		s.usage.deletions += bytesPerDeletion * int64(len(piece.Deleted))
+		s.usage.deletions += staged.deleted.bytes()
 	}
 	return nil
 }
@@ -87,7 +93,7 @@ func (s *dataState) unstage(id plan.StatementID) {
 	if st := s.staged[id]; st != nil {
 		for _, piece := range st.pieces {
 			s.release(piece.Rows, piece.Segment)
-			s.usage.deletions -= bytesPerDeletion * int64(len(piece.Deleted))
+			s.usage.deletions -= piece.deleted.bytes()
 		}
 		delete(s.staged, id)
 	}
@@ -148,7 +154,7 @@ func (s *dataState) commit(v cluster.Verdict) {
 	if st == nil {
 		return
 	}
-	byTable := map[plan.TableID][]*cluster.Piece{}
+	byTable := map[plan.TableID][]stagedPiece{}
 	for _, piece := range st.pieces {
 		byTable[piece.Table] = append(byTable[piece.Table], piece)
 	}
@@ -168,8 +174,8 @@ func (s *dataState) change(id plan.TableID, edit func(*table)) {
 	before := len(t.history)
 	edit(t)
 	for _, c := range t.history[before:] {
-		s.usage.deletions += bytesPerDeletion * int64(len(c.offsets))
-		if c.offsets == nil {
+		s.usage.deletions += c.offsets.bytes()
+		if c.retires() {
 			s.usage.unflushed -= memoryOf(c.run.rows)
 		}
 	}
@@ -187,25 +193,24 @@ func (s *dataState) clear(t *table) {
 }
 
 // write applies one statement's pieces of one table.
-func (s *dataState) write(t *table, pieces []*cluster.Piece) {
-	var deleted []int64
+func (s *dataState) write(t *table, pieces []stagedPiece) {
+	var deleted []rowSet
 	var replaces *plan.Parts
 	var added int64
 	for _, piece := range pieces {
-		deleted = append(deleted, piece.Deleted...)
+		deleted = append(deleted, piece.deleted)
 		added += rowsOf(piece.Rows, piece.Segment)
 		if piece.Replaces != nil {
 			replaces = piece.Replaces
 		}
 	}
-	slices.Sort(deleted)
 	t.delete(deleted, s.applied)
 	if replaces != nil && !s.replace(t, replaces, added) {
 		return
 	}
 	for _, piece := range pieces {
 		if piece.Rows != nil || piece.Segment != nil {
-			t.add(piece, s.applied, replaces != nil)
+			t.add(&piece.Piece, s.applied, replaces != nil)
 			s.retain(piece.Rows, piece.Segment)
 			s.usage.unflushed += memoryOf(piece.Rows)
 		}
@@ -243,7 +248,7 @@ func (s *dataState) reclaim() {
 		for _, r := range dropped {
 			s.release(r.rows, r.segment)
 		}
-		s.usage.deletions -= bytesPerDeletion * folded
+		s.usage.deletions -= folded
 		if len(t.history) == 0 || t.history[0].commit > s.horizon {
 			delete(s.detained, id)
 		}

@@ -31,7 +31,9 @@ func (s *dataState) encode() *pb.DataSnapshot {
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.staged)) {
 		for _, piece := range s.staged[id].pieces {
-			m.Staged = append(m.Staged, codec.EncodePiece(piece))
+			piece.Deleted = slices.Collect(piece.deleted.all)
+			encoded, _ := proto.Marshal(codec.EncodePiece(&piece.Piece)) // it came from such a message
+			m.Staged = append(m.Staged, encoded)
 		}
 	}
 	return m
@@ -46,7 +48,7 @@ func (r *run) encode() *pb.DataSnapshot_Run {
 		m.Content = &pb.DataSnapshot_Run_Segment{Segment: codec.EncodeSegment(r.segment)}
 	}
 	for _, d := range f.recent {
-		m.Recent = append(m.Recent, &pb.DataSnapshot_Deletion{Commit: int64(d.commit), Rows: codec.EncodeDeletion(d.offsets)})
+		m.Recent = append(m.Recent, &pb.DataSnapshot_Deletion{Commit: int64(d.commit), Rows: &pb.DataSnapshot_Steps{Steps: d.offsets.steps()}})
 	}
 	return m
 }
@@ -69,7 +71,7 @@ func decodeDataState(data []byte) (*dataState, error) {
 	}
 	slices.SortFunc(s.aging, func(a, b age) int { return cmp.Compare(a.commit, b.commit) })
 	for _, encoded := range m.Staged {
-		piece, err := codec.DecodePiece(encoded)
+		piece, err := codec.UnmarshalPiece(encoded)
 		if err != nil {
 			return nil, err
 		}
@@ -101,7 +103,7 @@ func (s *dataState) decodeTable(m *pb.DataSnapshot_Table) error {
 		f := r.fate.Load()
 		for _, d := range f.recent {
 			t.history = append(t.history, change{r, d})
-			s.usage.deletions += bytesPerDeletion * int64(len(d.offsets))
+			s.usage.deletions += d.offsets.bytes()
 		}
 		if f.retired == 0 {
 			s.usage.unflushed += memoryOf(r.rows)
@@ -124,15 +126,18 @@ func decodeRun(m *pb.DataSnapshot_Run, applied plan.Commit) (*run, error) {
 	if r.count <= 0 || r.count > codec.MaxRunRows || len(m.Deleted) != 0 && len(m.Deleted) != bitmapWords(r.count) {
 		return nil, errors.New("a run's size is wrong")
 	}
+	if n := len(m.Deleted); n > 0 && m.Deleted[n-1]&^(^uint64(0)>>(-r.count&63)) != 0 {
+		return nil, errors.New("a run has deletions past its end")
+	}
 	f := untouched
 	if len(m.Deleted) > 0 || len(m.Recent) > 0 || m.Retired != 0 {
 		f = &fate{deleted: m.Deleted, count: Bitmap(m.Deleted).Count(), retired: plan.Commit(m.Retired), cleared: m.Cleared}
 	}
 	last := r.born
 	for _, encoded := range m.Recent {
-		d := deletion{plan.Commit(encoded.Commit), codec.DecodeDeletion(encoded.Rows)}
-		stray := func(offset int64) bool { return offset < 0 || offset >= r.count || !f.deleted.Has(offset) }
-		if d.commit <= last || len(d.offsets) == 0 || slices.ContainsFunc(d.offsets, stray) {
+		offsets, ok := decodeSteps(encoded.Rows.GetSteps(), f.deleted)
+		d := deletion{plan.Commit(encoded.Commit), offsets}
+		if !ok || d.commit <= last {
 			return nil, errors.New("a run's deletions do not agree")
 		}
 		f.recent, last = append(f.recent, d), d.commit

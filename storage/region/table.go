@@ -1,6 +1,8 @@
 package region
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"sort"
 	"sync/atomic"
@@ -51,7 +53,7 @@ var untouched = new(fate)
 
 type deletion struct {
 	commit  plan.Commit
-	offsets []int64
+	offsets rowSet
 }
 
 // A change deletes some offsets of a run or, with none, retires it.
@@ -59,6 +61,8 @@ type change struct {
 	run *run
 	deletion
 }
+
+func (c change) retires() bool { return c.offsets.count == 0 }
 
 func (r *run) live() bool { return r.fate.Load().retired == 0 }
 
@@ -77,10 +81,10 @@ func (f *fate) deletedAt(at plan.Commit) (Bitmap, int64) {
 	}
 	deleted, count := slices.Clone(f.deleted), f.count
 	for _, d := range later {
-		for _, offset := range d.offsets {
+		for offset := range d.offsets.all {
 			deleted.flip(offset)
 		}
-		count -= int64(len(d.offsets))
+		count -= d.offsets.count
 	}
 	if count == 0 {
 		return nil, 0
@@ -115,37 +119,46 @@ func following(runs []*run, row int64) *run {
 	return runs[i]
 }
 
-// delete deletes those of some rows, in order, that are live.
-func (t *table) delete(rows []int64, commit plan.Commit) {
-	for len(rows) > 0 {
-		r := following(t.runs, rows[0])
-		if r == nil {
-			return
+// delete deletes those of some rows that are live.
+func (t *table) delete(sets []rowSet, commit plan.Commit) {
+	marked := map[*run]Bitmap{}
+	var r *run
+	var marks Bitmap
+	for _, set := range sets {
+		for row := range set.all {
+			if r == nil || row < r.first || row >= r.first+r.count {
+				if r = following(t.runs, row); r == nil || row < r.first || !r.live() {
+					r = nil
+					continue
+				}
+				if marks = marked[r]; marks == nil {
+					marks = make(Bitmap, bitmapWords(r.count))
+					marked[r] = marks
+				}
+			}
+			marks[(row-r.first)>>6] |= 1 << ((row - r.first) & 63)
 		}
-		begin, _ := slices.BinarySearch(rows, r.first)
-		end, _ := slices.BinarySearch(rows, r.first+r.count)
-		if begin < end && r.live() {
-			t.deleteFrom(r, rows[begin:end], commit)
-		}
-		rows = rows[end:]
+	}
+	for _, r := range slices.SortedFunc(maps.Keys(marked), func(a, b *run) int { return cmp.Compare(a.first, b.first) }) {
+		t.deleteFrom(r, marked[r], commit)
 	}
 }
 
-func (t *table) deleteFrom(r *run, rows []int64, commit plan.Commit) {
+// deleteFrom deletes the marked offsets of a run, and takes over marks.
+func (t *table) deleteFrom(r *run, marks Bitmap, commit plan.Commit) {
 	old := r.fate.Load()
-	deleted := make(Bitmap, bitmapWords(r.count))
-	copy(deleted, old.deleted)
-	d := deletion{commit, make([]int64, 0, len(rows))}
-	for _, row := range rows {
-		if offset := row - r.first; !deleted.Has(offset) {
-			deleted.flip(offset)
-			d.offsets = append(d.offsets, offset)
-		}
+	for i, word := range old.deleted {
+		marks[i] &^= word
 	}
-	if len(d.offsets) > 0 {
-		r.fate.Store(&fate{deleted: deleted, count: old.count + int64(len(d.offsets)), recent: append(old.recent, d)})
-		t.history = append(t.history, change{r, d})
+	d := deletion{commit, newRowSet(rowSet{dense: marks}.all)}
+	if d.offsets.count == 0 {
+		return
 	}
+	for i, word := range old.deleted {
+		marks[i] |= word
+	}
+	r.fate.Store(&fate{deleted: marks, count: old.count + d.offsets.count, recent: append(old.recent, d)})
+	t.history = append(t.history, change{r, d})
 }
 
 func (t *table) retire(r *run, commit plan.Commit, cleared bool) {
@@ -172,12 +185,12 @@ func chooseParts(runs []*run, parts *plan.Parts, exists func(*run) bool) (chosen
 }
 
 // reclaim forgets the history up to a commit. It returns the runs that went with it, and
-// the number of deletions that it folded.
+// the bytes of the deletions that it folded.
 func (t *table) reclaim(horizon plan.Commit) (dropped []*run, folded int64) {
 	for len(t.history) > 0 && t.history[0].commit <= horizon {
 		c := t.history[0]
 		t.history, t.reclaimed = t.history[1:], c.commit
-		if c.offsets == nil {
+		if c.retires() {
 			dropped = append(dropped, c.run)
 			continue
 		}
@@ -186,7 +199,7 @@ func (t *table) reclaim(horizon plan.Commit) (dropped []*run, folded int64) {
 			f.recent = nil
 		}
 		c.run.fate.Store(&f)
-		folded += int64(len(c.offsets))
+		folded += c.offsets.bytes()
 	}
 	// Copies let go of what the old arrays still point to.
 	if len(dropped) > 0 || len(t.history) == 0 {
