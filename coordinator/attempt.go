@@ -26,6 +26,7 @@ type attempt struct {
 	id      cluster.QueryID
 	workers []*member
 	shares  [][]*cluster.Instance // of each worker
+	epoch   *epochPart            // nil unless it is one at an epoch of a view
 
 	// running ends with the first failure as its cause, or when the caller is done.
 	running context.Context
@@ -49,9 +50,9 @@ var errComplete = sqlerr.New(sqlerr.Internal, "the query is complete")
 
 // launch starts the instances of layout. The caller must stop the attempt, and a
 // failure to start stops it too.
-func (c *Coordinator) launch(ctx context.Context, layout *cluster.Layout, workers []*member) *attempt {
+func (c *Coordinator) launch(ctx context.Context, layout *cluster.Layout, workers []*member, epoch *epochPart) *attempt {
 	a := &attempt{
-		c: c, id: layout.Result.ID.Query, workers: workers,
+		c: c, id: layout.Result.ID.Query, workers: workers, epoch: epoch,
 		shares:   make([][]*cluster.Instance, len(workers)),
 		settled:  make(chan struct{}),
 		pending:  make(map[cluster.InstanceID]*member),
@@ -80,7 +81,11 @@ func (a *attempt) startShare(i int, w *member) {
 		return
 	}
 	err := a.c.supplyFunctions(a.running, w, externsOf(a.shares[i]))
-	if err == nil {
+	switch {
+	case err != nil:
+	case a.epoch != nil:
+		err = a.startEpoch(i, w)
+	default:
 		err = w.Start(a.running, a.shares[i]...)
 	}
 	if err != nil {
@@ -124,7 +129,12 @@ func (a *attempt) cancelShare(i int, w *member, failed bool) {
 	const tries, pause = 5, 100 * time.Millisecond
 	for range tries {
 		ctx, cancel := context.WithTimeout(w.alive, a.c.config.WorkerTimeout)
-		err := w.Cancel(ctx, a.id, failed)
+		var err error
+		if failed && a.epoch != nil {
+			err = a.abortEpoch(ctx, i, w)
+		} else {
+			err = w.Cancel(ctx, a.id, failed)
+		}
 		cancel()
 		if err == nil {
 			return

@@ -108,6 +108,7 @@ type Coordinator struct {
 	ledger      *ledger.Ledger
 	keeper      *upkeep.Keeper
 	views       *views.Manager
+	viewJobs    viewJobs
 	statistics  *statistics
 	admission   *admission
 	spill       *spill.Space

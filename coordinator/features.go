@@ -51,7 +51,7 @@ func (c *Coordinator) startFeatures() {
 	})
 	c.offer(backup.Procedures(c, c.config.Store)...)
 
-	c.views = views.New(c, nil, c.config.Log)
+	c.views = views.New(c, c.config.Log)
 	c.chore(c.views.Run)
 }
 
@@ -110,6 +110,7 @@ func (c *Coordinator) followCommit(before *catalog.State, receipt ledger.Receipt
 	for _, table := range receipt.Cleared {
 		c.keeper.Forget(table)
 		c.statistics.forget(table.ID)
+		c.stopIfDropped(table.ID)
 	}
 	for _, w := range writes {
 		c.keeper.Note(w.Effects)

@@ -126,7 +126,7 @@ func (p *pool) serve(config coordinator.Config) {
 // addWorker returns once the new worker has joined.
 func (p *pool) addWorker() *node {
 	drain, done := make(chan struct{}), make(chan error)
-	config := datanode.Config{DataNode: listen(), Exchange: listen(), Raft: listen(), Container: listen(), Coordinator: p.control, Drain: drain}
+	config := datanode.Config{DataNode: listen(), Exchange: listen(), Raft: listen(), Container: listen(), Views: listen(), Coordinator: p.control, Drain: drain}
 	ctx, cancel := context.WithCancel(context.Background())
 	n := &node{Worker: p.newWorker(), address: config.DataNode.Addr().String()}
 	go func() { done <- datanode.Serve(ctx, n.Worker, config) }()

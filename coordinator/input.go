@@ -104,7 +104,7 @@ func (q *query) launch(ctx context.Context, layout *cluster.Layout, workers []*m
 	if last := len(layout.Instances) - 1; q.sendsInput(last) {
 		sender, layout.Instances = layout.Instances[last][0], layout.Instances[:last]
 	}
-	a = q.c.launch(ctx, layout, workers)
+	a = q.c.launch(ctx, layout, workers, q.nextEpochPart())
 	if sender != nil {
 		feeding.Go(func() { q.feed(a, sender) })
 	}

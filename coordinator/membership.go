@@ -29,6 +29,8 @@ type member struct {
 
 	// functions has the hash of the module that it was sent for each function.
 	functions sync.Map
+	// viewJobs has the cluster.MaintenanceID of each job that it was asked to start.
+	viewJobs sync.Map
 
 	// Guarded by membership.mu.
 	mode   cluster.Mode
@@ -271,6 +273,12 @@ func (m *membership) current(toWrite bool) (workers []*member, changed <-chan st
 	return slices.DeleteFunc(m.sorted(), func(w *member) bool {
 		return w.mode == cluster.ModeRemoving || toWrite && w.mode == cluster.ModeReadOnly
 	}), m.changed
+}
+
+func (m *membership) all() []*member {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.sorted()
 }
 
 func (m *membership) sorted() []*member {

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/querndb/quern/coordinator/views"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/memory"
@@ -37,6 +38,8 @@ type query struct {
 	input *input
 	// native is nil unless the plan has a native table, and is pinned.
 	native *nativePart
+	// epoch is nil unless the plan is one of a view's.
+	epoch *views.Epoch
 
 	fragments []*plan.Fragment
 	splits    map[plan.NodeID][]plan.Split
@@ -149,7 +152,9 @@ func (q *query) retry(ctx context.Context, held *heldRows) error {
 		if err != nil {
 			return err
 		}
-		err = q.try(ctx, workers, held)
+		if err = q.try(ctx, workers, held); err == nil && q.epoch != nil {
+			err = q.latest.Load().awaitEpochReports(ctx)
+		}
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)

@@ -19,3 +19,4 @@ worker:
   datanode: 0.0.0.0:32021
   raft: 0.0.0.0:32022
   container: 0.0.0.0:32023
+  views: 0.0.0.0:32024

@@ -91,9 +91,10 @@ func (w *Worker) Queries() []cluster.QueryID {
 	return ids
 }
 
-// AbortOrphans aborts the instances that have an owner other than current, which is ""
-// if there is no coordinator.
+// AbortOrphans aborts the instances and the jobs of views that have an owner other than
+// current, which is "" if there is no coordinator.
 func (w *Worker) AbortOrphans(current cluster.Incarnation) {
+	w.closeOrphanedJobs(current)
 	w.stopAll(func(in *instance) bool { return in.Owner != "" && in.Owner != current }, &stop{cluster.Aborted, errOrphaned})
 }
 

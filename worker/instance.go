@@ -23,6 +23,8 @@ type instance struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	memory *memory.Account
+	// epoch is nil unless it is a part of one.
+	epoch *epoch
 
 	// endpoint and execution are set by launch, as far as it gets.
 	endpoint  *exchange.Endpoint
@@ -117,6 +119,13 @@ func (w *Worker) supervise(in *instance, err error) {
 
 	telemetry.RecordInstance(in.Trace, report)
 	w.tally.note(in.ctx, report)
+	if in.epoch != nil {
+		defer w.reportEpoch(in, report, coordinator)
+		// Its peers may be waiting for it, so a failure cannot wait for them.
+		if report.State == cluster.Finished {
+			return
+		}
+	}
 	if coordinator == nil {
 		return
 	}

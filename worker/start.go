@@ -15,6 +15,13 @@ import (
 // that cannot be planned, which is reported too.
 func (w *Worker) Start(_ context.Context, descriptions ...*cluster.Instance) error {
 	admitted, err := w.admit(descriptions)
+	if err != nil {
+		return err
+	}
+	return w.launchAll(admitted)
+}
+
+func (w *Worker) launchAll(admitted []*instance) (err error) {
 	for _, in := range admitted {
 		launchErr := in.launch(w)
 		if launchErr != nil && err == nil {
@@ -31,6 +38,11 @@ func (w *Worker) admit(descriptions []*cluster.Instance) ([]*instance, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.expire()
+	return w.enroll(descriptions)
+}
+
+// enroll is admit, under the lock.
+func (w *Worker) enroll(descriptions []*cluster.Instance) ([]*instance, error) {
 	for _, d := range descriptions {
 		if err := w.refusal(d); err != nil {
 			return nil, err

@@ -87,6 +87,8 @@ type Worker struct {
 	jobs        map[*Job]struct{}
 	records     *retain.Map[cluster.InstanceID, cluster.Status]
 	cancelled   *retain.Map[Scope, *stop]
+	viewJobs    map[cluster.MaintenanceID]*viewJob
+	stoppedJobs *retain.Map[cluster.MaintenanceID, struct{}]
 	// unreported counts the jobs, and the instances that are running or being reported.
 	// settled is closed when that comes to 0.
 	unreported int
@@ -124,6 +126,8 @@ func New(config Config) (*Worker, error) {
 		mode:        cluster.ModeRunning,
 		queries:     map[cluster.QueryID]*query{},
 		jobs:        map[*Job]struct{}{},
+		viewJobs:    map[cluster.MaintenanceID]*viewJob{},
+		stoppedJobs: retain.New[cluster.MaintenanceID, struct{}](cluster.Retention),
 		records:     retain.New[cluster.InstanceID, cluster.Status](cluster.Retention),
 		cancelled:   retain.New[Scope, *stop](cluster.Retention),
 	}
@@ -223,13 +227,14 @@ func (w *Worker) Sweep() int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.expire()
-	return len(w.queries) + w.records.Len() + w.cancelled.Len() + w.exchange.Sweep()
+	return len(w.queries) + w.records.Len() + w.cancelled.Len() + w.stoppedJobs.Len() + w.exchange.Sweep()
 }
 
 func (w *Worker) expire() {
 	now := w.now()
 	w.records.Expire(now, nil)
 	w.cancelled.Expire(now, nil)
+	w.stoppedJobs.Expire(now, nil)
 }
 
 // Drain refuses new queries, and waits until those that the worker has are reported.

@@ -177,6 +177,10 @@ func (w *tappedWorker) Register(ctx context.Context, r cluster.Registration) (in
 	return incarnation, err
 }
 
+func (w *tappedWorker) ReportEpoch(ctx context.Context, report *cluster.EpochReport) error {
+	return w.coordinator.ReportEpoch(ctx, report)
+}
+
 func (w *tappedWorker) Report(ctx context.Context, reports ...cluster.Report) error {
 	return w.relay("Report", func() error { return w.coordinator.Report(ctx, reports...) })
 }

@@ -20,6 +20,7 @@ type ready struct {
 	Broker    string `json:"broker,omitempty"`
 	Raft      string `json:"raft,omitempty"`
 	Container string `json:"container,omitempty"`
+	Views     string `json:"views,omitempty"`
 	Engine    string `json:"engine,omitempty"`
 }
 

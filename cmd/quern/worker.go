@@ -24,7 +24,7 @@ type workerRole struct {
 	http                            httpFlags
 	engine, partyFile               string
 	broker                          brokerFlags
-	raft, container                 string
+	raft, container, views          string
 	ownAccess, temporary            bool
 }
 
@@ -45,6 +45,7 @@ On SIGTERM it hands over the regions that it leads, finishes its queries, and ex
 	flags.StringVar(&r.engine, "engine", freePort, "take joint queries, and the links of other parties, at `HOST:PORT`")
 	flags.StringVar(&r.raft, "raft", freePort, "with --data-dir, replicate regions at `HOST:PORT`")
 	flags.StringVar(&r.container, "container", freePort, "with --data-dir, serve containers with Ozone's protocol at `HOST:PORT`")
+	flags.StringVar(&r.views, "views", freePort, "take the epochs of materialized views at `HOST:PORT`")
 	flags.BoolVar(&r.temporary, "temporary-data", false, "remove the node directory on exit")
 	flags.Lookup("temporary-data").Hidden = true
 	registerPartyFile(flags, &r.partyFile)
@@ -87,6 +88,9 @@ func (r *workerRole) run(ctx context.Context) (err error) {
 	if config.Exchange, err = r.listen("exchange", r.exchange); err != nil {
 		return err
 	}
+	if config.Views, err = r.listen("views", r.views); err != nil {
+		return err
+	}
 	w, err := r.resources.newWorker(system, config.TLS, holder.Config{DataDir: r.dataDir, Temporary: r.temporary, Log: config.Log})
 	if err != nil {
 		return err
@@ -99,7 +103,7 @@ func (r *workerRole) run(ctx context.Context) (err error) {
 	}
 	defer stopHTTP()
 
-	addresses := ready{HTTP: config.HTTP, DataNode: r.address(config.DataNode), Exchange: r.address(config.Exchange)}
+	addresses := ready{HTTP: config.HTTP, DataNode: r.address(config.DataNode), Exchange: r.address(config.Exchange), Views: r.address(config.Views)}
 	if err := r.openDirectory(w, &config, &addresses); err != nil {
 		return err
 	}
@@ -114,7 +118,7 @@ func (r *workerRole) run(ctx context.Context) (err error) {
 	}
 	defer stopBroker()
 	config.Log.Info("serving", "broker", addresses.Broker, "datanode", addresses.DataNode, "exchange", addresses.Exchange, "engine", addresses.Engine,
-		"raft", addresses.Raft, "container", addresses.Container, "http", addresses.HTTP, "threads", w.Threads())
+		"views", addresses.Views, "raft", addresses.Raft, "container", addresses.Container, "http", addresses.HTTP, "threads", w.Threads())
 	if err := r.announce(addresses); err != nil {
 		return err
 	}

@@ -69,7 +69,7 @@ func (m *Manager) isReserved(schema string) bool {
 
 // form makes a schema's regions on some workers, or adds to failed those that could not.
 func (m *Manager) form(ctx context.Context, schema string, workers []*Worker, failed map[*Worker]error) (made bool, err error) {
-	ids, err := m.reserve(ctx, min(len(workers), MaxDataRegions) + 1)
+	ids, err := m.reserve(ctx, min(len(workers), MaxDataRegions)+1)
 	defer func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()

@@ -80,7 +80,7 @@ func (m *Manager) advance(ctx context.Context, r Record, through plan.Commit) (d
 	case s.Query.Plan == nil:
 		_, err = m.host.Commit(ctx, s.Edit)
 	default:
-		err = m.runner.RunEpoch(ctx, &s.Epoch)
+		err = m.host.RunEpoch(ctx, &s.Epoch)
 	}
 	return outcome{s.Build, s.rows, time.Since(start)}, err
 }
@@ -118,7 +118,7 @@ func (m *Manager) newStep(r Record, d *definition, table *catalog.Table, through
 	if through == plan.Latest {
 		through = hold.State.Commit()
 	}
-	s := &step{definition: d, table: table, hold: hold, Epoch: Epoch{Before: r, Name: table.Plan().Name}}
+	s := &step{definition: d, table: table, hold: hold, Epoch: Epoch{Before: r, Name: table.QualifiedName()}}
 	s.Next = Progress{
 		Epoch: r.Epoch + 1, Refreshed: time.Now(), Through: through, Offsets: offsets, Polled: d.polled,
 		Reason: d.Reason, Format: d.format, State: r.State,
@@ -183,7 +183,7 @@ func (s *step) plan(c *catalog.Catalog) error {
 	state, tables := c.State(), []*plan.Table{s.table.Plan()}
 	s.Query = task.Query{
 		Options:  task.Options{Role: s.owner, Settings: map[string]string{"timezone": s.Before.Zone}},
-		Label:    fmt.Sprintf("-- epoch %d of materialized view %q", s.Next.Epoch, s.Name),
+		Label:    fmt.Sprintf("-- epoch %d of materialized view %q", s.Next.Epoch, s.table.Plan().Name),
 		Verbatim: s.Reason == "",
 	}
 	if s.Build {
@@ -231,7 +231,7 @@ func (s *step) record(d *catalog.Draft) error {
 	case !found:
 		return errDropped
 	case r.Epoch != s.Before.Epoch:
-		return sqlerr.New(catalog.Conflict, "epoch %d of materialized view %q has been committed already", s.Next.Epoch, s.Name)
+		return sqlerr.New(catalog.Conflict, "epoch %d of materialized view %q has been committed already", s.Next.Epoch, s.table.Name)
 	}
 	if s.Build {
 		if err := empty(d, r, true); err != nil {

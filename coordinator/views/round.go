@@ -56,7 +56,13 @@ func (m *Manager) round(ctx context.Context, q request) (through plan.Commit, er
 	}
 	var rest time.Duration
 	for _, r := range views {
-		owed, err := m.attempt(ctx, r, through, q)
+		if q.forced && r.Paused && !slices.Contains(q.views, r.Table) {
+			if state := m.state(); r.lastChange(state) != 0 {
+				return 0, sqlerr.New(catalog.NotReady, "materialized view %q, which it reads, is paused", nameOf(state, r.Table)).WithHint("Resume or refresh that first.")
+			}
+			continue
+		}
+		owed, err := m.attempt(ctx, r, through)
 		if err != nil && q.forced {
 			return 0, err
 		}
@@ -76,9 +82,9 @@ func (m *Manager) takesPart(state *catalog.State, r Record, now time.Time) bool 
 }
 
 // attempt advances one view, notes how that went, and returns the rest that it has earned.
-func (m *Manager) attempt(ctx context.Context, r Record, through plan.Commit, q request) (rest time.Duration, err error) {
+func (m *Manager) attempt(ctx context.Context, r Record, through plan.Commit) (rest time.Duration, err error) {
 	var done outcome
-	if err = m.checkSources(r, q); err == nil {
+	if err = m.checkSources(r); err == nil {
 		done, err = m.advance(ctx, r, through)
 	}
 	if ctx.Err() != nil {
@@ -118,11 +124,8 @@ func (t *tracker) succeed(r Record, done outcome) {
 
 // checkSources keeps a view from running ahead of one that it reads and that should have
 // moved with it.
-func (m *Manager) checkSources(r Record, q request) error {
+func (m *Manager) checkSources(r Record) error {
 	state := m.state()
-	if q.forced && r.Paused && !slices.Contains(q.views, r.Table) && r.lastChange(state) != 0 {
-		return sqlerr.New(catalog.NotReady, "materialized view %q, which it reads, is paused", nameOf(state, r.Table)).WithHint("Resume or refresh that first.")
-	}
 	for _, source := range r.sources() {
 		if read, isView := RecordOf(state, source); isView && read.follows() && m.track(read, nil).failure != nil {
 			return sqlerr.New(catalog.NotReady, "materialized view %q, which it reads, has stopped", nameOf(state, source))

@@ -19,6 +19,7 @@ import (
 	"github.com/querndb/quern/coordinator/ledger"
 	"github.com/querndb/quern/coordinator/task"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/planner"
 )
 
 // How many epochs, and how many builds or full refreshes, may run at once. The rest of the
@@ -32,6 +33,9 @@ type Host interface {
 	Regions(ctx context.Context, schema string) ([]plan.RegionID, error)
 	Stage(ctx context.Context, query task.Query) (*ledger.Write, error)
 	Commit(ctx context.Context, edit catalog.Edit, writes ...*ledger.Write) (plan.Commit, error)
+	// RunEpoch stages an epoch's plan and commits it. After an error the view is as it was, or
+	// else the commit was made.
+	RunEpoch(ctx context.Context, epoch *Epoch) error
 }
 
 // An Epoch is one step of a view, ready to run. Its tables are locked, and its sources held.
@@ -39,7 +43,7 @@ type Epoch struct {
 	// Before is the record before it, and Next what the record becomes.
 	Before Record
 	Next   Progress
-	Name   string
+	Name   planner.Name
 	// Build says that it fills the view anew, from snapshots rather than changes.
 	Build bool
 	Query task.Query
@@ -47,30 +51,10 @@ type Epoch struct {
 	Edit catalog.Edit
 }
 
-// A Runner stages an epoch's plan and commits it. After an error the view is as it was, or
-// else the commit was made.
-type Runner interface {
-	RunEpoch(ctx context.Context, epoch *Epoch) error
-}
-
-// direct runs an epoch as any other statement.
-type direct struct{ Host }
-
-func (d direct) RunEpoch(ctx context.Context, epoch *Epoch) error {
-	write, err := d.Stage(ctx, epoch.Query)
-	if err != nil {
-		return err
-	}
-	defer d.Ledger().Rollback(write)
-	_, err = d.Commit(ctx, epoch.Edit, write)
-	return err
-}
-
 // A Manager maintains the views of one coordinator. It is safe for concurrent use.
 type Manager struct {
-	host   Host
-	runner Runner
-	log    *slog.Logger
+	host Host
+	log  *slog.Logger
 	// turns let one round at a time have a view. They are not the locks of its tables.
 	turns          ledger.Locks
 	epochs, builds chan struct{}
@@ -97,13 +81,10 @@ type tracker struct {
 	failures int
 }
 
-// New returns a manager, which does nothing unasked until Run. runner may be nil.
-func New(host Host, runner Runner, log *slog.Logger) *Manager {
-	if runner == nil {
-		runner = direct{host}
-	}
+// New returns a manager, which does nothing unasked until Run.
+func New(host Host, log *slog.Logger) *Manager {
 	return &Manager{
-		host: host, runner: runner, log: log, trackers: map[plan.TableID]*tracker{},
+		host: host, log: log, trackers: map[plan.TableID]*tracker{},
 		epochs: make(chan struct{}, maxEpochs), builds: make(chan struct{}, maxBuilds),
 	}
 }

@@ -43,6 +43,7 @@ spec:
             - {name: datanode, containerPort: 32021}
             - {name: raft, containerPort: 32022}
             - {name: container, containerPort: 32023}
+            - {name: views, containerPort: 32024}
             - {name: http, containerPort: 32080}
           # A worker takes 80% of its memory limit, and spills what does not fit.
           resources:

@@ -51,7 +51,9 @@ type RegisterRequest struct {
 	// The timestamp of its routes, or 0 if it wants them again.
 	Routes int64 `protobuf:"varint,14,opt,name=routes,proto3" json:"routes,omitempty"`
 	// Set by disableDataNode: its replicas are to go elsewhere.
-	Disabled      bool `protobuf:"varint,15,opt,name=disabled,proto3" json:"disabled,omitempty"`
+	Disabled bool `protobuf:"varint,15,opt,name=disabled,proto3" json:"disabled,omitempty"`
+	// HOST:PORT of its QuernViewService.
+	Views         string `protobuf:"bytes,16,opt,name=views,proto3" json:"views,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -189,6 +191,13 @@ func (x *RegisterRequest) GetDisabled() bool {
 		return x.Disabled
 	}
 	return false
+}
+
+func (x *RegisterRequest) GetViews() string {
+	if x != nil {
+		return x.Views
+	}
+	return ""
 }
 
 // Work that a worker took from someone other than its coordinator.
@@ -360,6 +369,51 @@ func (x *ReportRequest) GetReports() []*InstanceReport {
 	return nil
 }
 
+type ReportEpochRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A TMVMaintenanceTasks of type REPORT_EPOCH, in Thrift's binary protocol with no header.
+	Task          []byte `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportEpochRequest) Reset() {
+	*x = ReportEpochRequest{}
+	mi := &file_idl_coordinator_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportEpochRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportEpochRequest) ProtoMessage() {}
+
+func (x *ReportEpochRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_idl_coordinator_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportEpochRequest.ProtoReflect.Descriptor instead.
+func (*ReportEpochRequest) Descriptor() ([]byte, []int) {
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ReportEpochRequest) GetTask() []byte {
+	if x != nil {
+		return x.Task
+	}
+	return nil
+}
+
 type ReportResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -368,7 +422,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_idl_coordinator_proto_msgTypes[4]
+	mi := &file_idl_coordinator_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -380,7 +434,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[4]
+	mi := &file_idl_coordinator_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -393,7 +447,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{4}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{5}
 }
 
 type AwaitWorkersRequest struct {
@@ -405,7 +459,7 @@ type AwaitWorkersRequest struct {
 
 func (x *AwaitWorkersRequest) Reset() {
 	*x = AwaitWorkersRequest{}
-	mi := &file_idl_coordinator_proto_msgTypes[5]
+	mi := &file_idl_coordinator_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -417,7 +471,7 @@ func (x *AwaitWorkersRequest) String() string {
 func (*AwaitWorkersRequest) ProtoMessage() {}
 
 func (x *AwaitWorkersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[5]
+	mi := &file_idl_coordinator_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -430,7 +484,7 @@ func (x *AwaitWorkersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwaitWorkersRequest.ProtoReflect.Descriptor instead.
 func (*AwaitWorkersRequest) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{5}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *AwaitWorkersRequest) GetWorkers() int32 {
@@ -448,7 +502,7 @@ type AwaitWorkersResponse struct {
 
 func (x *AwaitWorkersResponse) Reset() {
 	*x = AwaitWorkersResponse{}
-	mi := &file_idl_coordinator_proto_msgTypes[6]
+	mi := &file_idl_coordinator_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -460,7 +514,7 @@ func (x *AwaitWorkersResponse) String() string {
 func (*AwaitWorkersResponse) ProtoMessage() {}
 
 func (x *AwaitWorkersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[6]
+	mi := &file_idl_coordinator_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -473,7 +527,7 @@ func (x *AwaitWorkersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwaitWorkersResponse.ProtoReflect.Descriptor instead.
 func (*AwaitWorkersResponse) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{6}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{7}
 }
 
 type ForgetLoginsRequest struct {
@@ -486,7 +540,7 @@ type ForgetLoginsRequest struct {
 
 func (x *ForgetLoginsRequest) Reset() {
 	*x = ForgetLoginsRequest{}
-	mi := &file_idl_coordinator_proto_msgTypes[7]
+	mi := &file_idl_coordinator_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -498,7 +552,7 @@ func (x *ForgetLoginsRequest) String() string {
 func (*ForgetLoginsRequest) ProtoMessage() {}
 
 func (x *ForgetLoginsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[7]
+	mi := &file_idl_coordinator_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -511,7 +565,7 @@ func (x *ForgetLoginsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetLoginsRequest.ProtoReflect.Descriptor instead.
 func (*ForgetLoginsRequest) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{7}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ForgetLoginsRequest) GetRole() string {
@@ -529,7 +583,7 @@ type ForgetLoginsResponse struct {
 
 func (x *ForgetLoginsResponse) Reset() {
 	*x = ForgetLoginsResponse{}
-	mi := &file_idl_coordinator_proto_msgTypes[8]
+	mi := &file_idl_coordinator_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -541,7 +595,7 @@ func (x *ForgetLoginsResponse) String() string {
 func (*ForgetLoginsResponse) ProtoMessage() {}
 
 func (x *ForgetLoginsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[8]
+	mi := &file_idl_coordinator_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -554,7 +608,7 @@ func (x *ForgetLoginsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetLoginsResponse.ProtoReflect.Descriptor instead.
 func (*ForgetLoginsResponse) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{8}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{9}
 }
 
 type ExecuteRequest struct {
@@ -572,7 +626,7 @@ type ExecuteRequest struct {
 
 func (x *ExecuteRequest) Reset() {
 	*x = ExecuteRequest{}
-	mi := &file_idl_coordinator_proto_msgTypes[9]
+	mi := &file_idl_coordinator_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -584,7 +638,7 @@ func (x *ExecuteRequest) String() string {
 func (*ExecuteRequest) ProtoMessage() {}
 
 func (x *ExecuteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[9]
+	mi := &file_idl_coordinator_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -597,7 +651,7 @@ func (x *ExecuteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecuteRequest.ProtoReflect.Descriptor instead.
 func (*ExecuteRequest) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{9}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ExecuteRequest) GetSql() []byte {
@@ -640,7 +694,7 @@ type ExecuteResponse struct {
 
 func (x *ExecuteResponse) Reset() {
 	*x = ExecuteResponse{}
-	mi := &file_idl_coordinator_proto_msgTypes[10]
+	mi := &file_idl_coordinator_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -652,7 +706,7 @@ func (x *ExecuteResponse) String() string {
 func (*ExecuteResponse) ProtoMessage() {}
 
 func (x *ExecuteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[10]
+	mi := &file_idl_coordinator_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -665,7 +719,7 @@ func (x *ExecuteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecuteResponse.ProtoReflect.Descriptor instead.
 func (*ExecuteResponse) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{10}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ExecuteResponse) GetPage() *Page {
@@ -700,7 +754,7 @@ type Page struct {
 
 func (x *Page) Reset() {
 	*x = Page{}
-	mi := &file_idl_coordinator_proto_msgTypes[11]
+	mi := &file_idl_coordinator_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -712,7 +766,7 @@ func (x *Page) String() string {
 func (*Page) ProtoMessage() {}
 
 func (x *Page) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[11]
+	mi := &file_idl_coordinator_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -725,7 +779,7 @@ func (x *Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Page.ProtoReflect.Descriptor instead.
 func (*Page) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{11}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Page) GetColumns() []*Field {
@@ -757,7 +811,7 @@ type InstanceReport struct {
 
 func (x *InstanceReport) Reset() {
 	*x = InstanceReport{}
-	mi := &file_idl_coordinator_proto_msgTypes[12]
+	mi := &file_idl_coordinator_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -769,7 +823,7 @@ func (x *InstanceReport) String() string {
 func (*InstanceReport) ProtoMessage() {}
 
 func (x *InstanceReport) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[12]
+	mi := &file_idl_coordinator_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -782,7 +836,7 @@ func (x *InstanceReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceReport.ProtoReflect.Descriptor instead.
 func (*InstanceReport) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{12}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *InstanceReport) GetId() *InstanceId {
@@ -827,7 +881,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_idl_coordinator_proto_msgTypes[13]
+	mi := &file_idl_coordinator_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -839,7 +893,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[13]
+	mi := &file_idl_coordinator_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -852,7 +906,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{13}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Failure) GetSqlState() string {
@@ -896,7 +950,7 @@ type Profile struct {
 
 func (x *Profile) Reset() {
 	*x = Profile{}
-	mi := &file_idl_coordinator_proto_msgTypes[14]
+	mi := &file_idl_coordinator_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -908,7 +962,7 @@ func (x *Profile) String() string {
 func (*Profile) ProtoMessage() {}
 
 func (x *Profile) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[14]
+	mi := &file_idl_coordinator_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -921,7 +975,7 @@ func (x *Profile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Profile.ProtoReflect.Descriptor instead.
 func (*Profile) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{14}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Profile) GetStart() int64 {
@@ -965,7 +1019,7 @@ type PipelineProfile struct {
 
 func (x *PipelineProfile) Reset() {
 	*x = PipelineProfile{}
-	mi := &file_idl_coordinator_proto_msgTypes[15]
+	mi := &file_idl_coordinator_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -977,7 +1031,7 @@ func (x *PipelineProfile) String() string {
 func (*PipelineProfile) ProtoMessage() {}
 
 func (x *PipelineProfile) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[15]
+	mi := &file_idl_coordinator_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -990,7 +1044,7 @@ func (x *PipelineProfile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PipelineProfile.ProtoReflect.Descriptor instead.
 func (*PipelineProfile) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{15}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PipelineProfile) GetStart() int64 {
@@ -1038,7 +1092,7 @@ type OperatorProfile struct {
 
 func (x *OperatorProfile) Reset() {
 	*x = OperatorProfile{}
-	mi := &file_idl_coordinator_proto_msgTypes[16]
+	mi := &file_idl_coordinator_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1050,7 +1104,7 @@ func (x *OperatorProfile) String() string {
 func (*OperatorProfile) ProtoMessage() {}
 
 func (x *OperatorProfile) ProtoReflect() protoreflect.Message {
-	mi := &file_idl_coordinator_proto_msgTypes[16]
+	mi := &file_idl_coordinator_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1063,7 +1117,7 @@ func (x *OperatorProfile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OperatorProfile.ProtoReflect.Descriptor instead.
 func (*OperatorProfile) Descriptor() ([]byte, []int) {
-	return file_idl_coordinator_proto_rawDescGZIP(), []int{16}
+	return file_idl_coordinator_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *OperatorProfile) GetNode() int32 {
@@ -1119,7 +1173,7 @@ var File_idl_coordinator_proto protoreflect.FileDescriptor
 
 const file_idl_coordinator_proto_rawDesc = "" +
 	"\n" +
-	"\x15idl/coordinator.proto\x12\bquern.v1\x1a\x0eidl/plan.proto\"\x8e\x03\n" +
+	"\x15idl/coordinator.proto\x12\bquern.v1\x1a\x0eidl/plan.proto\"\xa4\x03\n" +
 	"\x0fRegisterRequest\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\tR\vincarnation\x12\x1a\n" +
 	"\bdatanode\x18\x02 \x01(\tR\bdatanode\x12\x1a\n" +
@@ -1136,7 +1190,8 @@ const file_idl_coordinator_proto_rawDesc = "" +
 	"\x04node\x18\f \x01(\x05R\x04node\x12\x18\n" +
 	"\acluster\x18\r \x01(\tR\acluster\x12\x16\n" +
 	"\x06routes\x18\x0e \x01(\x03R\x06routes\x12\x1a\n" +
-	"\bdisabled\x18\x0f \x01(\bR\bdisabled\"\x87\x01\n" +
+	"\bdisabled\x18\x0f \x01(\bR\bdisabled\x12\x14\n" +
+	"\x05views\x18\x10 \x01(\tR\x05views\"\x87\x01\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x14\n" +
@@ -1146,7 +1201,9 @@ const file_idl_coordinator_proto_rawDesc = "" +
 	"\x10RegisterResponse\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\tR\vincarnation\"C\n" +
 	"\rReportRequest\x122\n" +
-	"\areports\x18\x01 \x03(\v2\x18.quern.v1.InstanceReportR\areports\"\x10\n" +
+	"\areports\x18\x01 \x03(\v2\x18.quern.v1.InstanceReportR\areports\"(\n" +
+	"\x12ReportEpochRequest\x12\x12\n" +
+	"\x04task\x18\x01 \x01(\fR\x04task\"\x10\n" +
 	"\x0eReportResponse\"/\n" +
 	"\x13AwaitWorkersRequest\x12\x18\n" +
 	"\aworkers\x18\x01 \x01(\x05R\aworkers\"\x16\n" +
@@ -1203,10 +1260,11 @@ const file_idl_coordinator_proto_rawDesc = "" +
 	"\bcounters\x18\a \x03(\v2'.quern.v1.OperatorProfile.CountersEntryR\bcounters\x1a;\n" +
 	"\rCountersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x012\xed\x02\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x012\xb4\x03\n" +
 	"\vCoordinator\x12A\n" +
 	"\bRegister\x12\x19.quern.v1.RegisterRequest\x1a\x1a.quern.v1.RegisterResponse\x12;\n" +
-	"\x06Report\x12\x17.quern.v1.ReportRequest\x1a\x18.quern.v1.ReportResponse\x12M\n" +
+	"\x06Report\x12\x17.quern.v1.ReportRequest\x1a\x18.quern.v1.ReportResponse\x12E\n" +
+	"\vReportEpoch\x12\x1c.quern.v1.ReportEpochRequest\x1a\x18.quern.v1.ReportResponse\x12M\n" +
 	"\fAwaitWorkers\x12\x1d.quern.v1.AwaitWorkersRequest\x1a\x1e.quern.v1.AwaitWorkersResponse\x12M\n" +
 	"\fForgetLogins\x12\x1d.quern.v1.ForgetLoginsRequest\x1a\x1e.quern.v1.ForgetLoginsResponse\x12@\n" +
 	"\aExecute\x12\x18.quern.v1.ExecuteRequest\x1a\x19.quern.v1.ExecuteResponse0\x01B&Z$github.com/querndb/quern/idl/quernpbb\x06proto3"
@@ -1223,55 +1281,58 @@ func file_idl_coordinator_proto_rawDescGZIP() []byte {
 	return file_idl_coordinator_proto_rawDescData
 }
 
-var file_idl_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_idl_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_idl_coordinator_proto_goTypes = []any{
 	(*RegisterRequest)(nil),      // 0: quern.v1.RegisterRequest
 	(*Job)(nil),                  // 1: quern.v1.Job
 	(*RegisterResponse)(nil),     // 2: quern.v1.RegisterResponse
 	(*ReportRequest)(nil),        // 3: quern.v1.ReportRequest
-	(*ReportResponse)(nil),       // 4: quern.v1.ReportResponse
-	(*AwaitWorkersRequest)(nil),  // 5: quern.v1.AwaitWorkersRequest
-	(*AwaitWorkersResponse)(nil), // 6: quern.v1.AwaitWorkersResponse
-	(*ForgetLoginsRequest)(nil),  // 7: quern.v1.ForgetLoginsRequest
-	(*ForgetLoginsResponse)(nil), // 8: quern.v1.ForgetLoginsResponse
-	(*ExecuteRequest)(nil),       // 9: quern.v1.ExecuteRequest
-	(*ExecuteResponse)(nil),      // 10: quern.v1.ExecuteResponse
-	(*Page)(nil),                 // 11: quern.v1.Page
-	(*InstanceReport)(nil),       // 12: quern.v1.InstanceReport
-	(*Failure)(nil),              // 13: quern.v1.Failure
-	(*Profile)(nil),              // 14: quern.v1.Profile
-	(*PipelineProfile)(nil),      // 15: quern.v1.PipelineProfile
-	(*OperatorProfile)(nil),      // 16: quern.v1.OperatorProfile
-	nil,                          // 17: quern.v1.ExecuteRequest.SettingsEntry
-	nil,                          // 18: quern.v1.OperatorProfile.CountersEntry
-	(*Field)(nil),                // 19: quern.v1.Field
-	(*InstanceId)(nil),           // 20: quern.v1.InstanceId
+	(*ReportEpochRequest)(nil),   // 4: quern.v1.ReportEpochRequest
+	(*ReportResponse)(nil),       // 5: quern.v1.ReportResponse
+	(*AwaitWorkersRequest)(nil),  // 6: quern.v1.AwaitWorkersRequest
+	(*AwaitWorkersResponse)(nil), // 7: quern.v1.AwaitWorkersResponse
+	(*ForgetLoginsRequest)(nil),  // 8: quern.v1.ForgetLoginsRequest
+	(*ForgetLoginsResponse)(nil), // 9: quern.v1.ForgetLoginsResponse
+	(*ExecuteRequest)(nil),       // 10: quern.v1.ExecuteRequest
+	(*ExecuteResponse)(nil),      // 11: quern.v1.ExecuteResponse
+	(*Page)(nil),                 // 12: quern.v1.Page
+	(*InstanceReport)(nil),       // 13: quern.v1.InstanceReport
+	(*Failure)(nil),              // 14: quern.v1.Failure
+	(*Profile)(nil),              // 15: quern.v1.Profile
+	(*PipelineProfile)(nil),      // 16: quern.v1.PipelineProfile
+	(*OperatorProfile)(nil),      // 17: quern.v1.OperatorProfile
+	nil,                          // 18: quern.v1.ExecuteRequest.SettingsEntry
+	nil,                          // 19: quern.v1.OperatorProfile.CountersEntry
+	(*Field)(nil),                // 20: quern.v1.Field
+	(*InstanceId)(nil),           // 21: quern.v1.InstanceId
 }
 var file_idl_coordinator_proto_depIdxs = []int32{
 	1,  // 0: quern.v1.RegisterRequest.jobs:type_name -> quern.v1.Job
-	12, // 1: quern.v1.ReportRequest.reports:type_name -> quern.v1.InstanceReport
-	17, // 2: quern.v1.ExecuteRequest.settings:type_name -> quern.v1.ExecuteRequest.SettingsEntry
-	11, // 3: quern.v1.ExecuteResponse.page:type_name -> quern.v1.Page
-	13, // 4: quern.v1.ExecuteResponse.failure:type_name -> quern.v1.Failure
-	19, // 5: quern.v1.Page.columns:type_name -> quern.v1.Field
-	20, // 6: quern.v1.InstanceReport.id:type_name -> quern.v1.InstanceId
-	13, // 7: quern.v1.InstanceReport.failure:type_name -> quern.v1.Failure
-	14, // 8: quern.v1.InstanceReport.profile:type_name -> quern.v1.Profile
-	15, // 9: quern.v1.Profile.pipelines:type_name -> quern.v1.PipelineProfile
-	16, // 10: quern.v1.PipelineProfile.operators:type_name -> quern.v1.OperatorProfile
-	18, // 11: quern.v1.OperatorProfile.counters:type_name -> quern.v1.OperatorProfile.CountersEntry
+	13, // 1: quern.v1.ReportRequest.reports:type_name -> quern.v1.InstanceReport
+	18, // 2: quern.v1.ExecuteRequest.settings:type_name -> quern.v1.ExecuteRequest.SettingsEntry
+	12, // 3: quern.v1.ExecuteResponse.page:type_name -> quern.v1.Page
+	14, // 4: quern.v1.ExecuteResponse.failure:type_name -> quern.v1.Failure
+	20, // 5: quern.v1.Page.columns:type_name -> quern.v1.Field
+	21, // 6: quern.v1.InstanceReport.id:type_name -> quern.v1.InstanceId
+	14, // 7: quern.v1.InstanceReport.failure:type_name -> quern.v1.Failure
+	15, // 8: quern.v1.InstanceReport.profile:type_name -> quern.v1.Profile
+	16, // 9: quern.v1.Profile.pipelines:type_name -> quern.v1.PipelineProfile
+	17, // 10: quern.v1.PipelineProfile.operators:type_name -> quern.v1.OperatorProfile
+	19, // 11: quern.v1.OperatorProfile.counters:type_name -> quern.v1.OperatorProfile.CountersEntry
 	0,  // 12: quern.v1.Coordinator.Register:input_type -> quern.v1.RegisterRequest
 	3,  // 13: quern.v1.Coordinator.Report:input_type -> quern.v1.ReportRequest
-	5,  // 14: quern.v1.Coordinator.AwaitWorkers:input_type -> quern.v1.AwaitWorkersRequest
-	7,  // 15: quern.v1.Coordinator.ForgetLogins:input_type -> quern.v1.ForgetLoginsRequest
-	9,  // 16: quern.v1.Coordinator.Execute:input_type -> quern.v1.ExecuteRequest
-	2,  // 17: quern.v1.Coordinator.Register:output_type -> quern.v1.RegisterResponse
-	4,  // 18: quern.v1.Coordinator.Report:output_type -> quern.v1.ReportResponse
-	6,  // 19: quern.v1.Coordinator.AwaitWorkers:output_type -> quern.v1.AwaitWorkersResponse
-	8,  // 20: quern.v1.Coordinator.ForgetLogins:output_type -> quern.v1.ForgetLoginsResponse
-	10, // 21: quern.v1.Coordinator.Execute:output_type -> quern.v1.ExecuteResponse
-	17, // [17:22] is the sub-list for method output_type
-	12, // [12:17] is the sub-list for method input_type
+	4,  // 14: quern.v1.Coordinator.ReportEpoch:input_type -> quern.v1.ReportEpochRequest
+	6,  // 15: quern.v1.Coordinator.AwaitWorkers:input_type -> quern.v1.AwaitWorkersRequest
+	8,  // 16: quern.v1.Coordinator.ForgetLogins:input_type -> quern.v1.ForgetLoginsRequest
+	10, // 17: quern.v1.Coordinator.Execute:input_type -> quern.v1.ExecuteRequest
+	2,  // 18: quern.v1.Coordinator.Register:output_type -> quern.v1.RegisterResponse
+	5,  // 19: quern.v1.Coordinator.Report:output_type -> quern.v1.ReportResponse
+	5,  // 20: quern.v1.Coordinator.ReportEpoch:output_type -> quern.v1.ReportResponse
+	7,  // 21: quern.v1.Coordinator.AwaitWorkers:output_type -> quern.v1.AwaitWorkersResponse
+	9,  // 22: quern.v1.Coordinator.ForgetLogins:output_type -> quern.v1.ForgetLoginsResponse
+	11, // 23: quern.v1.Coordinator.Execute:output_type -> quern.v1.ExecuteResponse
+	18, // [18:24] is the sub-list for method output_type
+	12, // [12:18] is the sub-list for method input_type
 	12, // [12:12] is the sub-list for extension type_name
 	12, // [12:12] is the sub-list for extension extendee
 	0,  // [0:12] is the sub-list for field type_name
@@ -1289,7 +1350,7 @@ func file_idl_coordinator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_idl_coordinator_proto_rawDesc), len(file_idl_coordinator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	Coordinator_Register_FullMethodName     = "/quern.v1.Coordinator/Register"
 	Coordinator_Report_FullMethodName       = "/quern.v1.Coordinator/Report"
+	Coordinator_ReportEpoch_FullMethodName  = "/quern.v1.Coordinator/ReportEpoch"
 	Coordinator_AwaitWorkers_FullMethodName = "/quern.v1.Coordinator/AwaitWorkers"
 	Coordinator_ForgetLogins_FullMethodName = "/quern.v1.Coordinator/ForgetLogins"
 	Coordinator_Execute_FullMethodName      = "/quern.v1.Coordinator/Execute"
@@ -36,6 +37,8 @@ type CoordinatorClient interface {
 	Register(ctx context.Context, in *RegisterRequest, opts ...grpc.CallOption) (*RegisterResponse, error)
 	// Tells of instances that have ended, also after a cancel.
 	Report(ctx context.Context, in *ReportRequest, opts ...grpc.CallOption) (*ReportResponse, error)
+	// Tells that a worker's share of an epoch of a materialized view has ended.
+	ReportEpoch(ctx context.Context, in *ReportEpochRequest, opts ...grpc.CallOption) (*ReportResponse, error)
 	// Answers once so many workers take queries.
 	AwaitWorkers(ctx context.Context, in *AwaitWorkersRequest, opts ...grpc.CallOption) (*AwaitWorkersResponse, error)
 	// Ends the bearer tokens of a role and of its members.
@@ -66,6 +69,16 @@ func (c *coordinatorClient) Report(ctx context.Context, in *ReportRequest, opts 
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ReportResponse)
 	err := c.cc.Invoke(ctx, Coordinator_Report_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorClient) ReportEpoch(ctx context.Context, in *ReportEpochRequest, opts ...grpc.CallOption) (*ReportResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReportResponse)
+	err := c.cc.Invoke(ctx, Coordinator_ReportEpoch_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -119,6 +132,8 @@ type CoordinatorServer interface {
 	Register(context.Context, *RegisterRequest) (*RegisterResponse, error)
 	// Tells of instances that have ended, also after a cancel.
 	Report(context.Context, *ReportRequest) (*ReportResponse, error)
+	// Tells that a worker's share of an epoch of a materialized view has ended.
+	ReportEpoch(context.Context, *ReportEpochRequest) (*ReportResponse, error)
 	// Answers once so many workers take queries.
 	AwaitWorkers(context.Context, *AwaitWorkersRequest) (*AwaitWorkersResponse, error)
 	// Ends the bearer tokens of a role and of its members.
@@ -140,6 +155,9 @@ func (UnimplementedCoordinatorServer) Register(context.Context, *RegisterRequest
 }
 func (UnimplementedCoordinatorServer) Report(context.Context, *ReportRequest) (*ReportResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Report not implemented")
+}
+func (UnimplementedCoordinatorServer) ReportEpoch(context.Context, *ReportEpochRequest) (*ReportResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReportEpoch not implemented")
 }
 func (UnimplementedCoordinatorServer) AwaitWorkers(context.Context, *AwaitWorkersRequest) (*AwaitWorkersResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method AwaitWorkers not implemented")
@@ -207,6 +225,24 @@ func _Coordinator_Report_Handler(srv interface{}, ctx context.Context, dec func(
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Coordinator_ReportEpoch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReportEpochRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServer).ReportEpoch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Coordinator_ReportEpoch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServer).ReportEpoch(ctx, req.(*ReportEpochRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Coordinator_AwaitWorkers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(AwaitWorkersRequest)
 	if err := dec(in); err != nil {
@@ -268,6 +304,10 @@ var Coordinator_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Report",
 			Handler:    _Coordinator_Report_Handler,
+		},
+		{
+			MethodName: "ReportEpoch",
+			Handler:    _Coordinator_ReportEpoch_Handler,
 		},
 		{
 			MethodName: "AwaitWorkers",

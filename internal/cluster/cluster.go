@@ -37,6 +37,8 @@ type Worker interface {
 	DropFunction(ctx context.Context, name string) error
 	// Holder returns its node directory. If it has none, the calls on that fail.
 	Holder() Holder
+	// Maintainer returns its service for views, which it registered at address.
+	Maintainer(address string) Maintainer
 }
 
 // A Coordinator hears from workers.
@@ -46,6 +48,9 @@ type Coordinator interface {
 	Register(ctx context.Context, worker Registration) (Incarnation, error)
 	// Report tells of instances that have ended, also after a cancel.
 	Report(ctx context.Context, reports ...Report) error
+	// ReportEpoch does that for all the instances of a StartEpoch. One that fails is also
+	// given to Report, at once.
+	ReportEpoch(ctx context.Context, report *EpochReport) error
 }
 
 // RegisterInterval is the time between a worker's calls of Register.
@@ -59,6 +64,8 @@ type Registration struct {
 	Incarnation Incarnation
 	// DataNode and Exchange are the HOST:PORT of the two Thrift services.
 	DataNode, Exchange string
+	// Views is that of its Maintainer.
+	Views string
 	// Raft and Container are the HOST:PORT at which other replicas reach it. They are ""
 	// for a worker that has no data directory, and so holds no regions.
 	Raft, Container string

@@ -104,6 +104,14 @@ func (c *coordinators) Report(ctx context.Context, reports ...cluster.Report) er
 	return nil
 }
 
+// ReportEpoch tells the present coordinator, if there is one.
+func (c *coordinators) ReportEpoch(ctx context.Context, report *cluster.EpochReport) error {
+	if first, _ := c.current(); first != nil {
+		return first.ReportEpoch(ctx, report)
+	}
+	return nil
+}
+
 // Execute has the present coordinator run a statement.
 func (c *coordinators) Execute(ctx context.Context, statement cluster.Statement, receive func(cluster.Page) error) (string, error) {
 	if first, _ := c.current(); first != nil {

@@ -72,6 +72,9 @@ func (n *node) register(ctx context.Context) (cluster.Incarnation, error) {
 		PID: os.Getpid(), Threads: n.worker.Threads(), Memory: n.worker.Budget().Queries, HTTP: n.config.HTTP,
 	}
 	registration.Cluster, registration.Node = n.holder.Identity()
+	if n.config.Views != nil {
+		registration.Views = n.advertised(n.config.Views)
+	}
 	if n.config.Jobs != nil {
 		registration.Jobs = n.config.Jobs()
 	}

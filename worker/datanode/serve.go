@@ -19,6 +19,7 @@ import (
 	"github.com/querndb/quern/internal/rpc"
 	"github.com/querndb/quern/worker"
 	"github.com/querndb/quern/worker/holder"
+	"github.com/querndb/quern/worker/starrocks"
 )
 
 const (
@@ -35,6 +36,8 @@ type Config struct {
 	// Raft and Container are those of the node directory, which it closes too. Both are nil
 	// if the worker has none.
 	Raft, Container net.Listener
+	// Views is that of the tasks of materialized views, which it closes too. It may be nil.
+	Views net.Listener
 	// Advertise is the host by which others reach the listeners; "" means their own.
 	Advertise string
 	// Coordinator is the HOST:PORT with which to register; "" means none.
@@ -109,6 +112,9 @@ func Serve(ctx context.Context, w *worker.Worker, config Config) error {
 	w.Exchange().Serve(config.Exchange)
 	n.server.Store(rpc.Serve(config.DataNode, n.service(), config.TLS))
 	defer n.server.Load().Close()
+	if config.Views != nil {
+		defer rpc.Serve(config.Views, starrocks.Service(w), config.TLS).Close()
+	}
 
 	var chores sync.WaitGroup
 	var refused error
@@ -137,7 +143,7 @@ func Serve(ctx context.Context, w *worker.Worker, config Config) error {
 
 // abandon closes the listeners of a worker that cannot be served, and returns why.
 func (c Config) abandon(why error) error {
-	for _, listener := range []net.Listener{c.DataNode, c.Exchange, c.Raft, c.Container} {
+	for _, listener := range []net.Listener{c.DataNode, c.Exchange, c.Raft, c.Container, c.Views} {
 		if listener != nil {
 			_ = listener.Close() // why is the error to report
 		}

@@ -4,6 +4,7 @@ package workertest
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -69,6 +70,9 @@ type Coordinator struct {
 	Incarnation cluster.Incarnation
 
 	reports, workers sync.Map
+
+	mu     sync.Mutex
+	epochs []*cluster.EpochReport
 }
 
 // Register remembers a worker.
@@ -83,6 +87,21 @@ func (c *Coordinator) Report(_ context.Context, reports ...cluster.Report) error
 		c.reports.Store(report.ID, report)
 	}
 	return nil
+}
+
+// ReportEpoch remembers a report.
+func (c *Coordinator) ReportEpoch(_ context.Context, report *cluster.EpochReport) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.epochs = append(c.epochs, report)
+	return nil
+}
+
+// Epochs returns the reports of epochs so far.
+func (c *Coordinator) Epochs() []*cluster.EpochReport {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.epochs)
 }
 
 // AwaitWorker waits until the worker at a DataNode address has registered in a mode.

@@ -59,7 +59,7 @@ func (c *Coordinator) Close() { _ = c.conn.Close() } // fails only if it was clo
 func (c *Coordinator) Register(ctx context.Context, r cluster.Registration) (incarnation cluster.Incarnation, err error) {
 	request := &pb.RegisterRequest{
 		Incarnation: string(r.Incarnation), Datanode: r.DataNode, Exchange: r.Exchange, Mode: string(r.Mode),
-		Pid: int32(r.PID), Threads: int32(r.Threads), Memory: r.Memory, Http: r.HTTP,
+		Pid: int32(r.PID), Threads: int32(r.Threads), Memory: r.Memory, Http: r.HTTP, Views: r.Views,
 		Raft: r.Raft, Container: r.Container, Node: int32(r.Node), Cluster: r.Cluster, Routes: r.Routes, Disabled: r.Disabled,
 	}
 	for _, job := range r.Jobs[:min(len(r.Jobs), cluster.MaxJobs)] {
@@ -121,7 +121,7 @@ func (s coordinatorService) Register(ctx context.Context, m *pb.RegisterRequest)
 	}
 	incarnation, err := s.coordinator.Register(ctx, cluster.Registration{
 		Incarnation: cluster.Incarnation(m.Incarnation), DataNode: m.Datanode, Exchange: m.Exchange, Mode: cluster.Mode(m.Mode),
-		PID: int(m.Pid), Threads: int(m.Threads), Memory: m.Memory, HTTP: m.Http, Jobs: decodeJobs(m.Jobs),
+		PID: int(m.Pid), Threads: int(m.Threads), Memory: m.Memory, HTTP: m.Http, Views: m.Views, Jobs: decodeJobs(m.Jobs),
 		Raft: m.Raft, Container: m.Container, Node: cluster.NodeID(m.Node), Cluster: m.Cluster, Routes: m.Routes, Disabled: m.Disabled,
 	})
 	if sqlerr.CodeOf(err) == cluster.ForeignDirectory {
