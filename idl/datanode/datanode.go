@@ -14207,6 +14207,624 @@ func (p *TScrubResp) Validate() error {
 	return nil
 }
 
+// The coordinator's word to the leader of a schema region. A request that has one uses no other field.
+//
+// Attributes:
+//   - RegionId
+//   - Command: A quern.v1.SchemaCommand.
+type TSchemaEdit struct {
+	RegionId int32  `thrift:"regionId,1,required" db:"regionId" json:"regionId"`
+	Command  []byte `thrift:"command,2,required" db:"command" json:"command"`
+}
+
+func NewTSchemaEdit() *TSchemaEdit {
+	return &TSchemaEdit{}
+}
+
+func (p *TSchemaEdit) GetRegionId() int32 {
+	return p.RegionId
+}
+
+func (p *TSchemaEdit) GetCommand() []byte {
+	return p.Command
+}
+
+func (p *TSchemaEdit) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetRegionId bool = false
+	var issetCommand bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetRegionId = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+				issetCommand = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetRegionId {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field RegionId is not set"))
+	}
+	if !issetCommand {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Command is not set"))
+	}
+	return nil
+}
+
+func (p *TSchemaEdit) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.RegionId = v
+	}
+	return nil
+}
+
+func (p *TSchemaEdit) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBinary(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.Command = v
+	}
+	return nil
+}
+
+func (p *TSchemaEdit) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "TSchemaEdit"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *TSchemaEdit) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "regionId", thrift.I32, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:regionId: ", p), err)
+	}
+	if err := oprot.WriteI32(ctx, int32(p.RegionId)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.regionId (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:regionId: ", p), err)
+	}
+	return err
+}
+
+func (p *TSchemaEdit) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "command", thrift.STRING, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:command: ", p), err)
+	}
+	if err := oprot.WriteBinary(ctx, p.Command); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.command (2) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:command: ", p), err)
+	}
+	return err
+}
+
+func (p *TSchemaEdit) Equals(other *TSchemaEdit) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if p.RegionId != other.RegionId {
+		return false
+	}
+	if bytes.Compare(p.Command, other.Command) != 0 {
+		return false
+	}
+	return true
+}
+
+func (p *TSchemaEdit) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("TSchemaEdit(%+v)", *p)
+}
+
+func (p *TSchemaEdit) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.TSchemaEdit",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*TSchemaEdit)(nil)
+
+func (p *TSchemaEdit) Validate() error {
+	return nil
+}
+
+// Asks a replica for the keys with a prefix, once it has reached a revision.
+//
+// Attributes:
+//   - RegionId
+//   - Prefix
+//   - Revision
+type TReadSchemaReq struct {
+	RegionId int32  `thrift:"regionId,1,required" db:"regionId" json:"regionId"`
+	Prefix   []byte `thrift:"prefix,2,required" db:"prefix" json:"prefix"`
+	Revision int64  `thrift:"revision,3,required" db:"revision" json:"revision"`
+}
+
+func NewTReadSchemaReq() *TReadSchemaReq {
+	return &TReadSchemaReq{}
+}
+
+func (p *TReadSchemaReq) GetRegionId() int32 {
+	return p.RegionId
+}
+
+func (p *TReadSchemaReq) GetPrefix() []byte {
+	return p.Prefix
+}
+
+func (p *TReadSchemaReq) GetRevision() int64 {
+	return p.Revision
+}
+
+func (p *TReadSchemaReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetRegionId bool = false
+	var issetPrefix bool = false
+	var issetRevision bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetRegionId = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+				issetPrefix = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+				issetRevision = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetRegionId {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field RegionId is not set"))
+	}
+	if !issetPrefix {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Prefix is not set"))
+	}
+	if !issetRevision {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Revision is not set"))
+	}
+	return nil
+}
+
+func (p *TReadSchemaReq) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.RegionId = v
+	}
+	return nil
+}
+
+func (p *TReadSchemaReq) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBinary(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.Prefix = v
+	}
+	return nil
+}
+
+func (p *TReadSchemaReq) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 3: ", err)
+	} else {
+		p.Revision = v
+	}
+	return nil
+}
+
+func (p *TReadSchemaReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "TReadSchemaReq"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *TReadSchemaReq) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "regionId", thrift.I32, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:regionId: ", p), err)
+	}
+	if err := oprot.WriteI32(ctx, int32(p.RegionId)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.regionId (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:regionId: ", p), err)
+	}
+	return err
+}
+
+func (p *TReadSchemaReq) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "prefix", thrift.STRING, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:prefix: ", p), err)
+	}
+	if err := oprot.WriteBinary(ctx, p.Prefix); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.prefix (2) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:prefix: ", p), err)
+	}
+	return err
+}
+
+func (p *TReadSchemaReq) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "revision", thrift.I64, 3); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:revision: ", p), err)
+	}
+	if err := oprot.WriteI64(ctx, int64(p.Revision)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.revision (3) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 3:revision: ", p), err)
+	}
+	return err
+}
+
+func (p *TReadSchemaReq) Equals(other *TReadSchemaReq) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if p.RegionId != other.RegionId {
+		return false
+	}
+	if bytes.Compare(p.Prefix, other.Prefix) != 0 {
+		return false
+	}
+	if p.Revision != other.Revision {
+		return false
+	}
+	return true
+}
+
+func (p *TReadSchemaReq) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("TReadSchemaReq(%+v)", *p)
+}
+
+func (p *TReadSchemaReq) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.TReadSchemaReq",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*TReadSchemaReq)(nil)
+
+func (p *TReadSchemaReq) Validate() error {
+	return nil
+}
+
+// command is a quern.v1.SchemaCommand that puts them.
+//
+// Attributes:
+//   - Status
+//   - Command
+type TReadSchemaResp struct {
+	Status  *common.TSStatus `thrift:"status,1,required" db:"status" json:"status"`
+	Command []byte           `thrift:"command,2" db:"command" json:"command,omitempty"`
+}
+
+func NewTReadSchemaResp() *TReadSchemaResp {
+	return &TReadSchemaResp{}
+}
+
+var TReadSchemaResp_Status_DEFAULT *common.TSStatus
+
+func (p *TReadSchemaResp) GetStatus() *common.TSStatus {
+	if !p.IsSetStatus() {
+		return TReadSchemaResp_Status_DEFAULT
+	}
+	return p.Status
+}
+
+var TReadSchemaResp_Command_DEFAULT []byte
+
+func (p *TReadSchemaResp) GetCommand() []byte {
+	return p.Command
+}
+
+func (p *TReadSchemaResp) IsSetStatus() bool {
+	return p.Status != nil
+}
+
+func (p *TReadSchemaResp) IsSetCommand() bool {
+	return p.Command != nil
+}
+
+func (p *TReadSchemaResp) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetStatus bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetStatus = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetStatus {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Status is not set"))
+	}
+	return nil
+}
+
+func (p *TReadSchemaResp) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Status = &common.TSStatus{}
+	if err := p.Status.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Status), err)
+	}
+	return nil
+}
+
+func (p *TReadSchemaResp) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBinary(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.Command = v
+	}
+	return nil
+}
+
+func (p *TReadSchemaResp) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "TReadSchemaResp"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *TReadSchemaResp) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "status", thrift.STRUCT, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:status: ", p), err)
+	}
+	if err := p.Status.Write(ctx, oprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Status), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:status: ", p), err)
+	}
+	return err
+}
+
+func (p *TReadSchemaResp) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetCommand() {
+		if err := oprot.WriteFieldBegin(ctx, "command", thrift.STRING, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:command: ", p), err)
+		}
+		if err := oprot.WriteBinary(ctx, p.Command); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.command (2) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:command: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TReadSchemaResp) Equals(other *TReadSchemaResp) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if !p.Status.Equals(other.Status) {
+		return false
+	}
+	if bytes.Compare(p.Command, other.Command) != 0 {
+		return false
+	}
+	return true
+}
+
+func (p *TReadSchemaResp) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("TReadSchemaResp(%+v)", *p)
+}
+
+func (p *TReadSchemaResp) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.TReadSchemaResp",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*TReadSchemaResp)(nil)
+
+func (p *TReadSchemaResp) Validate() error {
+	return nil
+}
+
 // Asks for the series that match some paths.
 //
 // Attributes:
@@ -14535,9 +15153,12 @@ func (p *TSchemaFetchResponse) Validate() error {
 // Attributes:
 //   - SchemaRegionIdList
 //   - PathPatternTree
+//   - Edit
 type TConstructSchemaBlackListReq struct {
 	SchemaRegionIdList []*common.TConsensusGroupId `thrift:"schemaRegionIdList,1,required" db:"schemaRegionIdList" json:"schemaRegionIdList"`
 	PathPatternTree    []byte                      `thrift:"pathPatternTree,2,required" db:"pathPatternTree" json:"pathPatternTree"`
+	// unused fields # 3 to 99
+	Edit *TSchemaEdit `thrift:"edit,100" db:"edit" json:"edit,omitempty"`
 }
 
 func NewTConstructSchemaBlackListReq() *TConstructSchemaBlackListReq {
@@ -14550,6 +15171,19 @@ func (p *TConstructSchemaBlackListReq) GetSchemaRegionIdList() []*common.TConsen
 
 func (p *TConstructSchemaBlackListReq) GetPathPatternTree() []byte {
 	return p.PathPatternTree
+}
+
+var TConstructSchemaBlackListReq_Edit_DEFAULT *TSchemaEdit
+
+func (p *TConstructSchemaBlackListReq) GetEdit() *TSchemaEdit {
+	if !p.IsSetEdit() {
+		return TConstructSchemaBlackListReq_Edit_DEFAULT
+	}
+	return p.Edit
+}
+
+func (p *TConstructSchemaBlackListReq) IsSetEdit() bool {
+	return p.Edit != nil
 }
 
 func (p *TConstructSchemaBlackListReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -14586,6 +15220,16 @@ func (p *TConstructSchemaBlackListReq) Read(ctx context.Context, iprot thrift.TP
 					return err
 				}
 				issetPathPatternTree = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -14641,6 +15285,14 @@ func (p *TConstructSchemaBlackListReq) ReadField2(ctx context.Context, iprot thr
 	return nil
 }
 
+func (p *TConstructSchemaBlackListReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Edit = &TSchemaEdit{}
+	if err := p.Edit.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Edit), err)
+	}
+	return nil
+}
+
 func (p *TConstructSchemaBlackListReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TConstructSchemaBlackListReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -14650,6 +15302,9 @@ func (p *TConstructSchemaBlackListReq) Write(ctx context.Context, oprot thrift.T
 			return err
 		}
 		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -14696,6 +15351,21 @@ func (p *TConstructSchemaBlackListReq) writeField2(ctx context.Context, oprot th
 	return err
 }
 
+func (p *TConstructSchemaBlackListReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetEdit() {
+		if err := oprot.WriteFieldBegin(ctx, "edit", thrift.STRUCT, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:edit: ", p), err)
+		}
+		if err := p.Edit.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Edit), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:edit: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TConstructSchemaBlackListReq) Equals(other *TConstructSchemaBlackListReq) bool {
 	if p == other {
 		return true
@@ -14712,6 +15382,9 @@ func (p *TConstructSchemaBlackListReq) Equals(other *TConstructSchemaBlackListRe
 		}
 	}
 	if bytes.Compare(p.PathPatternTree, other.PathPatternTree) != 0 {
+		return false
+	}
+	if !p.Edit.Equals(other.Edit) {
 		return false
 	}
 	return true
@@ -14746,9 +15419,12 @@ func (p *TConstructSchemaBlackListReq) Validate() error {
 // Attributes:
 //   - SchemaRegionIdList
 //   - PathPatternTree
+//   - Edit
 type TRollbackSchemaBlackListReq struct {
 	SchemaRegionIdList []*common.TConsensusGroupId `thrift:"schemaRegionIdList,1,required" db:"schemaRegionIdList" json:"schemaRegionIdList"`
 	PathPatternTree    []byte                      `thrift:"pathPatternTree,2,required" db:"pathPatternTree" json:"pathPatternTree"`
+	// unused fields # 3 to 99
+	Edit *TSchemaEdit `thrift:"edit,100" db:"edit" json:"edit,omitempty"`
 }
 
 func NewTRollbackSchemaBlackListReq() *TRollbackSchemaBlackListReq {
@@ -14761,6 +15437,19 @@ func (p *TRollbackSchemaBlackListReq) GetSchemaRegionIdList() []*common.TConsens
 
 func (p *TRollbackSchemaBlackListReq) GetPathPatternTree() []byte {
 	return p.PathPatternTree
+}
+
+var TRollbackSchemaBlackListReq_Edit_DEFAULT *TSchemaEdit
+
+func (p *TRollbackSchemaBlackListReq) GetEdit() *TSchemaEdit {
+	if !p.IsSetEdit() {
+		return TRollbackSchemaBlackListReq_Edit_DEFAULT
+	}
+	return p.Edit
+}
+
+func (p *TRollbackSchemaBlackListReq) IsSetEdit() bool {
+	return p.Edit != nil
 }
 
 func (p *TRollbackSchemaBlackListReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -14797,6 +15486,16 @@ func (p *TRollbackSchemaBlackListReq) Read(ctx context.Context, iprot thrift.TPr
 					return err
 				}
 				issetPathPatternTree = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -14852,6 +15551,14 @@ func (p *TRollbackSchemaBlackListReq) ReadField2(ctx context.Context, iprot thri
 	return nil
 }
 
+func (p *TRollbackSchemaBlackListReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Edit = &TSchemaEdit{}
+	if err := p.Edit.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Edit), err)
+	}
+	return nil
+}
+
 func (p *TRollbackSchemaBlackListReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TRollbackSchemaBlackListReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -14861,6 +15568,9 @@ func (p *TRollbackSchemaBlackListReq) Write(ctx context.Context, oprot thrift.TP
 			return err
 		}
 		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -14907,6 +15617,21 @@ func (p *TRollbackSchemaBlackListReq) writeField2(ctx context.Context, oprot thr
 	return err
 }
 
+func (p *TRollbackSchemaBlackListReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetEdit() {
+		if err := oprot.WriteFieldBegin(ctx, "edit", thrift.STRUCT, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:edit: ", p), err)
+		}
+		if err := p.Edit.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Edit), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:edit: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TRollbackSchemaBlackListReq) Equals(other *TRollbackSchemaBlackListReq) bool {
 	if p == other {
 		return true
@@ -14923,6 +15648,9 @@ func (p *TRollbackSchemaBlackListReq) Equals(other *TRollbackSchemaBlackListReq)
 		}
 	}
 	if bytes.Compare(p.PathPatternTree, other.PathPatternTree) != 0 {
+		return false
+	}
+	if !p.Edit.Equals(other.Edit) {
 		return false
 	}
 	return true
@@ -14956,8 +15684,11 @@ func (p *TRollbackSchemaBlackListReq) Validate() error {
 //
 // Attributes:
 //   - PathPatternTree
+//   - Direct: The coordinator is the caller, and need not be told.
 type TInvalidateMatchedSchemaCacheReq struct {
 	PathPatternTree []byte `thrift:"pathPatternTree,1,required" db:"pathPatternTree" json:"pathPatternTree"`
+	// unused fields # 2 to 99
+	Direct *bool `thrift:"direct,100" db:"direct" json:"direct,omitempty"`
 }
 
 func NewTInvalidateMatchedSchemaCacheReq() *TInvalidateMatchedSchemaCacheReq {
@@ -14966,6 +15697,19 @@ func NewTInvalidateMatchedSchemaCacheReq() *TInvalidateMatchedSchemaCacheReq {
 
 func (p *TInvalidateMatchedSchemaCacheReq) GetPathPatternTree() []byte {
 	return p.PathPatternTree
+}
+
+var TInvalidateMatchedSchemaCacheReq_Direct_DEFAULT bool
+
+func (p *TInvalidateMatchedSchemaCacheReq) GetDirect() bool {
+	if !p.IsSetDirect() {
+		return TInvalidateMatchedSchemaCacheReq_Direct_DEFAULT
+	}
+	return *p.Direct
+}
+
+func (p *TInvalidateMatchedSchemaCacheReq) IsSetDirect() bool {
+	return p.Direct != nil
 }
 
 func (p *TInvalidateMatchedSchemaCacheReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -14990,6 +15734,16 @@ func (p *TInvalidateMatchedSchemaCacheReq) Read(ctx context.Context, iprot thrif
 					return err
 				}
 				issetPathPatternTree = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -15022,12 +15776,24 @@ func (p *TInvalidateMatchedSchemaCacheReq) ReadField1(ctx context.Context, iprot
 	return nil
 }
 
+func (p *TInvalidateMatchedSchemaCacheReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 100: ", err)
+	} else {
+		p.Direct = &v
+	}
+	return nil
+}
+
 func (p *TInvalidateMatchedSchemaCacheReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TInvalidateMatchedSchemaCacheReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
 	}
 	if p != nil {
 		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -15053,6 +15819,21 @@ func (p *TInvalidateMatchedSchemaCacheReq) writeField1(ctx context.Context, opro
 	return err
 }
 
+func (p *TInvalidateMatchedSchemaCacheReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDirect() {
+		if err := oprot.WriteFieldBegin(ctx, "direct", thrift.BOOL, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:direct: ", p), err)
+		}
+		if err := oprot.WriteBool(ctx, bool(*p.Direct)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.direct (100) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:direct: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TInvalidateMatchedSchemaCacheReq) Equals(other *TInvalidateMatchedSchemaCacheReq) bool {
 	if p == other {
 		return true
@@ -15061,6 +15842,14 @@ func (p *TInvalidateMatchedSchemaCacheReq) Equals(other *TInvalidateMatchedSchem
 	}
 	if bytes.Compare(p.PathPatternTree, other.PathPatternTree) != 0 {
 		return false
+	}
+	if p.Direct != other.Direct {
+		if p.Direct == nil || other.Direct == nil {
+			return false
+		}
+		if (*p.Direct) != (*other.Direct) {
+			return false
+		}
 	}
 	return true
 }
@@ -15499,9 +16288,12 @@ func (p *TFetchSchemaBlackListResp) Validate() error {
 // Attributes:
 //   - DataRegionIdList
 //   - PathPatternTree
+//   - Verdicts: The coordinator's quern.v1.RegionVerdicts, some of which clear tables. The other fields are then not used.
 type TDeleteDataForDeleteSchemaReq struct {
 	DataRegionIdList []*common.TConsensusGroupId `thrift:"dataRegionIdList,1,required" db:"dataRegionIdList" json:"dataRegionIdList"`
 	PathPatternTree  []byte                      `thrift:"pathPatternTree,2,required" db:"pathPatternTree" json:"pathPatternTree"`
+	// unused fields # 3 to 99
+	Verdicts []byte `thrift:"verdicts,100" db:"verdicts" json:"verdicts,omitempty"`
 }
 
 func NewTDeleteDataForDeleteSchemaReq() *TDeleteDataForDeleteSchemaReq {
@@ -15514,6 +16306,16 @@ func (p *TDeleteDataForDeleteSchemaReq) GetDataRegionIdList() []*common.TConsens
 
 func (p *TDeleteDataForDeleteSchemaReq) GetPathPatternTree() []byte {
 	return p.PathPatternTree
+}
+
+var TDeleteDataForDeleteSchemaReq_Verdicts_DEFAULT []byte
+
+func (p *TDeleteDataForDeleteSchemaReq) GetVerdicts() []byte {
+	return p.Verdicts
+}
+
+func (p *TDeleteDataForDeleteSchemaReq) IsSetVerdicts() bool {
+	return p.Verdicts != nil
 }
 
 func (p *TDeleteDataForDeleteSchemaReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -15550,6 +16352,16 @@ func (p *TDeleteDataForDeleteSchemaReq) Read(ctx context.Context, iprot thrift.T
 					return err
 				}
 				issetPathPatternTree = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -15605,6 +16417,15 @@ func (p *TDeleteDataForDeleteSchemaReq) ReadField2(ctx context.Context, iprot th
 	return nil
 }
 
+func (p *TDeleteDataForDeleteSchemaReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBinary(ctx); err != nil {
+		return thrift.PrependError("error reading field 100: ", err)
+	} else {
+		p.Verdicts = v
+	}
+	return nil
+}
+
 func (p *TDeleteDataForDeleteSchemaReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TDeleteDataForDeleteSchemaReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -15614,6 +16435,9 @@ func (p *TDeleteDataForDeleteSchemaReq) Write(ctx context.Context, oprot thrift.
 			return err
 		}
 		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -15660,6 +16484,21 @@ func (p *TDeleteDataForDeleteSchemaReq) writeField2(ctx context.Context, oprot t
 	return err
 }
 
+func (p *TDeleteDataForDeleteSchemaReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetVerdicts() {
+		if err := oprot.WriteFieldBegin(ctx, "verdicts", thrift.STRING, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:verdicts: ", p), err)
+		}
+		if err := oprot.WriteBinary(ctx, p.Verdicts); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.verdicts (100) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:verdicts: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TDeleteDataForDeleteSchemaReq) Equals(other *TDeleteDataForDeleteSchemaReq) bool {
 	if p == other {
 		return true
@@ -15676,6 +16515,9 @@ func (p *TDeleteDataForDeleteSchemaReq) Equals(other *TDeleteDataForDeleteSchema
 		}
 	}
 	if bytes.Compare(p.PathPatternTree, other.PathPatternTree) != 0 {
+		return false
+	}
+	if bytes.Compare(p.Verdicts, other.Verdicts) != 0 {
 		return false
 	}
 	return true
@@ -15710,9 +16552,12 @@ func (p *TDeleteDataForDeleteSchemaReq) Validate() error {
 // Attributes:
 //   - SchemaRegionIdList
 //   - PathPatternTree
+//   - Edit
 type TDeleteTimeSeriesReq struct {
 	SchemaRegionIdList []*common.TConsensusGroupId `thrift:"schemaRegionIdList,1,required" db:"schemaRegionIdList" json:"schemaRegionIdList"`
 	PathPatternTree    []byte                      `thrift:"pathPatternTree,2,required" db:"pathPatternTree" json:"pathPatternTree"`
+	// unused fields # 3 to 99
+	Edit *TSchemaEdit `thrift:"edit,100" db:"edit" json:"edit,omitempty"`
 }
 
 func NewTDeleteTimeSeriesReq() *TDeleteTimeSeriesReq {
@@ -15725,6 +16570,19 @@ func (p *TDeleteTimeSeriesReq) GetSchemaRegionIdList() []*common.TConsensusGroup
 
 func (p *TDeleteTimeSeriesReq) GetPathPatternTree() []byte {
 	return p.PathPatternTree
+}
+
+var TDeleteTimeSeriesReq_Edit_DEFAULT *TSchemaEdit
+
+func (p *TDeleteTimeSeriesReq) GetEdit() *TSchemaEdit {
+	if !p.IsSetEdit() {
+		return TDeleteTimeSeriesReq_Edit_DEFAULT
+	}
+	return p.Edit
+}
+
+func (p *TDeleteTimeSeriesReq) IsSetEdit() bool {
+	return p.Edit != nil
 }
 
 func (p *TDeleteTimeSeriesReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -15761,6 +16619,16 @@ func (p *TDeleteTimeSeriesReq) Read(ctx context.Context, iprot thrift.TProtocol)
 					return err
 				}
 				issetPathPatternTree = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -15816,6 +16684,14 @@ func (p *TDeleteTimeSeriesReq) ReadField2(ctx context.Context, iprot thrift.TPro
 	return nil
 }
 
+func (p *TDeleteTimeSeriesReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Edit = &TSchemaEdit{}
+	if err := p.Edit.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Edit), err)
+	}
+	return nil
+}
+
 func (p *TDeleteTimeSeriesReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TDeleteTimeSeriesReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -15825,6 +16701,9 @@ func (p *TDeleteTimeSeriesReq) Write(ctx context.Context, oprot thrift.TProtocol
 			return err
 		}
 		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -15871,6 +16750,21 @@ func (p *TDeleteTimeSeriesReq) writeField2(ctx context.Context, oprot thrift.TPr
 	return err
 }
 
+func (p *TDeleteTimeSeriesReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetEdit() {
+		if err := oprot.WriteFieldBegin(ctx, "edit", thrift.STRUCT, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:edit: ", p), err)
+		}
+		if err := p.Edit.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Edit), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:edit: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TDeleteTimeSeriesReq) Equals(other *TDeleteTimeSeriesReq) bool {
 	if p == other {
 		return true
@@ -15887,6 +16781,9 @@ func (p *TDeleteTimeSeriesReq) Equals(other *TDeleteTimeSeriesReq) bool {
 		}
 	}
 	if bytes.Compare(p.PathPatternTree, other.PathPatternTree) != 0 {
+		return false
+	}
+	if !p.Edit.Equals(other.Edit) {
 		return false
 	}
 	return true
@@ -16337,9 +17234,12 @@ func (p *TCheckTimeSeriesExistenceResp) Validate() error {
 // Attributes:
 //   - Type
 //   - TemplateInfo
+//   - Edit
 type TUpdateTemplateReq struct {
 	Type         int8   `thrift:"type,1,required" db:"type" json:"type"`
 	TemplateInfo []byte `thrift:"templateInfo,2,required" db:"templateInfo" json:"templateInfo"`
+	// unused fields # 3 to 99
+	Edit *TSchemaEdit `thrift:"edit,100" db:"edit" json:"edit,omitempty"`
 }
 
 func NewTUpdateTemplateReq() *TUpdateTemplateReq {
@@ -16352,6 +17252,19 @@ func (p *TUpdateTemplateReq) GetType() int8 {
 
 func (p *TUpdateTemplateReq) GetTemplateInfo() []byte {
 	return p.TemplateInfo
+}
+
+var TUpdateTemplateReq_Edit_DEFAULT *TSchemaEdit
+
+func (p *TUpdateTemplateReq) GetEdit() *TSchemaEdit {
+	if !p.IsSetEdit() {
+		return TUpdateTemplateReq_Edit_DEFAULT
+	}
+	return p.Edit
+}
+
+func (p *TUpdateTemplateReq) IsSetEdit() bool {
+	return p.Edit != nil
 }
 
 func (p *TUpdateTemplateReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -16388,6 +17301,16 @@ func (p *TUpdateTemplateReq) Read(ctx context.Context, iprot thrift.TProtocol) e
 					return err
 				}
 				issetTemplateInfo = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -16433,6 +17356,14 @@ func (p *TUpdateTemplateReq) ReadField2(ctx context.Context, iprot thrift.TProto
 	return nil
 }
 
+func (p *TUpdateTemplateReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Edit = &TSchemaEdit{}
+	if err := p.Edit.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Edit), err)
+	}
+	return nil
+}
+
 func (p *TUpdateTemplateReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TUpdateTemplateReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -16442,6 +17373,9 @@ func (p *TUpdateTemplateReq) Write(ctx context.Context, oprot thrift.TProtocol) 
 			return err
 		}
 		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -16480,6 +17414,21 @@ func (p *TUpdateTemplateReq) writeField2(ctx context.Context, oprot thrift.TProt
 	return err
 }
 
+func (p *TUpdateTemplateReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetEdit() {
+		if err := oprot.WriteFieldBegin(ctx, "edit", thrift.STRUCT, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:edit: ", p), err)
+		}
+		if err := p.Edit.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Edit), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:edit: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TUpdateTemplateReq) Equals(other *TUpdateTemplateReq) bool {
 	if p == other {
 		return true
@@ -16490,6 +17439,9 @@ func (p *TUpdateTemplateReq) Equals(other *TUpdateTemplateReq) bool {
 		return false
 	}
 	if bytes.Compare(p.TemplateInfo, other.TemplateInfo) != 0 {
+		return false
+	}
+	if !p.Edit.Equals(other.Edit) {
 		return false
 	}
 	return true
@@ -16524,9 +17476,12 @@ func (p *TUpdateTemplateReq) Validate() error {
 // Attributes:
 //   - SchemaRegionIdList
 //   - TemplateSetInfo
+//   - Edit
 type TConstructSchemaBlackListWithTemplateReq struct {
 	SchemaRegionIdList []*common.TConsensusGroupId `thrift:"schemaRegionIdList,1,required" db:"schemaRegionIdList" json:"schemaRegionIdList"`
 	TemplateSetInfo    map[string][]int32          `thrift:"templateSetInfo,2,required" db:"templateSetInfo" json:"templateSetInfo"`
+	// unused fields # 3 to 99
+	Edit *TSchemaEdit `thrift:"edit,100" db:"edit" json:"edit,omitempty"`
 }
 
 func NewTConstructSchemaBlackListWithTemplateReq() *TConstructSchemaBlackListWithTemplateReq {
@@ -16539,6 +17494,19 @@ func (p *TConstructSchemaBlackListWithTemplateReq) GetSchemaRegionIdList() []*co
 
 func (p *TConstructSchemaBlackListWithTemplateReq) GetTemplateSetInfo() map[string][]int32 {
 	return p.TemplateSetInfo
+}
+
+var TConstructSchemaBlackListWithTemplateReq_Edit_DEFAULT *TSchemaEdit
+
+func (p *TConstructSchemaBlackListWithTemplateReq) GetEdit() *TSchemaEdit {
+	if !p.IsSetEdit() {
+		return TConstructSchemaBlackListWithTemplateReq_Edit_DEFAULT
+	}
+	return p.Edit
+}
+
+func (p *TConstructSchemaBlackListWithTemplateReq) IsSetEdit() bool {
+	return p.Edit != nil
 }
 
 func (p *TConstructSchemaBlackListWithTemplateReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -16575,6 +17543,16 @@ func (p *TConstructSchemaBlackListWithTemplateReq) Read(ctx context.Context, ipr
 					return err
 				}
 				issetTemplateSetInfo = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -16661,6 +17639,14 @@ func (p *TConstructSchemaBlackListWithTemplateReq) ReadField2(ctx context.Contex
 	return nil
 }
 
+func (p *TConstructSchemaBlackListWithTemplateReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Edit = &TSchemaEdit{}
+	if err := p.Edit.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Edit), err)
+	}
+	return nil
+}
+
 func (p *TConstructSchemaBlackListWithTemplateReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TConstructSchemaBlackListWithTemplateReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -16670,6 +17656,9 @@ func (p *TConstructSchemaBlackListWithTemplateReq) Write(ctx context.Context, op
 			return err
 		}
 		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -16735,6 +17724,21 @@ func (p *TConstructSchemaBlackListWithTemplateReq) writeField2(ctx context.Conte
 	return err
 }
 
+func (p *TConstructSchemaBlackListWithTemplateReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetEdit() {
+		if err := oprot.WriteFieldBegin(ctx, "edit", thrift.STRUCT, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:edit: ", p), err)
+		}
+		if err := p.Edit.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Edit), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:edit: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TConstructSchemaBlackListWithTemplateReq) Equals(other *TConstructSchemaBlackListWithTemplateReq) bool {
 	if p == other {
 		return true
@@ -16764,6 +17768,9 @@ func (p *TConstructSchemaBlackListWithTemplateReq) Equals(other *TConstructSchem
 				return false
 			}
 		}
+	}
+	if !p.Edit.Equals(other.Edit) {
+		return false
 	}
 	return true
 }
@@ -16797,9 +17804,12 @@ func (p *TConstructSchemaBlackListWithTemplateReq) Validate() error {
 // Attributes:
 //   - SchemaRegionIdList
 //   - TemplateSetInfo
+//   - Edit
 type TRollbackSchemaBlackListWithTemplateReq struct {
 	SchemaRegionIdList []*common.TConsensusGroupId `thrift:"schemaRegionIdList,1,required" db:"schemaRegionIdList" json:"schemaRegionIdList"`
 	TemplateSetInfo    map[string][]int32          `thrift:"templateSetInfo,2,required" db:"templateSetInfo" json:"templateSetInfo"`
+	// unused fields # 3 to 99
+	Edit *TSchemaEdit `thrift:"edit,100" db:"edit" json:"edit,omitempty"`
 }
 
 func NewTRollbackSchemaBlackListWithTemplateReq() *TRollbackSchemaBlackListWithTemplateReq {
@@ -16812,6 +17822,19 @@ func (p *TRollbackSchemaBlackListWithTemplateReq) GetSchemaRegionIdList() []*com
 
 func (p *TRollbackSchemaBlackListWithTemplateReq) GetTemplateSetInfo() map[string][]int32 {
 	return p.TemplateSetInfo
+}
+
+var TRollbackSchemaBlackListWithTemplateReq_Edit_DEFAULT *TSchemaEdit
+
+func (p *TRollbackSchemaBlackListWithTemplateReq) GetEdit() *TSchemaEdit {
+	if !p.IsSetEdit() {
+		return TRollbackSchemaBlackListWithTemplateReq_Edit_DEFAULT
+	}
+	return p.Edit
+}
+
+func (p *TRollbackSchemaBlackListWithTemplateReq) IsSetEdit() bool {
+	return p.Edit != nil
 }
 
 func (p *TRollbackSchemaBlackListWithTemplateReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -16848,6 +17871,16 @@ func (p *TRollbackSchemaBlackListWithTemplateReq) Read(ctx context.Context, ipro
 					return err
 				}
 				issetTemplateSetInfo = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -16934,6 +17967,14 @@ func (p *TRollbackSchemaBlackListWithTemplateReq) ReadField2(ctx context.Context
 	return nil
 }
 
+func (p *TRollbackSchemaBlackListWithTemplateReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Edit = &TSchemaEdit{}
+	if err := p.Edit.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Edit), err)
+	}
+	return nil
+}
+
 func (p *TRollbackSchemaBlackListWithTemplateReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TRollbackSchemaBlackListWithTemplateReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -16943,6 +17984,9 @@ func (p *TRollbackSchemaBlackListWithTemplateReq) Write(ctx context.Context, opr
 			return err
 		}
 		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -17008,6 +18052,21 @@ func (p *TRollbackSchemaBlackListWithTemplateReq) writeField2(ctx context.Contex
 	return err
 }
 
+func (p *TRollbackSchemaBlackListWithTemplateReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetEdit() {
+		if err := oprot.WriteFieldBegin(ctx, "edit", thrift.STRUCT, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:edit: ", p), err)
+		}
+		if err := p.Edit.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Edit), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:edit: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TRollbackSchemaBlackListWithTemplateReq) Equals(other *TRollbackSchemaBlackListWithTemplateReq) bool {
 	if p == other {
 		return true
@@ -17037,6 +18096,9 @@ func (p *TRollbackSchemaBlackListWithTemplateReq) Equals(other *TRollbackSchemaB
 				return false
 			}
 		}
+	}
+	if !p.Edit.Equals(other.Edit) {
+		return false
 	}
 	return true
 }
@@ -17070,9 +18132,12 @@ func (p *TRollbackSchemaBlackListWithTemplateReq) Validate() error {
 // Attributes:
 //   - SchemaRegionIdList
 //   - TemplateSetInfo
+//   - Edit
 type TDeactivateTemplateReq struct {
 	SchemaRegionIdList []*common.TConsensusGroupId `thrift:"schemaRegionIdList,1,required" db:"schemaRegionIdList" json:"schemaRegionIdList"`
 	TemplateSetInfo    map[string][]int32          `thrift:"templateSetInfo,2,required" db:"templateSetInfo" json:"templateSetInfo"`
+	// unused fields # 3 to 99
+	Edit *TSchemaEdit `thrift:"edit,100" db:"edit" json:"edit,omitempty"`
 }
 
 func NewTDeactivateTemplateReq() *TDeactivateTemplateReq {
@@ -17085,6 +18150,19 @@ func (p *TDeactivateTemplateReq) GetSchemaRegionIdList() []*common.TConsensusGro
 
 func (p *TDeactivateTemplateReq) GetTemplateSetInfo() map[string][]int32 {
 	return p.TemplateSetInfo
+}
+
+var TDeactivateTemplateReq_Edit_DEFAULT *TSchemaEdit
+
+func (p *TDeactivateTemplateReq) GetEdit() *TSchemaEdit {
+	if !p.IsSetEdit() {
+		return TDeactivateTemplateReq_Edit_DEFAULT
+	}
+	return p.Edit
+}
+
+func (p *TDeactivateTemplateReq) IsSetEdit() bool {
+	return p.Edit != nil
 }
 
 func (p *TDeactivateTemplateReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -17121,6 +18199,16 @@ func (p *TDeactivateTemplateReq) Read(ctx context.Context, iprot thrift.TProtoco
 					return err
 				}
 				issetTemplateSetInfo = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -17207,6 +18295,14 @@ func (p *TDeactivateTemplateReq) ReadField2(ctx context.Context, iprot thrift.TP
 	return nil
 }
 
+func (p *TDeactivateTemplateReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Edit = &TSchemaEdit{}
+	if err := p.Edit.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Edit), err)
+	}
+	return nil
+}
+
 func (p *TDeactivateTemplateReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TDeactivateTemplateReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -17216,6 +18312,9 @@ func (p *TDeactivateTemplateReq) Write(ctx context.Context, oprot thrift.TProtoc
 			return err
 		}
 		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -17281,6 +18380,21 @@ func (p *TDeactivateTemplateReq) writeField2(ctx context.Context, oprot thrift.T
 	return err
 }
 
+func (p *TDeactivateTemplateReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetEdit() {
+		if err := oprot.WriteFieldBegin(ctx, "edit", thrift.STRUCT, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:edit: ", p), err)
+		}
+		if err := p.Edit.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Edit), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:edit: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TDeactivateTemplateReq) Equals(other *TDeactivateTemplateReq) bool {
 	if p == other {
 		return true
@@ -17310,6 +18424,9 @@ func (p *TDeactivateTemplateReq) Equals(other *TDeactivateTemplateReq) bool {
 				return false
 			}
 		}
+	}
+	if !p.Edit.Equals(other.Edit) {
+		return false
 	}
 	return true
 }
@@ -17808,9 +18925,12 @@ func (p *TCountPathsUsingTemplateResp) Validate() error {
 // Attributes:
 //   - SchemaRegionIdList
 //   - PathPatternTree
+//   - Edit
 type TConstructViewSchemaBlackListReq struct {
 	SchemaRegionIdList []*common.TConsensusGroupId `thrift:"schemaRegionIdList,1,required" db:"schemaRegionIdList" json:"schemaRegionIdList"`
 	PathPatternTree    []byte                      `thrift:"pathPatternTree,2,required" db:"pathPatternTree" json:"pathPatternTree"`
+	// unused fields # 3 to 99
+	Edit *TSchemaEdit `thrift:"edit,100" db:"edit" json:"edit,omitempty"`
 }
 
 func NewTConstructViewSchemaBlackListReq() *TConstructViewSchemaBlackListReq {
@@ -17823,6 +18943,19 @@ func (p *TConstructViewSchemaBlackListReq) GetSchemaRegionIdList() []*common.TCo
 
 func (p *TConstructViewSchemaBlackListReq) GetPathPatternTree() []byte {
 	return p.PathPatternTree
+}
+
+var TConstructViewSchemaBlackListReq_Edit_DEFAULT *TSchemaEdit
+
+func (p *TConstructViewSchemaBlackListReq) GetEdit() *TSchemaEdit {
+	if !p.IsSetEdit() {
+		return TConstructViewSchemaBlackListReq_Edit_DEFAULT
+	}
+	return p.Edit
+}
+
+func (p *TConstructViewSchemaBlackListReq) IsSetEdit() bool {
+	return p.Edit != nil
 }
 
 func (p *TConstructViewSchemaBlackListReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -17859,6 +18992,16 @@ func (p *TConstructViewSchemaBlackListReq) Read(ctx context.Context, iprot thrif
 					return err
 				}
 				issetPathPatternTree = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -17914,6 +19057,14 @@ func (p *TConstructViewSchemaBlackListReq) ReadField2(ctx context.Context, iprot
 	return nil
 }
 
+func (p *TConstructViewSchemaBlackListReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Edit = &TSchemaEdit{}
+	if err := p.Edit.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Edit), err)
+	}
+	return nil
+}
+
 func (p *TConstructViewSchemaBlackListReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TConstructViewSchemaBlackListReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -17923,6 +19074,9 @@ func (p *TConstructViewSchemaBlackListReq) Write(ctx context.Context, oprot thri
 			return err
 		}
 		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -17969,6 +19123,21 @@ func (p *TConstructViewSchemaBlackListReq) writeField2(ctx context.Context, opro
 	return err
 }
 
+func (p *TConstructViewSchemaBlackListReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetEdit() {
+		if err := oprot.WriteFieldBegin(ctx, "edit", thrift.STRUCT, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:edit: ", p), err)
+		}
+		if err := p.Edit.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Edit), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:edit: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TConstructViewSchemaBlackListReq) Equals(other *TConstructViewSchemaBlackListReq) bool {
 	if p == other {
 		return true
@@ -17985,6 +19154,9 @@ func (p *TConstructViewSchemaBlackListReq) Equals(other *TConstructViewSchemaBla
 		}
 	}
 	if bytes.Compare(p.PathPatternTree, other.PathPatternTree) != 0 {
+		return false
+	}
+	if !p.Edit.Equals(other.Edit) {
 		return false
 	}
 	return true
@@ -18019,9 +19191,12 @@ func (p *TConstructViewSchemaBlackListReq) Validate() error {
 // Attributes:
 //   - SchemaRegionIdList
 //   - PathPatternTree
+//   - Edit
 type TRollbackViewSchemaBlackListReq struct {
 	SchemaRegionIdList []*common.TConsensusGroupId `thrift:"schemaRegionIdList,1,required" db:"schemaRegionIdList" json:"schemaRegionIdList"`
 	PathPatternTree    []byte                      `thrift:"pathPatternTree,2,required" db:"pathPatternTree" json:"pathPatternTree"`
+	// unused fields # 3 to 99
+	Edit *TSchemaEdit `thrift:"edit,100" db:"edit" json:"edit,omitempty"`
 }
 
 func NewTRollbackViewSchemaBlackListReq() *TRollbackViewSchemaBlackListReq {
@@ -18034,6 +19209,19 @@ func (p *TRollbackViewSchemaBlackListReq) GetSchemaRegionIdList() []*common.TCon
 
 func (p *TRollbackViewSchemaBlackListReq) GetPathPatternTree() []byte {
 	return p.PathPatternTree
+}
+
+var TRollbackViewSchemaBlackListReq_Edit_DEFAULT *TSchemaEdit
+
+func (p *TRollbackViewSchemaBlackListReq) GetEdit() *TSchemaEdit {
+	if !p.IsSetEdit() {
+		return TRollbackViewSchemaBlackListReq_Edit_DEFAULT
+	}
+	return p.Edit
+}
+
+func (p *TRollbackViewSchemaBlackListReq) IsSetEdit() bool {
+	return p.Edit != nil
 }
 
 func (p *TRollbackViewSchemaBlackListReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -18070,6 +19258,16 @@ func (p *TRollbackViewSchemaBlackListReq) Read(ctx context.Context, iprot thrift
 					return err
 				}
 				issetPathPatternTree = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -18125,6 +19323,14 @@ func (p *TRollbackViewSchemaBlackListReq) ReadField2(ctx context.Context, iprot 
 	return nil
 }
 
+func (p *TRollbackViewSchemaBlackListReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Edit = &TSchemaEdit{}
+	if err := p.Edit.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Edit), err)
+	}
+	return nil
+}
+
 func (p *TRollbackViewSchemaBlackListReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TRollbackViewSchemaBlackListReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -18134,6 +19340,9 @@ func (p *TRollbackViewSchemaBlackListReq) Write(ctx context.Context, oprot thrif
 			return err
 		}
 		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -18180,6 +19389,21 @@ func (p *TRollbackViewSchemaBlackListReq) writeField2(ctx context.Context, oprot
 	return err
 }
 
+func (p *TRollbackViewSchemaBlackListReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetEdit() {
+		if err := oprot.WriteFieldBegin(ctx, "edit", thrift.STRUCT, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:edit: ", p), err)
+		}
+		if err := p.Edit.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Edit), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:edit: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TRollbackViewSchemaBlackListReq) Equals(other *TRollbackViewSchemaBlackListReq) bool {
 	if p == other {
 		return true
@@ -18196,6 +19420,9 @@ func (p *TRollbackViewSchemaBlackListReq) Equals(other *TRollbackViewSchemaBlack
 		}
 	}
 	if bytes.Compare(p.PathPatternTree, other.PathPatternTree) != 0 {
+		return false
+	}
+	if !p.Edit.Equals(other.Edit) {
 		return false
 	}
 	return true
@@ -18230,9 +19457,12 @@ func (p *TRollbackViewSchemaBlackListReq) Validate() error {
 // Attributes:
 //   - SchemaRegionIdList
 //   - PathPatternTree
+//   - Edit
 type TDeleteViewSchemaReq struct {
 	SchemaRegionIdList []*common.TConsensusGroupId `thrift:"schemaRegionIdList,1,required" db:"schemaRegionIdList" json:"schemaRegionIdList"`
 	PathPatternTree    []byte                      `thrift:"pathPatternTree,2,required" db:"pathPatternTree" json:"pathPatternTree"`
+	// unused fields # 3 to 99
+	Edit *TSchemaEdit `thrift:"edit,100" db:"edit" json:"edit,omitempty"`
 }
 
 func NewTDeleteViewSchemaReq() *TDeleteViewSchemaReq {
@@ -18245,6 +19475,19 @@ func (p *TDeleteViewSchemaReq) GetSchemaRegionIdList() []*common.TConsensusGroup
 
 func (p *TDeleteViewSchemaReq) GetPathPatternTree() []byte {
 	return p.PathPatternTree
+}
+
+var TDeleteViewSchemaReq_Edit_DEFAULT *TSchemaEdit
+
+func (p *TDeleteViewSchemaReq) GetEdit() *TSchemaEdit {
+	if !p.IsSetEdit() {
+		return TDeleteViewSchemaReq_Edit_DEFAULT
+	}
+	return p.Edit
+}
+
+func (p *TDeleteViewSchemaReq) IsSetEdit() bool {
+	return p.Edit != nil
 }
 
 func (p *TDeleteViewSchemaReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -18281,6 +19524,16 @@ func (p *TDeleteViewSchemaReq) Read(ctx context.Context, iprot thrift.TProtocol)
 					return err
 				}
 				issetPathPatternTree = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -18336,6 +19589,14 @@ func (p *TDeleteViewSchemaReq) ReadField2(ctx context.Context, iprot thrift.TPro
 	return nil
 }
 
+func (p *TDeleteViewSchemaReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Edit = &TSchemaEdit{}
+	if err := p.Edit.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Edit), err)
+	}
+	return nil
+}
+
 func (p *TDeleteViewSchemaReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TDeleteViewSchemaReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -18345,6 +19606,9 @@ func (p *TDeleteViewSchemaReq) Write(ctx context.Context, oprot thrift.TProtocol
 			return err
 		}
 		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -18391,6 +19655,21 @@ func (p *TDeleteViewSchemaReq) writeField2(ctx context.Context, oprot thrift.TPr
 	return err
 }
 
+func (p *TDeleteViewSchemaReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetEdit() {
+		if err := oprot.WriteFieldBegin(ctx, "edit", thrift.STRUCT, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:edit: ", p), err)
+		}
+		if err := p.Edit.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Edit), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:edit: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TDeleteViewSchemaReq) Equals(other *TDeleteViewSchemaReq) bool {
 	if p == other {
 		return true
@@ -18407,6 +19686,9 @@ func (p *TDeleteViewSchemaReq) Equals(other *TDeleteViewSchemaReq) bool {
 		}
 	}
 	if bytes.Compare(p.PathPatternTree, other.PathPatternTree) != 0 {
+		return false
+	}
+	if !p.Edit.Equals(other.Edit) {
 		return false
 	}
 	return true
@@ -18441,9 +19723,12 @@ func (p *TDeleteViewSchemaReq) Validate() error {
 // Attributes:
 //   - SchemaRegionIdList
 //   - ViewBinaryList
+//   - Edit
 type TAlterViewReq struct {
 	SchemaRegionIdList []*common.TConsensusGroupId `thrift:"schemaRegionIdList,1,required" db:"schemaRegionIdList" json:"schemaRegionIdList"`
 	ViewBinaryList     [][]byte                    `thrift:"viewBinaryList,2,required" db:"viewBinaryList" json:"viewBinaryList"`
+	// unused fields # 3 to 99
+	Edit *TSchemaEdit `thrift:"edit,100" db:"edit" json:"edit,omitempty"`
 }
 
 func NewTAlterViewReq() *TAlterViewReq {
@@ -18456,6 +19741,19 @@ func (p *TAlterViewReq) GetSchemaRegionIdList() []*common.TConsensusGroupId {
 
 func (p *TAlterViewReq) GetViewBinaryList() [][]byte {
 	return p.ViewBinaryList
+}
+
+var TAlterViewReq_Edit_DEFAULT *TSchemaEdit
+
+func (p *TAlterViewReq) GetEdit() *TSchemaEdit {
+	if !p.IsSetEdit() {
+		return TAlterViewReq_Edit_DEFAULT
+	}
+	return p.Edit
+}
+
+func (p *TAlterViewReq) IsSetEdit() bool {
+	return p.Edit != nil
 }
 
 func (p *TAlterViewReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -18492,6 +19790,16 @@ func (p *TAlterViewReq) Read(ctx context.Context, iprot thrift.TProtocol) error 
 					return err
 				}
 				issetViewBinaryList = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -18560,6 +19868,14 @@ func (p *TAlterViewReq) ReadField2(ctx context.Context, iprot thrift.TProtocol) 
 	return nil
 }
 
+func (p *TAlterViewReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Edit = &TSchemaEdit{}
+	if err := p.Edit.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Edit), err)
+	}
+	return nil
+}
+
 func (p *TAlterViewReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TAlterViewReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -18569,6 +19885,9 @@ func (p *TAlterViewReq) Write(ctx context.Context, oprot thrift.TProtocol) error
 			return err
 		}
 		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -18623,6 +19942,21 @@ func (p *TAlterViewReq) writeField2(ctx context.Context, oprot thrift.TProtocol)
 	return err
 }
 
+func (p *TAlterViewReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetEdit() {
+		if err := oprot.WriteFieldBegin(ctx, "edit", thrift.STRUCT, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:edit: ", p), err)
+		}
+		if err := p.Edit.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Edit), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:edit: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TAlterViewReq) Equals(other *TAlterViewReq) bool {
 	if p == other {
 		return true
@@ -18646,6 +19980,9 @@ func (p *TAlterViewReq) Equals(other *TAlterViewReq) bool {
 		if bytes.Compare(_tgt, _src104) != 0 {
 			return false
 		}
+	}
+	if !p.Edit.Equals(other.Edit) {
+		return false
 	}
 	return true
 }
@@ -49636,6 +50973,14 @@ type QuernNodeService interface { //What a coordinator needs of a node directory
 	//  - Req
 	//
 	SurveyRegion(ctx context.Context, req *TSurveyReq) (_r *TSurveyResp, _err error)
+	// Parameters:
+	//  - Edit
+	//
+	EditSchemaRegion(ctx context.Context, edit *TSchemaEdit) (_r *common.TSStatus, _err error)
+	// Parameters:
+	//  - Req
+	//
+	ReadSchemaRegion(ctx context.Context, req *TReadSchemaReq) (_r *TReadSchemaResp, _err error)
 	ListContainers(ctx context.Context) (_r *TListContainersResp, _err error)
 	// Parameters:
 	//  - Name
@@ -49745,11 +51090,14 @@ func (p *QuernNodeServiceClient) SurveyRegion(ctx context.Context, req *TSurveyR
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "surveyRegion failed: unknown result")
 }
 
-func (p *QuernNodeServiceClient) ListContainers(ctx context.Context) (_r *TListContainersResp, _err error) {
-	var _args551 QuernNodeServiceListContainersArgs
-	var _result553 QuernNodeServiceListContainersResult
+// Parameters:
+//   - Edit
+func (p *QuernNodeServiceClient) EditSchemaRegion(ctx context.Context, edit *TSchemaEdit) (_r *common.TSStatus, _err error) {
+	var _args551 QuernNodeServiceEditSchemaRegionArgs
+	_args551.Edit = edit
+	var _result553 QuernNodeServiceEditSchemaRegionResult
 	var _meta552 thrift.ResponseMeta
-	_meta552, _err = p.Client_().Call(ctx, "listContainers", &_args551, &_result553)
+	_meta552, _err = p.Client_().Call(ctx, "editSchemaRegion", &_args551, &_result553)
 	p.SetLastResponseMeta_(_meta552)
 	if _err != nil {
 		return
@@ -49757,23 +51105,56 @@ func (p *QuernNodeServiceClient) ListContainers(ctx context.Context) (_r *TListC
 	if _ret554 := _result553.GetSuccess(); _ret554 != nil {
 		return _ret554, nil
 	}
-	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "listContainers failed: unknown result")
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "editSchemaRegion failed: unknown result")
 }
 
 // Parameters:
-//   - Name
-func (p *QuernNodeServiceClient) ScrubContainers(ctx context.Context, name string) (_r *TScrubResp, _err error) {
-	var _args555 QuernNodeServiceScrubContainersArgs
-	_args555.Name = name
-	var _result557 QuernNodeServiceScrubContainersResult
+//   - Req
+func (p *QuernNodeServiceClient) ReadSchemaRegion(ctx context.Context, req *TReadSchemaReq) (_r *TReadSchemaResp, _err error) {
+	var _args555 QuernNodeServiceReadSchemaRegionArgs
+	_args555.Req = req
+	var _result557 QuernNodeServiceReadSchemaRegionResult
 	var _meta556 thrift.ResponseMeta
-	_meta556, _err = p.Client_().Call(ctx, "scrubContainers", &_args555, &_result557)
+	_meta556, _err = p.Client_().Call(ctx, "readSchemaRegion", &_args555, &_result557)
 	p.SetLastResponseMeta_(_meta556)
 	if _err != nil {
 		return
 	}
 	if _ret558 := _result557.GetSuccess(); _ret558 != nil {
 		return _ret558, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "readSchemaRegion failed: unknown result")
+}
+
+func (p *QuernNodeServiceClient) ListContainers(ctx context.Context) (_r *TListContainersResp, _err error) {
+	var _args559 QuernNodeServiceListContainersArgs
+	var _result561 QuernNodeServiceListContainersResult
+	var _meta560 thrift.ResponseMeta
+	_meta560, _err = p.Client_().Call(ctx, "listContainers", &_args559, &_result561)
+	p.SetLastResponseMeta_(_meta560)
+	if _err != nil {
+		return
+	}
+	if _ret562 := _result561.GetSuccess(); _ret562 != nil {
+		return _ret562, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "listContainers failed: unknown result")
+}
+
+// Parameters:
+//   - Name
+func (p *QuernNodeServiceClient) ScrubContainers(ctx context.Context, name string) (_r *TScrubResp, _err error) {
+	var _args563 QuernNodeServiceScrubContainersArgs
+	_args563.Name = name
+	var _result565 QuernNodeServiceScrubContainersResult
+	var _meta564 thrift.ResponseMeta
+	_meta564, _err = p.Client_().Call(ctx, "scrubContainers", &_args563, &_result565)
+	p.SetLastResponseMeta_(_meta564)
+	if _err != nil {
+		return
+	}
+	if _ret566 := _result565.GetSuccess(); _ret566 != nil {
+		return _ret566, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "scrubContainers failed: unknown result")
 }
@@ -49798,14 +51179,16 @@ func (p *QuernNodeServiceProcessor) ProcessorMap() map[string]thrift.TProcessorF
 
 func NewQuernNodeServiceProcessor(handler QuernNodeService) *QuernNodeServiceProcessor {
 
-	self559 := &QuernNodeServiceProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
-	self559.processorMap["enrollNode"] = &quernNodeServiceProcessorEnrollNode{handler: handler}
-	self559.processorMap["describeNode"] = &quernNodeServiceProcessorDescribeNode{handler: handler}
-	self559.processorMap["inspectRegions"] = &quernNodeServiceProcessorInspectRegions{handler: handler}
-	self559.processorMap["surveyRegion"] = &quernNodeServiceProcessorSurveyRegion{handler: handler}
-	self559.processorMap["listContainers"] = &quernNodeServiceProcessorListContainers{handler: handler}
-	self559.processorMap["scrubContainers"] = &quernNodeServiceProcessorScrubContainers{handler: handler}
-	return self559
+	self567 := &QuernNodeServiceProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
+	self567.processorMap["enrollNode"] = &quernNodeServiceProcessorEnrollNode{handler: handler}
+	self567.processorMap["describeNode"] = &quernNodeServiceProcessorDescribeNode{handler: handler}
+	self567.processorMap["inspectRegions"] = &quernNodeServiceProcessorInspectRegions{handler: handler}
+	self567.processorMap["surveyRegion"] = &quernNodeServiceProcessorSurveyRegion{handler: handler}
+	self567.processorMap["editSchemaRegion"] = &quernNodeServiceProcessorEditSchemaRegion{handler: handler}
+	self567.processorMap["readSchemaRegion"] = &quernNodeServiceProcessorReadSchemaRegion{handler: handler}
+	self567.processorMap["listContainers"] = &quernNodeServiceProcessorListContainers{handler: handler}
+	self567.processorMap["scrubContainers"] = &quernNodeServiceProcessorScrubContainers{handler: handler}
+	return self567
 }
 
 func (p *QuernNodeServiceProcessor) Process(ctx context.Context, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
@@ -49818,12 +51201,12 @@ func (p *QuernNodeServiceProcessor) Process(ctx context.Context, iprot, oprot th
 	}
 	iprot.Skip(ctx, thrift.STRUCT)
 	iprot.ReadMessageEnd(ctx)
-	x560 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
+	x568 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
 	oprot.WriteMessageBegin(ctx, name, thrift.EXCEPTION, seqId)
-	x560.Write(ctx, oprot)
+	x568.Write(ctx, oprot)
 	oprot.WriteMessageEnd(ctx)
 	oprot.Flush(ctx)
-	return false, x560
+	return false, x568
 }
 
 type quernNodeServiceProcessorEnrollNode struct {
@@ -49831,7 +51214,7 @@ type quernNodeServiceProcessorEnrollNode struct {
 }
 
 func (p *quernNodeServiceProcessorEnrollNode) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err561 thrift.TException
+	var _write_err569 thrift.TException
 	args := QuernNodeServiceEnrollNodeArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -49888,22 +51271,22 @@ func (p *quernNodeServiceProcessorEnrollNode) Process(ctx context.Context, seqId
 				}
 			}
 		}
-		_exc562 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing enrollNode: "+err2.Error())
+		_exc570 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing enrollNode: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "enrollNode", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err561 = thrift.WrapTException(err2)
+			_write_err569 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc562.Write(ctx, oprot); _write_err561 == nil && err2 != nil {
-			_write_err561 = thrift.WrapTException(err2)
+		if err2 := _exc570.Write(ctx, oprot); _write_err569 == nil && err2 != nil {
+			_write_err569 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err561 == nil && err2 != nil {
-			_write_err561 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err569 == nil && err2 != nil {
+			_write_err569 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err561 == nil && err2 != nil {
-			_write_err561 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err569 == nil && err2 != nil {
+			_write_err569 = thrift.WrapTException(err2)
 		}
-		if _write_err561 != nil {
+		if _write_err569 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err561,
+				WriteError:    _write_err569,
 				EndpointError: err,
 			}
 		}
@@ -49913,20 +51296,20 @@ func (p *quernNodeServiceProcessorEnrollNode) Process(ctx context.Context, seqId
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "enrollNode", thrift.REPLY, seqId); err2 != nil {
-		_write_err561 = thrift.WrapTException(err2)
+		_write_err569 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err561 == nil && err2 != nil {
-		_write_err561 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err569 == nil && err2 != nil {
+		_write_err569 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err561 == nil && err2 != nil {
-		_write_err561 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err569 == nil && err2 != nil {
+		_write_err569 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err561 == nil && err2 != nil {
-		_write_err561 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err569 == nil && err2 != nil {
+		_write_err569 = thrift.WrapTException(err2)
 	}
-	if _write_err561 != nil {
+	if _write_err569 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err561,
+			WriteError:    _write_err569,
 			EndpointError: err,
 		}
 	}
@@ -49938,7 +51321,7 @@ type quernNodeServiceProcessorDescribeNode struct {
 }
 
 func (p *quernNodeServiceProcessorDescribeNode) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err563 thrift.TException
+	var _write_err571 thrift.TException
 	args := QuernNodeServiceDescribeNodeArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -49995,22 +51378,22 @@ func (p *quernNodeServiceProcessorDescribeNode) Process(ctx context.Context, seq
 				}
 			}
 		}
-		_exc564 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing describeNode: "+err2.Error())
+		_exc572 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing describeNode: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "describeNode", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err563 = thrift.WrapTException(err2)
+			_write_err571 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc564.Write(ctx, oprot); _write_err563 == nil && err2 != nil {
-			_write_err563 = thrift.WrapTException(err2)
+		if err2 := _exc572.Write(ctx, oprot); _write_err571 == nil && err2 != nil {
+			_write_err571 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err563 == nil && err2 != nil {
-			_write_err563 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err571 == nil && err2 != nil {
+			_write_err571 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err563 == nil && err2 != nil {
-			_write_err563 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err571 == nil && err2 != nil {
+			_write_err571 = thrift.WrapTException(err2)
 		}
-		if _write_err563 != nil {
+		if _write_err571 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err563,
+				WriteError:    _write_err571,
 				EndpointError: err,
 			}
 		}
@@ -50020,20 +51403,20 @@ func (p *quernNodeServiceProcessorDescribeNode) Process(ctx context.Context, seq
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "describeNode", thrift.REPLY, seqId); err2 != nil {
-		_write_err563 = thrift.WrapTException(err2)
+		_write_err571 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err563 == nil && err2 != nil {
-		_write_err563 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err571 == nil && err2 != nil {
+		_write_err571 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err563 == nil && err2 != nil {
-		_write_err563 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err571 == nil && err2 != nil {
+		_write_err571 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err563 == nil && err2 != nil {
-		_write_err563 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err571 == nil && err2 != nil {
+		_write_err571 = thrift.WrapTException(err2)
 	}
-	if _write_err563 != nil {
+	if _write_err571 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err563,
+			WriteError:    _write_err571,
 			EndpointError: err,
 		}
 	}
@@ -50045,7 +51428,7 @@ type quernNodeServiceProcessorInspectRegions struct {
 }
 
 func (p *quernNodeServiceProcessorInspectRegions) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err565 thrift.TException
+	var _write_err573 thrift.TException
 	args := QuernNodeServiceInspectRegionsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -50102,22 +51485,22 @@ func (p *quernNodeServiceProcessorInspectRegions) Process(ctx context.Context, s
 				}
 			}
 		}
-		_exc566 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing inspectRegions: "+err2.Error())
+		_exc574 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing inspectRegions: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "inspectRegions", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err565 = thrift.WrapTException(err2)
+			_write_err573 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc566.Write(ctx, oprot); _write_err565 == nil && err2 != nil {
-			_write_err565 = thrift.WrapTException(err2)
+		if err2 := _exc574.Write(ctx, oprot); _write_err573 == nil && err2 != nil {
+			_write_err573 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err565 == nil && err2 != nil {
-			_write_err565 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err573 == nil && err2 != nil {
+			_write_err573 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err565 == nil && err2 != nil {
-			_write_err565 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err573 == nil && err2 != nil {
+			_write_err573 = thrift.WrapTException(err2)
 		}
-		if _write_err565 != nil {
+		if _write_err573 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err565,
+				WriteError:    _write_err573,
 				EndpointError: err,
 			}
 		}
@@ -50127,20 +51510,20 @@ func (p *quernNodeServiceProcessorInspectRegions) Process(ctx context.Context, s
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "inspectRegions", thrift.REPLY, seqId); err2 != nil {
-		_write_err565 = thrift.WrapTException(err2)
+		_write_err573 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err565 == nil && err2 != nil {
-		_write_err565 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err573 == nil && err2 != nil {
+		_write_err573 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err565 == nil && err2 != nil {
-		_write_err565 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err573 == nil && err2 != nil {
+		_write_err573 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err565 == nil && err2 != nil {
-		_write_err565 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err573 == nil && err2 != nil {
+		_write_err573 = thrift.WrapTException(err2)
 	}
-	if _write_err565 != nil {
+	if _write_err573 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err565,
+			WriteError:    _write_err573,
 			EndpointError: err,
 		}
 	}
@@ -50152,7 +51535,7 @@ type quernNodeServiceProcessorSurveyRegion struct {
 }
 
 func (p *quernNodeServiceProcessorSurveyRegion) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err567 thrift.TException
+	var _write_err575 thrift.TException
 	args := QuernNodeServiceSurveyRegionArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -50209,22 +51592,22 @@ func (p *quernNodeServiceProcessorSurveyRegion) Process(ctx context.Context, seq
 				}
 			}
 		}
-		_exc568 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing surveyRegion: "+err2.Error())
+		_exc576 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing surveyRegion: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "surveyRegion", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err567 = thrift.WrapTException(err2)
+			_write_err575 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc568.Write(ctx, oprot); _write_err567 == nil && err2 != nil {
-			_write_err567 = thrift.WrapTException(err2)
+		if err2 := _exc576.Write(ctx, oprot); _write_err575 == nil && err2 != nil {
+			_write_err575 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err567 == nil && err2 != nil {
-			_write_err567 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err575 == nil && err2 != nil {
+			_write_err575 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err567 == nil && err2 != nil {
-			_write_err567 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err575 == nil && err2 != nil {
+			_write_err575 = thrift.WrapTException(err2)
 		}
-		if _write_err567 != nil {
+		if _write_err575 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err567,
+				WriteError:    _write_err575,
 				EndpointError: err,
 			}
 		}
@@ -50234,20 +51617,234 @@ func (p *quernNodeServiceProcessorSurveyRegion) Process(ctx context.Context, seq
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "surveyRegion", thrift.REPLY, seqId); err2 != nil {
-		_write_err567 = thrift.WrapTException(err2)
+		_write_err575 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err567 == nil && err2 != nil {
-		_write_err567 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err575 == nil && err2 != nil {
+		_write_err575 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err567 == nil && err2 != nil {
-		_write_err567 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err575 == nil && err2 != nil {
+		_write_err575 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err567 == nil && err2 != nil {
-		_write_err567 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err575 == nil && err2 != nil {
+		_write_err575 = thrift.WrapTException(err2)
 	}
-	if _write_err567 != nil {
+	if _write_err575 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err567,
+			WriteError:    _write_err575,
+			EndpointError: err,
+		}
+	}
+	return true, err
+}
+
+type quernNodeServiceProcessorEditSchemaRegion struct {
+	handler QuernNodeService
+}
+
+func (p *quernNodeServiceProcessorEditSchemaRegion) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err577 thrift.TException
+	args := QuernNodeServiceEditSchemaRegionArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "editSchemaRegion", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelCauseFunc
+		ctx, cancel = context.WithCancelCause(ctx)
+		defer cancel(nil)
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelCauseFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel(thrift.ErrAbandonRequest)
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := QuernNodeServiceEditSchemaRegionResult{}
+	if retval, err2 := p.handler.EditSchemaRegion(ctx, args.Edit); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		if errors.Is(err2, thrift.ErrAbandonRequest) {
+			return false, &thrift.ProcessorError{
+				WriteError:    thrift.WrapTException(err2),
+				EndpointError: err,
+			}
+		}
+		if errors.Is(err2, context.Canceled) {
+			if err3 := context.Cause(ctx); errors.Is(err3, thrift.ErrAbandonRequest) {
+				return false, &thrift.ProcessorError{
+					WriteError:    thrift.WrapTException(err3),
+					EndpointError: err,
+				}
+			}
+		}
+		_exc578 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing editSchemaRegion: "+err2.Error())
+		if err2 := oprot.WriteMessageBegin(ctx, "editSchemaRegion", thrift.EXCEPTION, seqId); err2 != nil {
+			_write_err577 = thrift.WrapTException(err2)
+		}
+		if err2 := _exc578.Write(ctx, oprot); _write_err577 == nil && err2 != nil {
+			_write_err577 = thrift.WrapTException(err2)
+		}
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err577 == nil && err2 != nil {
+			_write_err577 = thrift.WrapTException(err2)
+		}
+		if err2 := oprot.Flush(ctx); _write_err577 == nil && err2 != nil {
+			_write_err577 = thrift.WrapTException(err2)
+		}
+		if _write_err577 != nil {
+			return false, &thrift.ProcessorError{
+				WriteError:    _write_err577,
+				EndpointError: err,
+			}
+		}
+		return true, err
+	} else {
+		result.Success = retval
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "editSchemaRegion", thrift.REPLY, seqId); err2 != nil {
+		_write_err577 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err577 == nil && err2 != nil {
+		_write_err577 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err577 == nil && err2 != nil {
+		_write_err577 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err577 == nil && err2 != nil {
+		_write_err577 = thrift.WrapTException(err2)
+	}
+	if _write_err577 != nil {
+		return false, &thrift.ProcessorError{
+			WriteError:    _write_err577,
+			EndpointError: err,
+		}
+	}
+	return true, err
+}
+
+type quernNodeServiceProcessorReadSchemaRegion struct {
+	handler QuernNodeService
+}
+
+func (p *quernNodeServiceProcessorReadSchemaRegion) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err579 thrift.TException
+	args := QuernNodeServiceReadSchemaRegionArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "readSchemaRegion", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelCauseFunc
+		ctx, cancel = context.WithCancelCause(ctx)
+		defer cancel(nil)
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelCauseFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel(thrift.ErrAbandonRequest)
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := QuernNodeServiceReadSchemaRegionResult{}
+	if retval, err2 := p.handler.ReadSchemaRegion(ctx, args.Req); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		if errors.Is(err2, thrift.ErrAbandonRequest) {
+			return false, &thrift.ProcessorError{
+				WriteError:    thrift.WrapTException(err2),
+				EndpointError: err,
+			}
+		}
+		if errors.Is(err2, context.Canceled) {
+			if err3 := context.Cause(ctx); errors.Is(err3, thrift.ErrAbandonRequest) {
+				return false, &thrift.ProcessorError{
+					WriteError:    thrift.WrapTException(err3),
+					EndpointError: err,
+				}
+			}
+		}
+		_exc580 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing readSchemaRegion: "+err2.Error())
+		if err2 := oprot.WriteMessageBegin(ctx, "readSchemaRegion", thrift.EXCEPTION, seqId); err2 != nil {
+			_write_err579 = thrift.WrapTException(err2)
+		}
+		if err2 := _exc580.Write(ctx, oprot); _write_err579 == nil && err2 != nil {
+			_write_err579 = thrift.WrapTException(err2)
+		}
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err579 == nil && err2 != nil {
+			_write_err579 = thrift.WrapTException(err2)
+		}
+		if err2 := oprot.Flush(ctx); _write_err579 == nil && err2 != nil {
+			_write_err579 = thrift.WrapTException(err2)
+		}
+		if _write_err579 != nil {
+			return false, &thrift.ProcessorError{
+				WriteError:    _write_err579,
+				EndpointError: err,
+			}
+		}
+		return true, err
+	} else {
+		result.Success = retval
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "readSchemaRegion", thrift.REPLY, seqId); err2 != nil {
+		_write_err579 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err579 == nil && err2 != nil {
+		_write_err579 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err579 == nil && err2 != nil {
+		_write_err579 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err579 == nil && err2 != nil {
+		_write_err579 = thrift.WrapTException(err2)
+	}
+	if _write_err579 != nil {
+		return false, &thrift.ProcessorError{
+			WriteError:    _write_err579,
 			EndpointError: err,
 		}
 	}
@@ -50259,7 +51856,7 @@ type quernNodeServiceProcessorListContainers struct {
 }
 
 func (p *quernNodeServiceProcessorListContainers) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err569 thrift.TException
+	var _write_err581 thrift.TException
 	args := QuernNodeServiceListContainersArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -50316,22 +51913,22 @@ func (p *quernNodeServiceProcessorListContainers) Process(ctx context.Context, s
 				}
 			}
 		}
-		_exc570 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing listContainers: "+err2.Error())
+		_exc582 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing listContainers: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "listContainers", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err569 = thrift.WrapTException(err2)
+			_write_err581 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc570.Write(ctx, oprot); _write_err569 == nil && err2 != nil {
-			_write_err569 = thrift.WrapTException(err2)
+		if err2 := _exc582.Write(ctx, oprot); _write_err581 == nil && err2 != nil {
+			_write_err581 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err569 == nil && err2 != nil {
-			_write_err569 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err581 == nil && err2 != nil {
+			_write_err581 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err569 == nil && err2 != nil {
-			_write_err569 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err581 == nil && err2 != nil {
+			_write_err581 = thrift.WrapTException(err2)
 		}
-		if _write_err569 != nil {
+		if _write_err581 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err569,
+				WriteError:    _write_err581,
 				EndpointError: err,
 			}
 		}
@@ -50341,20 +51938,20 @@ func (p *quernNodeServiceProcessorListContainers) Process(ctx context.Context, s
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "listContainers", thrift.REPLY, seqId); err2 != nil {
-		_write_err569 = thrift.WrapTException(err2)
+		_write_err581 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err569 == nil && err2 != nil {
-		_write_err569 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err581 == nil && err2 != nil {
+		_write_err581 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err569 == nil && err2 != nil {
-		_write_err569 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err581 == nil && err2 != nil {
+		_write_err581 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err569 == nil && err2 != nil {
-		_write_err569 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err581 == nil && err2 != nil {
+		_write_err581 = thrift.WrapTException(err2)
 	}
-	if _write_err569 != nil {
+	if _write_err581 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err569,
+			WriteError:    _write_err581,
 			EndpointError: err,
 		}
 	}
@@ -50366,7 +51963,7 @@ type quernNodeServiceProcessorScrubContainers struct {
 }
 
 func (p *quernNodeServiceProcessorScrubContainers) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err571 thrift.TException
+	var _write_err583 thrift.TException
 	args := QuernNodeServiceScrubContainersArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -50423,22 +52020,22 @@ func (p *quernNodeServiceProcessorScrubContainers) Process(ctx context.Context, 
 				}
 			}
 		}
-		_exc572 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing scrubContainers: "+err2.Error())
+		_exc584 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing scrubContainers: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "scrubContainers", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err571 = thrift.WrapTException(err2)
+			_write_err583 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc572.Write(ctx, oprot); _write_err571 == nil && err2 != nil {
-			_write_err571 = thrift.WrapTException(err2)
+		if err2 := _exc584.Write(ctx, oprot); _write_err583 == nil && err2 != nil {
+			_write_err583 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err571 == nil && err2 != nil {
-			_write_err571 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err583 == nil && err2 != nil {
+			_write_err583 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err571 == nil && err2 != nil {
-			_write_err571 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err583 == nil && err2 != nil {
+			_write_err583 = thrift.WrapTException(err2)
 		}
-		if _write_err571 != nil {
+		if _write_err583 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err571,
+				WriteError:    _write_err583,
 				EndpointError: err,
 			}
 		}
@@ -50448,20 +52045,20 @@ func (p *quernNodeServiceProcessorScrubContainers) Process(ctx context.Context, 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "scrubContainers", thrift.REPLY, seqId); err2 != nil {
-		_write_err571 = thrift.WrapTException(err2)
+		_write_err583 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err571 == nil && err2 != nil {
-		_write_err571 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err583 == nil && err2 != nil {
+		_write_err583 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err571 == nil && err2 != nil {
-		_write_err571 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err583 == nil && err2 != nil {
+		_write_err583 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err571 == nil && err2 != nil {
-		_write_err571 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err583 == nil && err2 != nil {
+		_write_err583 = thrift.WrapTException(err2)
 	}
-	if _write_err571 != nil {
+	if _write_err583 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err571,
+			WriteError:    _write_err583,
 			EndpointError: err,
 		}
 	}
@@ -51340,6 +52937,494 @@ func (p *QuernNodeServiceSurveyRegionResult) LogValue() slog.Value {
 
 var _ slog.LogValuer = (*QuernNodeServiceSurveyRegionResult)(nil)
 
+// Attributes:
+//   - Edit
+type QuernNodeServiceEditSchemaRegionArgs struct {
+	Edit *TSchemaEdit
+}
+
+func NewQuernNodeServiceEditSchemaRegionArgs() *QuernNodeServiceEditSchemaRegionArgs {
+	return &QuernNodeServiceEditSchemaRegionArgs{}
+}
+
+var QuernNodeServiceEditSchemaRegionArgs_Edit_DEFAULT *TSchemaEdit
+
+func (p *QuernNodeServiceEditSchemaRegionArgs) GetEdit() *TSchemaEdit {
+	if !p.IsSetEdit() {
+		return QuernNodeServiceEditSchemaRegionArgs_Edit_DEFAULT
+	}
+	return p.Edit
+}
+
+func (p *QuernNodeServiceEditSchemaRegionArgs) IsSetEdit() bool {
+	return p.Edit != nil
+}
+
+func (p *QuernNodeServiceEditSchemaRegionArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case -1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField_1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceEditSchemaRegionArgs) ReadField_1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Edit = &TSchemaEdit{}
+	if err := p.Edit.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Edit), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceEditSchemaRegionArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "editSchemaRegion_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField_1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceEditSchemaRegionArgs) writeField_1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "edit", thrift.STRUCT, -1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error -1:edit: ", p), err)
+	}
+	if err := p.Edit.Write(ctx, oprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Edit), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error -1:edit: ", p), err)
+	}
+	return err
+}
+
+func (p *QuernNodeServiceEditSchemaRegionArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("QuernNodeServiceEditSchemaRegionArgs(%+v)", *p)
+}
+
+func (p *QuernNodeServiceEditSchemaRegionArgs) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.QuernNodeServiceEditSchemaRegionArgs",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*QuernNodeServiceEditSchemaRegionArgs)(nil)
+
+// Attributes:
+//   - Success
+type QuernNodeServiceEditSchemaRegionResult struct {
+	Success *common.TSStatus `thrift:"success,0" db:"success" json:"success,omitempty"`
+}
+
+func NewQuernNodeServiceEditSchemaRegionResult() *QuernNodeServiceEditSchemaRegionResult {
+	return &QuernNodeServiceEditSchemaRegionResult{}
+}
+
+var QuernNodeServiceEditSchemaRegionResult_Success_DEFAULT *common.TSStatus
+
+func (p *QuernNodeServiceEditSchemaRegionResult) GetSuccess() *common.TSStatus {
+	if !p.IsSetSuccess() {
+		return QuernNodeServiceEditSchemaRegionResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+func (p *QuernNodeServiceEditSchemaRegionResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *QuernNodeServiceEditSchemaRegionResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 0:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField0(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceEditSchemaRegionResult) ReadField0(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Success = &common.TSStatus{}
+	if err := p.Success.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Success), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceEditSchemaRegionResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "editSchemaRegion_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField0(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceEditSchemaRegionResult) writeField0(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSuccess() {
+		if err := oprot.WriteFieldBegin(ctx, "success", thrift.STRUCT, 0); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 0:success: ", p), err)
+		}
+		if err := p.Success.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Success), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 0:success: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *QuernNodeServiceEditSchemaRegionResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("QuernNodeServiceEditSchemaRegionResult(%+v)", *p)
+}
+
+func (p *QuernNodeServiceEditSchemaRegionResult) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.QuernNodeServiceEditSchemaRegionResult",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*QuernNodeServiceEditSchemaRegionResult)(nil)
+
+// Attributes:
+//   - Req
+type QuernNodeServiceReadSchemaRegionArgs struct {
+	Req *TReadSchemaReq
+}
+
+func NewQuernNodeServiceReadSchemaRegionArgs() *QuernNodeServiceReadSchemaRegionArgs {
+	return &QuernNodeServiceReadSchemaRegionArgs{}
+}
+
+var QuernNodeServiceReadSchemaRegionArgs_Req_DEFAULT *TReadSchemaReq
+
+func (p *QuernNodeServiceReadSchemaRegionArgs) GetReq() *TReadSchemaReq {
+	if !p.IsSetReq() {
+		return QuernNodeServiceReadSchemaRegionArgs_Req_DEFAULT
+	}
+	return p.Req
+}
+
+func (p *QuernNodeServiceReadSchemaRegionArgs) IsSetReq() bool {
+	return p.Req != nil
+}
+
+func (p *QuernNodeServiceReadSchemaRegionArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case -1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField_1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceReadSchemaRegionArgs) ReadField_1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Req = &TReadSchemaReq{}
+	if err := p.Req.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Req), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceReadSchemaRegionArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "readSchemaRegion_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField_1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceReadSchemaRegionArgs) writeField_1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "req", thrift.STRUCT, -1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error -1:req: ", p), err)
+	}
+	if err := p.Req.Write(ctx, oprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Req), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error -1:req: ", p), err)
+	}
+	return err
+}
+
+func (p *QuernNodeServiceReadSchemaRegionArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("QuernNodeServiceReadSchemaRegionArgs(%+v)", *p)
+}
+
+func (p *QuernNodeServiceReadSchemaRegionArgs) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.QuernNodeServiceReadSchemaRegionArgs",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*QuernNodeServiceReadSchemaRegionArgs)(nil)
+
+// Attributes:
+//   - Success
+type QuernNodeServiceReadSchemaRegionResult struct {
+	Success *TReadSchemaResp `thrift:"success,0" db:"success" json:"success,omitempty"`
+}
+
+func NewQuernNodeServiceReadSchemaRegionResult() *QuernNodeServiceReadSchemaRegionResult {
+	return &QuernNodeServiceReadSchemaRegionResult{}
+}
+
+var QuernNodeServiceReadSchemaRegionResult_Success_DEFAULT *TReadSchemaResp
+
+func (p *QuernNodeServiceReadSchemaRegionResult) GetSuccess() *TReadSchemaResp {
+	if !p.IsSetSuccess() {
+		return QuernNodeServiceReadSchemaRegionResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+func (p *QuernNodeServiceReadSchemaRegionResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *QuernNodeServiceReadSchemaRegionResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 0:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField0(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceReadSchemaRegionResult) ReadField0(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Success = &TReadSchemaResp{}
+	if err := p.Success.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Success), err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceReadSchemaRegionResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "readSchemaRegion_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField0(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *QuernNodeServiceReadSchemaRegionResult) writeField0(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSuccess() {
+		if err := oprot.WriteFieldBegin(ctx, "success", thrift.STRUCT, 0); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 0:success: ", p), err)
+		}
+		if err := p.Success.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Success), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 0:success: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *QuernNodeServiceReadSchemaRegionResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("QuernNodeServiceReadSchemaRegionResult(%+v)", *p)
+}
+
+func (p *QuernNodeServiceReadSchemaRegionResult) LogValue() slog.Value {
+	if p == nil {
+		return slog.AnyValue(nil)
+	}
+	v := thrift.SlogTStructWrapper{
+		Type:  "*datanode.QuernNodeServiceReadSchemaRegionResult",
+		Value: p,
+	}
+	return slog.AnyValue(v)
+}
+
+var _ slog.LogValuer = (*QuernNodeServiceReadSchemaRegionResult)(nil)
+
 type QuernNodeServiceListContainersArgs struct {
 }
 
@@ -51830,12 +53915,12 @@ func (p *MPPDataExchangeServiceClient) SetLastResponseMeta_(meta thrift.Response
 // Parameters:
 //   - E
 func (p *MPPDataExchangeServiceClient) OnNewDataBlockEvent(ctx context.Context, e *TNewDataBlockEvent) (_err error) {
-	var _args573 MPPDataExchangeServiceOnNewDataBlockEventArgs
-	_args573.E = e
-	var _result575 MPPDataExchangeServiceOnNewDataBlockEventResult
-	var _meta574 thrift.ResponseMeta
-	_meta574, _err = p.Client_().Call(ctx, "onNewDataBlockEvent", &_args573, &_result575)
-	p.SetLastResponseMeta_(_meta574)
+	var _args585 MPPDataExchangeServiceOnNewDataBlockEventArgs
+	_args585.E = e
+	var _result587 MPPDataExchangeServiceOnNewDataBlockEventResult
+	var _meta586 thrift.ResponseMeta
+	_meta586, _err = p.Client_().Call(ctx, "onNewDataBlockEvent", &_args585, &_result587)
+	p.SetLastResponseMeta_(_meta586)
 	if _err != nil {
 		return
 	}
@@ -51845,12 +53930,12 @@ func (p *MPPDataExchangeServiceClient) OnNewDataBlockEvent(ctx context.Context, 
 // Parameters:
 //   - E
 func (p *MPPDataExchangeServiceClient) OnEndOfDataBlockEvent(ctx context.Context, e *TEndOfDataBlockEvent) (_err error) {
-	var _args576 MPPDataExchangeServiceOnEndOfDataBlockEventArgs
-	_args576.E = e
-	var _result578 MPPDataExchangeServiceOnEndOfDataBlockEventResult
-	var _meta577 thrift.ResponseMeta
-	_meta577, _err = p.Client_().Call(ctx, "onEndOfDataBlockEvent", &_args576, &_result578)
-	p.SetLastResponseMeta_(_meta577)
+	var _args588 MPPDataExchangeServiceOnEndOfDataBlockEventArgs
+	_args588.E = e
+	var _result590 MPPDataExchangeServiceOnEndOfDataBlockEventResult
+	var _meta589 thrift.ResponseMeta
+	_meta589, _err = p.Client_().Call(ctx, "onEndOfDataBlockEvent", &_args588, &_result590)
+	p.SetLastResponseMeta_(_meta589)
 	if _err != nil {
 		return
 	}
@@ -51860,17 +53945,17 @@ func (p *MPPDataExchangeServiceClient) OnEndOfDataBlockEvent(ctx context.Context
 // Parameters:
 //   - Req
 func (p *MPPDataExchangeServiceClient) GetDataBlock(ctx context.Context, req *TGetDataBlockRequest) (_r *TGetDataBlockResponse, _err error) {
-	var _args579 MPPDataExchangeServiceGetDataBlockArgs
-	_args579.Req = req
-	var _result581 MPPDataExchangeServiceGetDataBlockResult
-	var _meta580 thrift.ResponseMeta
-	_meta580, _err = p.Client_().Call(ctx, "getDataBlock", &_args579, &_result581)
-	p.SetLastResponseMeta_(_meta580)
+	var _args591 MPPDataExchangeServiceGetDataBlockArgs
+	_args591.Req = req
+	var _result593 MPPDataExchangeServiceGetDataBlockResult
+	var _meta592 thrift.ResponseMeta
+	_meta592, _err = p.Client_().Call(ctx, "getDataBlock", &_args591, &_result593)
+	p.SetLastResponseMeta_(_meta592)
 	if _err != nil {
 		return
 	}
-	if _ret582 := _result581.GetSuccess(); _ret582 != nil {
-		return _ret582, nil
+	if _ret594 := _result593.GetSuccess(); _ret594 != nil {
+		return _ret594, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getDataBlock failed: unknown result")
 }
@@ -51878,12 +53963,12 @@ func (p *MPPDataExchangeServiceClient) GetDataBlock(ctx context.Context, req *TG
 // Parameters:
 //   - E
 func (p *MPPDataExchangeServiceClient) OnAcknowledgeDataBlockEvent(ctx context.Context, e *TAcknowledgeDataBlockEvent) (_err error) {
-	var _args583 MPPDataExchangeServiceOnAcknowledgeDataBlockEventArgs
-	_args583.E = e
-	var _result585 MPPDataExchangeServiceOnAcknowledgeDataBlockEventResult
-	var _meta584 thrift.ResponseMeta
-	_meta584, _err = p.Client_().Call(ctx, "onAcknowledgeDataBlockEvent", &_args583, &_result585)
-	p.SetLastResponseMeta_(_meta584)
+	var _args595 MPPDataExchangeServiceOnAcknowledgeDataBlockEventArgs
+	_args595.E = e
+	var _result597 MPPDataExchangeServiceOnAcknowledgeDataBlockEventResult
+	var _meta596 thrift.ResponseMeta
+	_meta596, _err = p.Client_().Call(ctx, "onAcknowledgeDataBlockEvent", &_args595, &_result597)
+	p.SetLastResponseMeta_(_meta596)
 	if _err != nil {
 		return
 	}
@@ -51893,12 +53978,12 @@ func (p *MPPDataExchangeServiceClient) OnAcknowledgeDataBlockEvent(ctx context.C
 // Parameters:
 //   - E
 func (p *MPPDataExchangeServiceClient) OnCloseSinkChannelEvent(ctx context.Context, e *TCloseSinkChannelEvent) (_err error) {
-	var _args586 MPPDataExchangeServiceOnCloseSinkChannelEventArgs
-	_args586.E = e
-	var _result588 MPPDataExchangeServiceOnCloseSinkChannelEventResult
-	var _meta587 thrift.ResponseMeta
-	_meta587, _err = p.Client_().Call(ctx, "onCloseSinkChannelEvent", &_args586, &_result588)
-	p.SetLastResponseMeta_(_meta587)
+	var _args598 MPPDataExchangeServiceOnCloseSinkChannelEventArgs
+	_args598.E = e
+	var _result600 MPPDataExchangeServiceOnCloseSinkChannelEventResult
+	var _meta599 thrift.ResponseMeta
+	_meta599, _err = p.Client_().Call(ctx, "onCloseSinkChannelEvent", &_args598, &_result600)
+	p.SetLastResponseMeta_(_meta599)
 	if _err != nil {
 		return
 	}
@@ -51925,13 +54010,13 @@ func (p *MPPDataExchangeServiceProcessor) ProcessorMap() map[string]thrift.TProc
 
 func NewMPPDataExchangeServiceProcessor(handler MPPDataExchangeService) *MPPDataExchangeServiceProcessor {
 
-	self589 := &MPPDataExchangeServiceProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
-	self589.processorMap["onNewDataBlockEvent"] = &mPPDataExchangeServiceProcessorOnNewDataBlockEvent{handler: handler}
-	self589.processorMap["onEndOfDataBlockEvent"] = &mPPDataExchangeServiceProcessorOnEndOfDataBlockEvent{handler: handler}
-	self589.processorMap["getDataBlock"] = &mPPDataExchangeServiceProcessorGetDataBlock{handler: handler}
-	self589.processorMap["onAcknowledgeDataBlockEvent"] = &mPPDataExchangeServiceProcessorOnAcknowledgeDataBlockEvent{handler: handler}
-	self589.processorMap["onCloseSinkChannelEvent"] = &mPPDataExchangeServiceProcessorOnCloseSinkChannelEvent{handler: handler}
-	return self589
+	self601 := &MPPDataExchangeServiceProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
+	self601.processorMap["onNewDataBlockEvent"] = &mPPDataExchangeServiceProcessorOnNewDataBlockEvent{handler: handler}
+	self601.processorMap["onEndOfDataBlockEvent"] = &mPPDataExchangeServiceProcessorOnEndOfDataBlockEvent{handler: handler}
+	self601.processorMap["getDataBlock"] = &mPPDataExchangeServiceProcessorGetDataBlock{handler: handler}
+	self601.processorMap["onAcknowledgeDataBlockEvent"] = &mPPDataExchangeServiceProcessorOnAcknowledgeDataBlockEvent{handler: handler}
+	self601.processorMap["onCloseSinkChannelEvent"] = &mPPDataExchangeServiceProcessorOnCloseSinkChannelEvent{handler: handler}
+	return self601
 }
 
 func (p *MPPDataExchangeServiceProcessor) Process(ctx context.Context, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
@@ -51944,12 +54029,12 @@ func (p *MPPDataExchangeServiceProcessor) Process(ctx context.Context, iprot, op
 	}
 	iprot.Skip(ctx, thrift.STRUCT)
 	iprot.ReadMessageEnd(ctx)
-	x590 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
+	x602 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
 	oprot.WriteMessageBegin(ctx, name, thrift.EXCEPTION, seqId)
-	x590.Write(ctx, oprot)
+	x602.Write(ctx, oprot)
 	oprot.WriteMessageEnd(ctx)
 	oprot.Flush(ctx)
-	return false, x590
+	return false, x602
 }
 
 type mPPDataExchangeServiceProcessorOnNewDataBlockEvent struct {
@@ -51957,7 +54042,7 @@ type mPPDataExchangeServiceProcessorOnNewDataBlockEvent struct {
 }
 
 func (p *mPPDataExchangeServiceProcessorOnNewDataBlockEvent) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err591 thrift.TException
+	var _write_err603 thrift.TException
 	args := MPPDataExchangeServiceOnNewDataBlockEventArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -52014,22 +54099,22 @@ func (p *mPPDataExchangeServiceProcessorOnNewDataBlockEvent) Process(ctx context
 				}
 			}
 		}
-		_exc592 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onNewDataBlockEvent: "+err2.Error())
+		_exc604 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onNewDataBlockEvent: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "onNewDataBlockEvent", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err591 = thrift.WrapTException(err2)
+			_write_err603 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc592.Write(ctx, oprot); _write_err591 == nil && err2 != nil {
-			_write_err591 = thrift.WrapTException(err2)
+		if err2 := _exc604.Write(ctx, oprot); _write_err603 == nil && err2 != nil {
+			_write_err603 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err591 == nil && err2 != nil {
-			_write_err591 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err603 == nil && err2 != nil {
+			_write_err603 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err591 == nil && err2 != nil {
-			_write_err591 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err603 == nil && err2 != nil {
+			_write_err603 = thrift.WrapTException(err2)
 		}
-		if _write_err591 != nil {
+		if _write_err603 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err591,
+				WriteError:    _write_err603,
 				EndpointError: err,
 			}
 		}
@@ -52037,20 +54122,20 @@ func (p *mPPDataExchangeServiceProcessorOnNewDataBlockEvent) Process(ctx context
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "onNewDataBlockEvent", thrift.REPLY, seqId); err2 != nil {
-		_write_err591 = thrift.WrapTException(err2)
+		_write_err603 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err591 == nil && err2 != nil {
-		_write_err591 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err603 == nil && err2 != nil {
+		_write_err603 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err591 == nil && err2 != nil {
-		_write_err591 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err603 == nil && err2 != nil {
+		_write_err603 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err591 == nil && err2 != nil {
-		_write_err591 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err603 == nil && err2 != nil {
+		_write_err603 = thrift.WrapTException(err2)
 	}
-	if _write_err591 != nil {
+	if _write_err603 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err591,
+			WriteError:    _write_err603,
 			EndpointError: err,
 		}
 	}
@@ -52062,7 +54147,7 @@ type mPPDataExchangeServiceProcessorOnEndOfDataBlockEvent struct {
 }
 
 func (p *mPPDataExchangeServiceProcessorOnEndOfDataBlockEvent) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err593 thrift.TException
+	var _write_err605 thrift.TException
 	args := MPPDataExchangeServiceOnEndOfDataBlockEventArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -52119,22 +54204,22 @@ func (p *mPPDataExchangeServiceProcessorOnEndOfDataBlockEvent) Process(ctx conte
 				}
 			}
 		}
-		_exc594 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onEndOfDataBlockEvent: "+err2.Error())
+		_exc606 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onEndOfDataBlockEvent: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "onEndOfDataBlockEvent", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err593 = thrift.WrapTException(err2)
+			_write_err605 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc594.Write(ctx, oprot); _write_err593 == nil && err2 != nil {
-			_write_err593 = thrift.WrapTException(err2)
+		if err2 := _exc606.Write(ctx, oprot); _write_err605 == nil && err2 != nil {
+			_write_err605 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err593 == nil && err2 != nil {
-			_write_err593 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err605 == nil && err2 != nil {
+			_write_err605 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err593 == nil && err2 != nil {
-			_write_err593 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err605 == nil && err2 != nil {
+			_write_err605 = thrift.WrapTException(err2)
 		}
-		if _write_err593 != nil {
+		if _write_err605 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err593,
+				WriteError:    _write_err605,
 				EndpointError: err,
 			}
 		}
@@ -52142,20 +54227,20 @@ func (p *mPPDataExchangeServiceProcessorOnEndOfDataBlockEvent) Process(ctx conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "onEndOfDataBlockEvent", thrift.REPLY, seqId); err2 != nil {
-		_write_err593 = thrift.WrapTException(err2)
+		_write_err605 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err593 == nil && err2 != nil {
-		_write_err593 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err605 == nil && err2 != nil {
+		_write_err605 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err593 == nil && err2 != nil {
-		_write_err593 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err605 == nil && err2 != nil {
+		_write_err605 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err593 == nil && err2 != nil {
-		_write_err593 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err605 == nil && err2 != nil {
+		_write_err605 = thrift.WrapTException(err2)
 	}
-	if _write_err593 != nil {
+	if _write_err605 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err593,
+			WriteError:    _write_err605,
 			EndpointError: err,
 		}
 	}
@@ -52167,7 +54252,7 @@ type mPPDataExchangeServiceProcessorGetDataBlock struct {
 }
 
 func (p *mPPDataExchangeServiceProcessorGetDataBlock) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err595 thrift.TException
+	var _write_err607 thrift.TException
 	args := MPPDataExchangeServiceGetDataBlockArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -52224,22 +54309,22 @@ func (p *mPPDataExchangeServiceProcessorGetDataBlock) Process(ctx context.Contex
 				}
 			}
 		}
-		_exc596 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getDataBlock: "+err2.Error())
+		_exc608 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getDataBlock: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "getDataBlock", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err595 = thrift.WrapTException(err2)
+			_write_err607 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc596.Write(ctx, oprot); _write_err595 == nil && err2 != nil {
-			_write_err595 = thrift.WrapTException(err2)
+		if err2 := _exc608.Write(ctx, oprot); _write_err607 == nil && err2 != nil {
+			_write_err607 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err595 == nil && err2 != nil {
-			_write_err595 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err607 == nil && err2 != nil {
+			_write_err607 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err595 == nil && err2 != nil {
-			_write_err595 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err607 == nil && err2 != nil {
+			_write_err607 = thrift.WrapTException(err2)
 		}
-		if _write_err595 != nil {
+		if _write_err607 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err595,
+				WriteError:    _write_err607,
 				EndpointError: err,
 			}
 		}
@@ -52249,20 +54334,20 @@ func (p *mPPDataExchangeServiceProcessorGetDataBlock) Process(ctx context.Contex
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getDataBlock", thrift.REPLY, seqId); err2 != nil {
-		_write_err595 = thrift.WrapTException(err2)
+		_write_err607 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err595 == nil && err2 != nil {
-		_write_err595 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err607 == nil && err2 != nil {
+		_write_err607 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err595 == nil && err2 != nil {
-		_write_err595 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err607 == nil && err2 != nil {
+		_write_err607 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err595 == nil && err2 != nil {
-		_write_err595 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err607 == nil && err2 != nil {
+		_write_err607 = thrift.WrapTException(err2)
 	}
-	if _write_err595 != nil {
+	if _write_err607 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err595,
+			WriteError:    _write_err607,
 			EndpointError: err,
 		}
 	}
@@ -52274,7 +54359,7 @@ type mPPDataExchangeServiceProcessorOnAcknowledgeDataBlockEvent struct {
 }
 
 func (p *mPPDataExchangeServiceProcessorOnAcknowledgeDataBlockEvent) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err597 thrift.TException
+	var _write_err609 thrift.TException
 	args := MPPDataExchangeServiceOnAcknowledgeDataBlockEventArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -52331,22 +54416,22 @@ func (p *mPPDataExchangeServiceProcessorOnAcknowledgeDataBlockEvent) Process(ctx
 				}
 			}
 		}
-		_exc598 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onAcknowledgeDataBlockEvent: "+err2.Error())
+		_exc610 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onAcknowledgeDataBlockEvent: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "onAcknowledgeDataBlockEvent", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err597 = thrift.WrapTException(err2)
+			_write_err609 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc598.Write(ctx, oprot); _write_err597 == nil && err2 != nil {
-			_write_err597 = thrift.WrapTException(err2)
+		if err2 := _exc610.Write(ctx, oprot); _write_err609 == nil && err2 != nil {
+			_write_err609 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err597 == nil && err2 != nil {
-			_write_err597 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err609 == nil && err2 != nil {
+			_write_err609 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err597 == nil && err2 != nil {
-			_write_err597 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err609 == nil && err2 != nil {
+			_write_err609 = thrift.WrapTException(err2)
 		}
-		if _write_err597 != nil {
+		if _write_err609 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err597,
+				WriteError:    _write_err609,
 				EndpointError: err,
 			}
 		}
@@ -52354,20 +54439,20 @@ func (p *mPPDataExchangeServiceProcessorOnAcknowledgeDataBlockEvent) Process(ctx
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "onAcknowledgeDataBlockEvent", thrift.REPLY, seqId); err2 != nil {
-		_write_err597 = thrift.WrapTException(err2)
+		_write_err609 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err597 == nil && err2 != nil {
-		_write_err597 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err609 == nil && err2 != nil {
+		_write_err609 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err597 == nil && err2 != nil {
-		_write_err597 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err609 == nil && err2 != nil {
+		_write_err609 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err597 == nil && err2 != nil {
-		_write_err597 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err609 == nil && err2 != nil {
+		_write_err609 = thrift.WrapTException(err2)
 	}
-	if _write_err597 != nil {
+	if _write_err609 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err597,
+			WriteError:    _write_err609,
 			EndpointError: err,
 		}
 	}
@@ -52379,7 +54464,7 @@ type mPPDataExchangeServiceProcessorOnCloseSinkChannelEvent struct {
 }
 
 func (p *mPPDataExchangeServiceProcessorOnCloseSinkChannelEvent) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err599 thrift.TException
+	var _write_err611 thrift.TException
 	args := MPPDataExchangeServiceOnCloseSinkChannelEventArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -52436,22 +54521,22 @@ func (p *mPPDataExchangeServiceProcessorOnCloseSinkChannelEvent) Process(ctx con
 				}
 			}
 		}
-		_exc600 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onCloseSinkChannelEvent: "+err2.Error())
+		_exc612 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onCloseSinkChannelEvent: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "onCloseSinkChannelEvent", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err599 = thrift.WrapTException(err2)
+			_write_err611 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc600.Write(ctx, oprot); _write_err599 == nil && err2 != nil {
-			_write_err599 = thrift.WrapTException(err2)
+		if err2 := _exc612.Write(ctx, oprot); _write_err611 == nil && err2 != nil {
+			_write_err611 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err599 == nil && err2 != nil {
-			_write_err599 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err611 == nil && err2 != nil {
+			_write_err611 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err599 == nil && err2 != nil {
-			_write_err599 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err611 == nil && err2 != nil {
+			_write_err611 = thrift.WrapTException(err2)
 		}
-		if _write_err599 != nil {
+		if _write_err611 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err599,
+				WriteError:    _write_err611,
 				EndpointError: err,
 			}
 		}
@@ -52459,20 +54544,20 @@ func (p *mPPDataExchangeServiceProcessorOnCloseSinkChannelEvent) Process(ctx con
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "onCloseSinkChannelEvent", thrift.REPLY, seqId); err2 != nil {
-		_write_err599 = thrift.WrapTException(err2)
+		_write_err611 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err599 == nil && err2 != nil {
-		_write_err599 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err611 == nil && err2 != nil {
+		_write_err611 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err599 == nil && err2 != nil {
-		_write_err599 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err611 == nil && err2 != nil {
+		_write_err611 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err599 == nil && err2 != nil {
-		_write_err599 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err611 == nil && err2 != nil {
+		_write_err611 = thrift.WrapTException(err2)
 	}
-	if _write_err599 != nil {
+	if _write_err611 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err599,
+			WriteError:    _write_err611,
 			EndpointError: err,
 		}
 	}
@@ -53540,17 +55625,17 @@ func (p *IMLNodeInternalRPCServiceClient) SetLastResponseMeta_(meta thrift.Respo
 // Parameters:
 //   - Req
 func (p *IMLNodeInternalRPCServiceClient) FetchTimeseries(ctx context.Context, req *TFetchTimeseriesReq) (_r *TFetchTimeseriesResp, _err error) {
-	var _args601 IMLNodeInternalRPCServiceFetchTimeseriesArgs
-	_args601.Req = req
-	var _result603 IMLNodeInternalRPCServiceFetchTimeseriesResult
-	var _meta602 thrift.ResponseMeta
-	_meta602, _err = p.Client_().Call(ctx, "fetchTimeseries", &_args601, &_result603)
-	p.SetLastResponseMeta_(_meta602)
+	var _args613 IMLNodeInternalRPCServiceFetchTimeseriesArgs
+	_args613.Req = req
+	var _result615 IMLNodeInternalRPCServiceFetchTimeseriesResult
+	var _meta614 thrift.ResponseMeta
+	_meta614, _err = p.Client_().Call(ctx, "fetchTimeseries", &_args613, &_result615)
+	p.SetLastResponseMeta_(_meta614)
 	if _err != nil {
 		return
 	}
-	if _ret604 := _result603.GetSuccess(); _ret604 != nil {
-		return _ret604, nil
+	if _ret616 := _result615.GetSuccess(); _ret616 != nil {
+		return _ret616, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "fetchTimeseries failed: unknown result")
 }
@@ -53558,17 +55643,17 @@ func (p *IMLNodeInternalRPCServiceClient) FetchTimeseries(ctx context.Context, r
 // Parameters:
 //   - Req
 func (p *IMLNodeInternalRPCServiceClient) FetchMoreData(ctx context.Context, req *TFetchMoreDataReq) (_r *TFetchMoreDataResp, _err error) {
-	var _args605 IMLNodeInternalRPCServiceFetchMoreDataArgs
-	_args605.Req = req
-	var _result607 IMLNodeInternalRPCServiceFetchMoreDataResult
-	var _meta606 thrift.ResponseMeta
-	_meta606, _err = p.Client_().Call(ctx, "fetchMoreData", &_args605, &_result607)
-	p.SetLastResponseMeta_(_meta606)
+	var _args617 IMLNodeInternalRPCServiceFetchMoreDataArgs
+	_args617.Req = req
+	var _result619 IMLNodeInternalRPCServiceFetchMoreDataResult
+	var _meta618 thrift.ResponseMeta
+	_meta618, _err = p.Client_().Call(ctx, "fetchMoreData", &_args617, &_result619)
+	p.SetLastResponseMeta_(_meta618)
 	if _err != nil {
 		return
 	}
-	if _ret608 := _result607.GetSuccess(); _ret608 != nil {
-		return _ret608, nil
+	if _ret620 := _result619.GetSuccess(); _ret620 != nil {
+		return _ret620, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "fetchMoreData failed: unknown result")
 }
@@ -53576,17 +55661,17 @@ func (p *IMLNodeInternalRPCServiceClient) FetchMoreData(ctx context.Context, req
 // Parameters:
 //   - Req
 func (p *IMLNodeInternalRPCServiceClient) FetchWindowBatch(ctx context.Context, req *TFetchWindowBatchReq) (_r *TFetchWindowBatchResp, _err error) {
-	var _args609 IMLNodeInternalRPCServiceFetchWindowBatchArgs
-	_args609.Req = req
-	var _result611 IMLNodeInternalRPCServiceFetchWindowBatchResult
-	var _meta610 thrift.ResponseMeta
-	_meta610, _err = p.Client_().Call(ctx, "fetchWindowBatch", &_args609, &_result611)
-	p.SetLastResponseMeta_(_meta610)
+	var _args621 IMLNodeInternalRPCServiceFetchWindowBatchArgs
+	_args621.Req = req
+	var _result623 IMLNodeInternalRPCServiceFetchWindowBatchResult
+	var _meta622 thrift.ResponseMeta
+	_meta622, _err = p.Client_().Call(ctx, "fetchWindowBatch", &_args621, &_result623)
+	p.SetLastResponseMeta_(_meta622)
 	if _err != nil {
 		return
 	}
-	if _ret612 := _result611.GetSuccess(); _ret612 != nil {
-		return _ret612, nil
+	if _ret624 := _result623.GetSuccess(); _ret624 != nil {
+		return _ret624, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "fetchWindowBatch failed: unknown result")
 }
@@ -53594,17 +55679,17 @@ func (p *IMLNodeInternalRPCServiceClient) FetchWindowBatch(ctx context.Context, 
 // Parameters:
 //   - Req
 func (p *IMLNodeInternalRPCServiceClient) RecordModelMetrics(ctx context.Context, req *TRecordModelMetricsReq) (_r *common.TSStatus, _err error) {
-	var _args613 IMLNodeInternalRPCServiceRecordModelMetricsArgs
-	_args613.Req = req
-	var _result615 IMLNodeInternalRPCServiceRecordModelMetricsResult
-	var _meta614 thrift.ResponseMeta
-	_meta614, _err = p.Client_().Call(ctx, "recordModelMetrics", &_args613, &_result615)
-	p.SetLastResponseMeta_(_meta614)
+	var _args625 IMLNodeInternalRPCServiceRecordModelMetricsArgs
+	_args625.Req = req
+	var _result627 IMLNodeInternalRPCServiceRecordModelMetricsResult
+	var _meta626 thrift.ResponseMeta
+	_meta626, _err = p.Client_().Call(ctx, "recordModelMetrics", &_args625, &_result627)
+	p.SetLastResponseMeta_(_meta626)
 	if _err != nil {
 		return
 	}
-	if _ret616 := _result615.GetSuccess(); _ret616 != nil {
-		return _ret616, nil
+	if _ret628 := _result627.GetSuccess(); _ret628 != nil {
+		return _ret628, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "recordModelMetrics failed: unknown result")
 }
@@ -53629,12 +55714,12 @@ func (p *IMLNodeInternalRPCServiceProcessor) ProcessorMap() map[string]thrift.TP
 
 func NewIMLNodeInternalRPCServiceProcessor(handler IMLNodeInternalRPCService) *IMLNodeInternalRPCServiceProcessor {
 
-	self617 := &IMLNodeInternalRPCServiceProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
-	self617.processorMap["fetchTimeseries"] = &iMLNodeInternalRPCServiceProcessorFetchTimeseries{handler: handler}
-	self617.processorMap["fetchMoreData"] = &iMLNodeInternalRPCServiceProcessorFetchMoreData{handler: handler}
-	self617.processorMap["fetchWindowBatch"] = &iMLNodeInternalRPCServiceProcessorFetchWindowBatch{handler: handler}
-	self617.processorMap["recordModelMetrics"] = &iMLNodeInternalRPCServiceProcessorRecordModelMetrics{handler: handler}
-	return self617
+	self629 := &IMLNodeInternalRPCServiceProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
+	self629.processorMap["fetchTimeseries"] = &iMLNodeInternalRPCServiceProcessorFetchTimeseries{handler: handler}
+	self629.processorMap["fetchMoreData"] = &iMLNodeInternalRPCServiceProcessorFetchMoreData{handler: handler}
+	self629.processorMap["fetchWindowBatch"] = &iMLNodeInternalRPCServiceProcessorFetchWindowBatch{handler: handler}
+	self629.processorMap["recordModelMetrics"] = &iMLNodeInternalRPCServiceProcessorRecordModelMetrics{handler: handler}
+	return self629
 }
 
 func (p *IMLNodeInternalRPCServiceProcessor) Process(ctx context.Context, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
@@ -53647,12 +55732,12 @@ func (p *IMLNodeInternalRPCServiceProcessor) Process(ctx context.Context, iprot,
 	}
 	iprot.Skip(ctx, thrift.STRUCT)
 	iprot.ReadMessageEnd(ctx)
-	x618 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
+	x630 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
 	oprot.WriteMessageBegin(ctx, name, thrift.EXCEPTION, seqId)
-	x618.Write(ctx, oprot)
+	x630.Write(ctx, oprot)
 	oprot.WriteMessageEnd(ctx)
 	oprot.Flush(ctx)
-	return false, x618
+	return false, x630
 }
 
 type iMLNodeInternalRPCServiceProcessorFetchTimeseries struct {
@@ -53660,7 +55745,7 @@ type iMLNodeInternalRPCServiceProcessorFetchTimeseries struct {
 }
 
 func (p *iMLNodeInternalRPCServiceProcessorFetchTimeseries) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err619 thrift.TException
+	var _write_err631 thrift.TException
 	args := IMLNodeInternalRPCServiceFetchTimeseriesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -53717,22 +55802,22 @@ func (p *iMLNodeInternalRPCServiceProcessorFetchTimeseries) Process(ctx context.
 				}
 			}
 		}
-		_exc620 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchTimeseries: "+err2.Error())
+		_exc632 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchTimeseries: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "fetchTimeseries", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err619 = thrift.WrapTException(err2)
+			_write_err631 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc620.Write(ctx, oprot); _write_err619 == nil && err2 != nil {
-			_write_err619 = thrift.WrapTException(err2)
+		if err2 := _exc632.Write(ctx, oprot); _write_err631 == nil && err2 != nil {
+			_write_err631 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err619 == nil && err2 != nil {
-			_write_err619 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err631 == nil && err2 != nil {
+			_write_err631 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err619 == nil && err2 != nil {
-			_write_err619 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err631 == nil && err2 != nil {
+			_write_err631 = thrift.WrapTException(err2)
 		}
-		if _write_err619 != nil {
+		if _write_err631 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err619,
+				WriteError:    _write_err631,
 				EndpointError: err,
 			}
 		}
@@ -53742,20 +55827,20 @@ func (p *iMLNodeInternalRPCServiceProcessorFetchTimeseries) Process(ctx context.
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "fetchTimeseries", thrift.REPLY, seqId); err2 != nil {
-		_write_err619 = thrift.WrapTException(err2)
+		_write_err631 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err619 == nil && err2 != nil {
-		_write_err619 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err631 == nil && err2 != nil {
+		_write_err631 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err619 == nil && err2 != nil {
-		_write_err619 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err631 == nil && err2 != nil {
+		_write_err631 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err619 == nil && err2 != nil {
-		_write_err619 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err631 == nil && err2 != nil {
+		_write_err631 = thrift.WrapTException(err2)
 	}
-	if _write_err619 != nil {
+	if _write_err631 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err619,
+			WriteError:    _write_err631,
 			EndpointError: err,
 		}
 	}
@@ -53767,7 +55852,7 @@ type iMLNodeInternalRPCServiceProcessorFetchMoreData struct {
 }
 
 func (p *iMLNodeInternalRPCServiceProcessorFetchMoreData) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err621 thrift.TException
+	var _write_err633 thrift.TException
 	args := IMLNodeInternalRPCServiceFetchMoreDataArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -53824,22 +55909,22 @@ func (p *iMLNodeInternalRPCServiceProcessorFetchMoreData) Process(ctx context.Co
 				}
 			}
 		}
-		_exc622 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchMoreData: "+err2.Error())
+		_exc634 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchMoreData: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "fetchMoreData", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err621 = thrift.WrapTException(err2)
+			_write_err633 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc622.Write(ctx, oprot); _write_err621 == nil && err2 != nil {
-			_write_err621 = thrift.WrapTException(err2)
+		if err2 := _exc634.Write(ctx, oprot); _write_err633 == nil && err2 != nil {
+			_write_err633 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err621 == nil && err2 != nil {
-			_write_err621 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err633 == nil && err2 != nil {
+			_write_err633 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err621 == nil && err2 != nil {
-			_write_err621 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err633 == nil && err2 != nil {
+			_write_err633 = thrift.WrapTException(err2)
 		}
-		if _write_err621 != nil {
+		if _write_err633 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err621,
+				WriteError:    _write_err633,
 				EndpointError: err,
 			}
 		}
@@ -53849,20 +55934,20 @@ func (p *iMLNodeInternalRPCServiceProcessorFetchMoreData) Process(ctx context.Co
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "fetchMoreData", thrift.REPLY, seqId); err2 != nil {
-		_write_err621 = thrift.WrapTException(err2)
+		_write_err633 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err621 == nil && err2 != nil {
-		_write_err621 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err633 == nil && err2 != nil {
+		_write_err633 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err621 == nil && err2 != nil {
-		_write_err621 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err633 == nil && err2 != nil {
+		_write_err633 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err621 == nil && err2 != nil {
-		_write_err621 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err633 == nil && err2 != nil {
+		_write_err633 = thrift.WrapTException(err2)
 	}
-	if _write_err621 != nil {
+	if _write_err633 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err621,
+			WriteError:    _write_err633,
 			EndpointError: err,
 		}
 	}
@@ -53874,7 +55959,7 @@ type iMLNodeInternalRPCServiceProcessorFetchWindowBatch struct {
 }
 
 func (p *iMLNodeInternalRPCServiceProcessorFetchWindowBatch) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err623 thrift.TException
+	var _write_err635 thrift.TException
 	args := IMLNodeInternalRPCServiceFetchWindowBatchArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -53931,22 +56016,22 @@ func (p *iMLNodeInternalRPCServiceProcessorFetchWindowBatch) Process(ctx context
 				}
 			}
 		}
-		_exc624 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchWindowBatch: "+err2.Error())
+		_exc636 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchWindowBatch: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "fetchWindowBatch", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err623 = thrift.WrapTException(err2)
+			_write_err635 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc624.Write(ctx, oprot); _write_err623 == nil && err2 != nil {
-			_write_err623 = thrift.WrapTException(err2)
+		if err2 := _exc636.Write(ctx, oprot); _write_err635 == nil && err2 != nil {
+			_write_err635 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err623 == nil && err2 != nil {
-			_write_err623 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err635 == nil && err2 != nil {
+			_write_err635 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err623 == nil && err2 != nil {
-			_write_err623 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err635 == nil && err2 != nil {
+			_write_err635 = thrift.WrapTException(err2)
 		}
-		if _write_err623 != nil {
+		if _write_err635 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err623,
+				WriteError:    _write_err635,
 				EndpointError: err,
 			}
 		}
@@ -53956,20 +56041,20 @@ func (p *iMLNodeInternalRPCServiceProcessorFetchWindowBatch) Process(ctx context
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "fetchWindowBatch", thrift.REPLY, seqId); err2 != nil {
-		_write_err623 = thrift.WrapTException(err2)
+		_write_err635 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err623 == nil && err2 != nil {
-		_write_err623 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err635 == nil && err2 != nil {
+		_write_err635 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err623 == nil && err2 != nil {
-		_write_err623 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err635 == nil && err2 != nil {
+		_write_err635 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err623 == nil && err2 != nil {
-		_write_err623 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err635 == nil && err2 != nil {
+		_write_err635 = thrift.WrapTException(err2)
 	}
-	if _write_err623 != nil {
+	if _write_err635 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err623,
+			WriteError:    _write_err635,
 			EndpointError: err,
 		}
 	}
@@ -53981,7 +56066,7 @@ type iMLNodeInternalRPCServiceProcessorRecordModelMetrics struct {
 }
 
 func (p *iMLNodeInternalRPCServiceProcessorRecordModelMetrics) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err625 thrift.TException
+	var _write_err637 thrift.TException
 	args := IMLNodeInternalRPCServiceRecordModelMetricsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -54038,22 +56123,22 @@ func (p *iMLNodeInternalRPCServiceProcessorRecordModelMetrics) Process(ctx conte
 				}
 			}
 		}
-		_exc626 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing recordModelMetrics: "+err2.Error())
+		_exc638 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing recordModelMetrics: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "recordModelMetrics", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err625 = thrift.WrapTException(err2)
+			_write_err637 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc626.Write(ctx, oprot); _write_err625 == nil && err2 != nil {
-			_write_err625 = thrift.WrapTException(err2)
+		if err2 := _exc638.Write(ctx, oprot); _write_err637 == nil && err2 != nil {
+			_write_err637 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err625 == nil && err2 != nil {
-			_write_err625 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err637 == nil && err2 != nil {
+			_write_err637 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err625 == nil && err2 != nil {
-			_write_err625 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err637 == nil && err2 != nil {
+			_write_err637 = thrift.WrapTException(err2)
 		}
-		if _write_err625 != nil {
+		if _write_err637 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err625,
+				WriteError:    _write_err637,
 				EndpointError: err,
 			}
 		}
@@ -54063,20 +56148,20 @@ func (p *iMLNodeInternalRPCServiceProcessorRecordModelMetrics) Process(ctx conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "recordModelMetrics", thrift.REPLY, seqId); err2 != nil {
-		_write_err625 = thrift.WrapTException(err2)
+		_write_err637 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err625 == nil && err2 != nil {
-		_write_err625 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err637 == nil && err2 != nil {
+		_write_err637 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err625 == nil && err2 != nil {
-		_write_err625 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err637 == nil && err2 != nil {
+		_write_err637 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err625 == nil && err2 != nil {
-		_write_err625 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err637 == nil && err2 != nil {
+		_write_err637 = thrift.WrapTException(err2)
 	}
-	if _write_err625 != nil {
+	if _write_err637 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err625,
+			WriteError:    _write_err637,
 			EndpointError: err,
 		}
 	}

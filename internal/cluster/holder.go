@@ -10,6 +10,7 @@ import (
 // A Holder is a worker's node directory, with the replicas and containers in it.
 type Holder interface {
 	Regions
+	Schemas
 	// Enroll opens the directory as one of the named cluster's, and returns its node. A
 	// new directory becomes the node offered; if that is 0, it stays new and 0 is returned.
 	// A directory of another cluster fails with ForeignDirectory.

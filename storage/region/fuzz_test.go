@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/querndb/quern/internal/cluster"
+	"github.com/querndb/quern/internal/cluster/codec"
 	"github.com/querndb/quern/internal/plan"
 )
 
@@ -26,7 +27,7 @@ func FuzzSnapshotAndCommand(f *testing.F) {
 		f.Add(marshal(f, m.Snapshot()), marshal(f, decideCommand(verdicts)))
 		must(f, apply(f, m, decideCommand(verdicts)))
 	}
-	f.Add([]byte(nil), marshal(f, SchemaEdit{Revision: 1, Deletes: []string{"a"}, Puts: []SchemaEntry{{"b", nil}}}.encode()))
+	f.Add([]byte(nil), marshal(f, codec.SchemaCommand(cluster.SchemaEdit{Revision: 1, Deletes: []string{"a"}, Puts: []cluster.SchemaEntry{{Key: "b", Value: nil}}})))
 	f.Fuzz(func(t *testing.T, snapshot, command []byte) {
 		schema := new(schemaMachine)
 		if _, unreadable := schema.Apply(command); unreadable == nil {

@@ -164,8 +164,8 @@ func TestASchemaRegionIsAnOrderedMap(t *testing.T) {
 	b.embedded = true
 	h := b.start(1)
 	must(t, h.CreateRegion(t.Context(), cluster.Route{Region: 8, Kind: cluster.SchemaRegion, Replicas: []cluster.Node{{ID: 1}}}))
-	edit := func(e SchemaEdit) { must(t, h.EditSchema(t.Context(), 8, e)) }
-	check := func(prefix string, revision int64, want ...SchemaEntry) {
+	edit := func(e cluster.SchemaEdit) { must(t, h.EditSchema(t.Context(), 8, e)) }
+	check := func(prefix string, revision int64, want ...cluster.SchemaEntry) {
 		t.Helper()
 		got, at, err := h.ReadSchema(8, prefix)
 		if must(t, err); at != revision || !reflect.DeepEqual(got, want) {
@@ -173,15 +173,15 @@ func TestASchemaRegionIsAnOrderedMap(t *testing.T) {
 		}
 	}
 	for i := range int64(50) {
-		edit(SchemaEdit{Revision: i + 1, Deletes: []string{fmt.Sprint("t/", i-2)}, Puts: []SchemaEntry{{fmt.Sprint("t/", i), []byte("x")}, {"u", []byte{byte(i)}}}})
+		edit(cluster.SchemaEdit{Revision: i + 1, Deletes: []string{fmt.Sprint("t/", i-2)}, Puts: []cluster.SchemaEntry{{Key: fmt.Sprint("t/", i), Value: []byte("x")}, {Key: "u", Value: []byte{byte(i)}}}})
 	}
-	edit(SchemaEdit{Revision: 50, Replace: true})
+	edit(cluster.SchemaEdit{Revision: 50, Replace: true})
 	b.kill(1)
 	h = b.start(1)
-	check("t/", 50, SchemaEntry{"t/48", []byte("x")}, SchemaEntry{"t/49", []byte("x")})
-	check("u", 50, SchemaEntry{"u", []byte{49}})
-	edit(SchemaEdit{Revision: 60, Replace: true, Puts: []SchemaEntry{{"\xff", []byte("y")}}})
-	check("", 60, SchemaEntry{"\xff", []byte("y")})
+	check("t/", 50, cluster.SchemaEntry{Key: "t/48", Value: []byte("x")}, cluster.SchemaEntry{Key: "t/49", Value: []byte("x")})
+	check("u", 50, cluster.SchemaEntry{Key: "u", Value: []byte{49}})
+	edit(cluster.SchemaEdit{Revision: 60, Replace: true, Puts: []cluster.SchemaEntry{{Key: "\xff", Value: []byte("y")}}})
+	check("", 60, cluster.SchemaEntry{Key: "\xff", Value: []byte("y")})
 }
 
 // Each commit replaces the table's one row by its number, and at once reclaims the last.

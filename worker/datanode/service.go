@@ -33,6 +33,7 @@ func (n *node) service() rpc.Service {
 	n.addRegionCalls(service)
 	n.addWriteCalls(service)
 	n.addDirectoryCalls(service)
+	n.addSchemaCalls(service)
 	addUnsupported(service)
 	return service
 }

@@ -11,15 +11,9 @@ import (
 
 // statusCalls are the unsupported calls whose result is a TSStatus.
 var statusCalls = []string{
-	"invalidateSchemaCache",
 	"setSpaceQuota", "setThrottleQuota",
 
 	"setTTL",
-
-	"constructSchemaBlackList", "rollbackSchemaBlackList", "invalidateMatchedSchemaCache",
-	"deleteDataForDeleteSchema", "deleteTimeSeries", "updateTemplate", "constructSchemaBlackListWithTemplate",
-	"rollbackSchemaBlackListWithTemplate", "deactivateTemplate", "constructViewSchemaBlackList",
-	"rollbackViewSchemaBlackList", "deleteViewSchema", "alterView",
 
 	"createTriggerInstance", "activeTriggerInstance", "inactiveTriggerInstance",
 	"dropTriggerInstance", "updateTriggerLocation", "createPipePlugin", "dropPipePlugin", "executeCQ",
@@ -38,11 +32,8 @@ func addUnsupported(service rpc.Service) {
 	for _, name := range statusCalls {
 		answer(name, func(s *common.TSStatus) rpc.Message { return s })
 	}
-	answer("fetchSchemaBlackList", func(s *common.TSStatus) rpc.Message { return &idl.TFetchSchemaBlackListResp{Status: s} })
-	answer("countPathsUsingTemplate", func(s *common.TSStatus) rpc.Message { return &idl.TCountPathsUsingTemplateResp{Status: s} })
-	answer("checkTimeSeriesExistence", func(s *common.TSStatus) rpc.Message { return &idl.TCheckTimeSeriesExistenceResp{Status: s} })
 	answer("pushPipeMeta", func(s *common.TSStatus) rpc.Message { return &idl.TPushPipeMetaResp{Status: s} })
-	for _, name := range []string{"fetchSchema", "fireTrigger", "pipeHeartbeat"} {
+	for _, name := range []string{"fireTrigger", "pipeHeartbeat"} {
 		service[name] = rpc.HandleBare(func(context.Context) (rpc.Message, error) { return nil, errors.New(refusal(name).GetMessage()) })
 	}
 }

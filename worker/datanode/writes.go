@@ -15,6 +15,7 @@ import (
 	"github.com/querndb/quern/internal/cluster/codec"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/rpc"
+	"github.com/querndb/quern/internal/seriespath"
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
@@ -92,6 +93,8 @@ func (n *node) stage(ctx context.Context, body []byte, region *common.TConsensus
 		return nil
 	case code == sqlerr.ReadOnlyTransaction || code == sqlerr.DiskFull:
 		return rpc.Status(statusReadOnly, err)
+	case code == seriespath.Barred:
+		return rpc.Status(statusBarred, err)
 	case code == sqlerr.ProtocolViolation:
 		return rpc.Status(statusUndecodable, err)
 	}

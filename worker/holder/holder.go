@@ -76,7 +76,8 @@ type Holder struct {
 	scrubber   *container.Scrubber
 	closed     bool
 
-	routes routeTable
+	routes  routeTable
+	schemas schemaCache
 }
 
 // A Node is the open directory, as a query uses it.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/tls"
+	"slices"
 
 	"github.com/querndb/quern/idl/common"
 	"github.com/querndb/quern/idl/datanode"
@@ -144,6 +145,9 @@ func (h holder) Decide(ctx context.Context, verdicts *cluster.Verdicts) error {
 	body, err := codec.MarshalVerdicts(verdicts)
 	if err != nil {
 		return err
+	}
+	if slices.ContainsFunc(verdicts.Commits, func(v cluster.Verdict) bool { return len(v.Cleared) > 0 }) {
+		return h.change(ctx, "deleteDataForDeleteSchema", &datanode.TDeleteDataForDeleteSchemaReq{Verdicts: body})
 	}
 	return h.load(ctx, "sendLoadCommand", &datanode.TLoadCommandReq{Verdicts: body})
 }
