@@ -48,3 +48,6 @@ func (s *Statement) refresh(ctx context.Context, command *planner.Refresh) error
 	}
 	return s.session.c.views.Refresh(ctx, caller, command)
 }
+
+// MaterializedViews describes those that a role may read.
+func (c *Coordinator) MaterializedViews(role string) []views.Summary { return c.views.Summaries(role) }

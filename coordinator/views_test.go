@@ -15,6 +15,7 @@ import (
 	"github.com/querndb/quern/coordinator/ledger"
 	"github.com/querndb/quern/coordinator/views"
 	"github.com/querndb/quern/internal/viewtest"
+	"github.com/querndb/quern/internal/wasm/wasmtest"
 )
 
 func runAll(t *testing.T, on executor, statements ...string) {
@@ -203,4 +204,68 @@ func TestAViewHasItsOwnersRights(t *testing.T) {
 	expect(t, ann, "REFRESH MATERIALIZED VIEW v", "error 42501")
 	runAll(t, admin, "ALTER MATERIALIZED VIEW v OWNER TO CURRENT_USER", "DROP ROLE ann")
 	awaitRows(t, admin, "TABLE v", "4")
+}
+
+func TestARefreshHidesTheCauseInAnothersView(t *testing.T) {
+	p := newPool(t, 0, coordinator.Config{})
+	admin := p.session("CREATE TABLE t AS SELECT '1' AS s", "CREATE MATERIALIZED VIEW v AS SELECT sum(s::integer) FROM t",
+		"CREATE ROLE bob LOGIN", "GRANT SELECT ON v TO bob", "GRANT CREATE ON SCHEMA public TO bob")
+	bob := p.NewSessionAs(must(p.Catalog().Policy().UserOf("bob")))
+	defer bob.Close()
+	runAll(t, bob, "CREATE MATERIALIZED VIEW above AS TABLE v")
+	runAll(t, admin, "INSERT INTO t VALUES ('secret')")
+	for who, told := range map[*coordinator.Session]bool{admin: true, bob: false} {
+		if _, err := query(t.Context(), who, "REFRESH MATERIALIZED VIEW above"); outcome(nil, err) != "error 22P02" || strings.Contains(err.Error(), "secret") != told {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestAViewNeedsItsFunctionsToStayAsTheyAre(t *testing.T) {
+	module := wasmtest.Build(t, wasmtest.Awkward)
+	create := func(signature, entry string) string {
+		return fmt.Sprintf("CREATE OR REPLACE FUNCTION %s LANGUAGE wasm AS '%s', '%s'", signature, module, entry)
+	}
+	plus := create("plus(bigint, bigint) RETURNS bigint IMMUTABLE", "add")
+	s := newPool(t, 0, coordinator.Config{}).session("CREATE TABLE t AS SELECT 1::bigint AS n", plus,
+		create("calls(bigint) RETURNS bigint STABLE", "calls"), create("mean(bigint) RETURNS bigint", "mean"), "CREATE VIEW counted AS SELECT calls(n) FROM t",
+		"CREATE MATERIALIZED VIEW v AS SELECT sum(plus(n, 10)) FROM t", "INSERT INTO t VALUES (2)")
+	awaitRows(t, s, "TABLE v", "23")
+	for _, refused := range []string{"SELECT calls(n) FROM t", "SELECT mean(n) FROM t", "TABLE counted"} {
+		expect(t, s, "CREATE MATERIALIZED VIEW bad AS "+refused, "error 0A000")
+	}
+	expect(t, s, plus, "error 2BP01")
+	expect(t, s, "DROP FUNCTION plus", "error 2BP01")
+	runAll(t, s, "DROP FUNCTION plus CASCADE")
+	expect(t, s, statusOf("v", "name"), "")
+}
+
+// A backup does not say that a table was emptied after the view's last epoch.
+func TestARestoredViewCatchesUp(t *testing.T) {
+	location := t.TempDir()
+	source := newPool(t, 0, coordinator.Config{}).session("CREATE TABLE t AS SELECT 1 AS n",
+		"CREATE MATERIALIZED VIEW v WITH (paused) AS SELECT count(*) FROM t",
+		"CREATE MATERIALIZED VIEW ranks WITH (refresh = 'manual') AS SELECT rank() OVER (ORDER BY n) FROM t", "DELETE FROM t")
+	call(t, source, "backup", location)
+	s := newPool(t, 0, coordinator.Config{}).session()
+	call(t, s, "restore", location)
+	expect(t, s, statusOf("ranks", "state, rows"), "behind|1")
+	runAll(t, s, "REFRESH MATERIALIZED VIEW ranks", "TABLE ranks", "ALTER MATERIALIZED VIEW v RESET (paused)")
+	awaitRows(t, s, "TABLE v", "0")
+	runAll(t, s, "INSERT INTO t VALUES (5), (6)")
+	awaitRows(t, s, "TABLE v", "2")
+}
+
+func TestAnEpochSpills(t *testing.T) {
+	const definition = "SELECT a.n % 5 AS k, count(*), min(a.s), max(b.s) FROM t a JOIN t b ON a.n = b.n + 1 GROUP BY 1"
+	p := newSizedPool(t, 0, size{threads: 2, memory: 128 << 20}, coordinator.Config{})
+	s := p.session("SET debug.rewrites = off", "CREATE TABLE t AS SELECT 0 AS n, '' AS s", "CREATE MATERIALIZED VIEW v WITH (refresh = 'manual') AS "+definition)
+	for _, change := range []string{
+		fmt.Sprintf("INSERT INTO t SELECT n, repeat(md5(n::text), 6) FROM generate_series(1, %d) g(n)", rounds(150_000, 1_000_000)),
+		"DELETE FROM t WHERE n % 7 = 0",
+	} {
+		runAll(t, s, change, "REFRESH MATERIALIZED VIEW v")
+		expect(t, s, "SELECT * FROM v ORDER BY k", outcome(query(t.Context(), s, definition+" ORDER BY k")))
+	}
+	awaitRows(t, s, `SELECT bytes_spilled > 0 FROM system.queries WHERE query = '-- epoch 2 of materialized view "v"'`, "t")
 }

@@ -173,6 +173,27 @@ SELECT * FROM later;
 ----
 error 55000
 
+-- Views that read nothing, or can have no rows.
+CREATE MATERIALIZED VIEW constant AS SELECT 1 AS one;
+
+CREATE MATERIALIZED VIEW never AS SELECT k FROM facts WHERE false;
+
+CREATE MATERIALIZED VIEW no_rows AS SELECT k FROM facts LIMIT 0;
+
+INSERT INTO facts VALUES ('z', 0);
+
+REFRESH MATERIALIZED VIEW never;
+
+REFRESH MATERIALIZED VIEW no_rows;
+
+DELETE FROM facts WHERE k = 'z';
+
+SELECT one, (SELECT count(*) FROM never), (SELECT count(*) FROM no_rows) FROM constant;
+----
+1|0|0
+
+DROP MATERIALIZED VIEW constant, never, no_rows;
+
 -- A plain view that is replaced has the views over it built again.
 CREATE VIEW some_facts AS SELECT k FROM facts WHERE w < 5;
 

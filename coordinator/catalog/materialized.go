@@ -66,7 +66,7 @@ func (c *Catalog) CheckMaterialized(ctx context.Context, user access.User, path 
 		if err := create(e); err != nil || change.Table == nil || e.Table(change.Table.ID) == nil {
 			return err
 		}
-		view := &relation{SQL: definition.View.SQL, Columns: definition.View.Columns, Path: e.path, Defines: change.Table.ID}
+		view := &relation{SQL: definition.View.SQL, Columns: definition.View.Columns, Path: e.path, Defines: change.Table.ID, Calls: FunctionNeeds(definition.Calls)}
 		for _, source := range definition.Sources {
 			view.Reads = append(view.Reads, newRead(source))
 		}

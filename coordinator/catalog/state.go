@@ -23,6 +23,7 @@ type State struct {
 	// links index the entries' Ties. They are not stored.
 	links    *btree.BTreeG[link]
 	replaced chan struct{}
+	meaning  uint64
 	cloning  sync.Mutex // a tree's Clone writes to it, though only where no reader looks
 }
 
@@ -82,6 +83,19 @@ func firstDraft() *Draft {
 // Catalog.State, does its work, and waits for this.
 func (s *State) Replaced() <-chan struct{} { return s.replaced }
 
+// Meaning differs between two states of one run of a catalog if a query's text may be bound
+// differently in them, files and row counts aside.
+func (s *State) Meaning() uint64 { return s.meaning }
+
+// touch notes that an entry has changed.
+func (d *Draft) touch(ref Ref) {
+	d.dirty[ref] = struct{}{}
+	switch ref.Kind {
+	case policyEntry.kind, schemas.kind, relations.kind, tables.kind, grants.kind, functions.kind, callers.kind:
+		d.meaning++
+	}
+}
+
 // Commit returns the newest commit, or 0.
 func (s *State) Commit() plan.Commit { return s.counters().Commit }
 
@@ -131,13 +145,13 @@ type Draft struct {
 func (s *State) draft() *Draft {
 	s.cloning.Lock()
 	defer s.cloning.Unlock()
-	next := &State{entries: s.entries.Clone(), links: s.links.Clone(), replaced: make(chan struct{})}
+	next := &State{entries: s.entries.Clone(), links: s.links.Clone(), meaning: s.meaning, replaced: make(chan struct{})}
 	return &Draft{State: next, dirty: make(map[Ref]struct{})}
 }
 
 // set adds or replaces an entry.
 func (d *Draft) set(e entry) {
-	d.dirty[e.Ref] = struct{}{}
+	d.touch(e.Ref)
 	if old, _ := d.entries.ReplaceOrInsert(e); old.ties != e.ties {
 		d.unlink(old)
 		for _, on := range e.ties.targets() {
@@ -149,7 +163,7 @@ func (d *Draft) set(e entry) {
 // remove deletes an entry, whatever depends on it.
 func (d *Draft) remove(ref Ref) {
 	if old, existed := d.entries.Delete(entry{Ref: ref}); existed {
-		d.dirty[ref] = struct{}{}
+		d.touch(ref)
 		d.unlink(old)
 	}
 }

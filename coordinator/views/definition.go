@@ -18,13 +18,16 @@ import (
 )
 
 // A definition is a view's query, bound to the catalog and the files as they now are. It
-// is bound anew for each epoch, so that it heeds the owner's rights as they now are too.
+// is bound anew when either may have changed, so that it heeds the owner's rights too.
 type definition struct {
 	*incremental.View
 	owner string
-	// format is View.Format, and a digest of what the plain views and the files add to it.
+	// format is View.Format, and a digest of what the plain views, files and functions add to it.
 	format string
 	polled bool
+	// meaning is that of the catalog. A definition that reads files lasts for one epoch.
+	meaning    uint64
+	readsFiles bool
 }
 
 func (d *definition) nativeSources() (tables []plan.TableID) {
@@ -44,7 +47,10 @@ type binder struct {
 	*catalog.Snapshot
 	view *planner.View
 	// indirect describes the plain views and the tables of files that have been read.
-	indirect []string
+	indirect   []string
+	readsFiles bool
+	// calls are the users' functions, each with its code.
+	calls []string
 }
 
 func (b *binder) Relation(ctx context.Context, name planner.Name) (*planner.Relation, error) {
@@ -73,7 +79,21 @@ func (b *binder) Files(ctx context.Context, format plan.Format, paths []string, 
 	return table, err
 }
 
+func (b *binder) Function(ctx context.Context, name planner.Name) (*bind.Function, error) {
+	f, err := b.Snapshot.Function(ctx, name)
+	if f == nil {
+		return nil, err
+	}
+	if f.Extern.Volatile {
+		return nil, sqlerr.Unsupported("%s(), which is not IMMUTABLE, in a materialized view", f.Name.Name).
+			WithHint("Declare it IMMUTABLE if its result depends on its arguments alone.")
+	}
+	b.calls = append(b.calls, fmt.Sprint(f.Extern.Module, " ", f.Extern.Entry, " ", f.Extern.Strict))
+	return f, nil
+}
+
 func (b *binder) noteFiles(table *plan.Table) {
+	b.readsFiles = true
 	for _, field := range table.Fields {
 		b.indirect = append(b.indirect, fmt.Sprintf("%q %s", field.Name, field.Type))
 	}
@@ -81,11 +101,20 @@ func (b *binder) noteFiles(table *plan.Table) {
 
 // bindStored binds the definition of a view that exists.
 func (m *Manager) bindStored(ctx context.Context, r Record) (*definition, error) {
-	view := m.state().Definition(r.Table)
+	state := m.state()
+	if d := m.track(r, nil).bound; d != nil && d.meaning == state.Meaning() {
+		return d, nil
+	}
+	view := state.Definition(r.Table)
 	if view == nil {
 		return nil, errDropped
 	}
-	return m.bind(ctx, view, r)
+	d, err := m.bind(ctx, view, r)
+	if err == nil && !d.readsFiles {
+		d.meaning = state.Meaning() // the oldest of the states that binding saw
+		m.track(r, func(t *tracker) { t.bound = d })
+	}
+	return d, err
 }
 
 func (m *Manager) bind(ctx context.Context, view *planner.View, r Record) (*definition, error) {
@@ -93,12 +122,12 @@ func (m *Manager) bind(ctx context.Context, view *planner.View, r Record) (*defi
 	if err != nil {
 		return nil, err
 	}
-	d := &definition{owner: view.Owner, polled: len(b.indirect) > 0}
+	d := &definition{owner: view.Owner, polled: len(b.indirect) > 0, readsFiles: b.readsFiles}
 	if d.View, err = incremental.Plan(query.Plan, env); err != nil {
 		return nil, unplaced(err)
 	}
-	if d.format = d.Format; d.polled {
-		d.format += fmt.Sprintf(":%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", b.indirect)))
+	if d.format = d.Format; d.polled || len(b.calls) > 0 {
+		d.format += fmt.Sprintf(":%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", append(b.indirect, b.calls...))))
 	}
 	return d, nil
 }

@@ -39,7 +39,7 @@ type step struct {
 }
 
 // advance commits one epoch of a view, if anything has changed. The caller has its turn.
-func (m *Manager) advance(ctx context.Context, r Record, through plan.Commit) (done outcome, err error) {
+func (m *Manager) advance(ctx context.Context, r Record, through plan.Commit, place *seat) (done outcome, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			m.log.Error("the maintenance of a view panicked", "cause", cause, "stack", string(debug.Stack()))
@@ -63,11 +63,8 @@ func (m *Manager) advance(ctx context.Context, r Record, through plan.Commit) (d
 	if s.Build {
 		slots = m.builds
 	}
-	select {
-	case slots <- struct{}{}:
-		defer func() { <-slots }()
-	case <-ctx.Done():
-		return done, context.Cause(ctx)
+	if err := place.take(ctx, slots); err != nil {
+		return done, err
 	}
 	lock, err := m.host.Ledger().Acquire(ctx, r.tables()...)
 	if err != nil {
@@ -121,7 +118,7 @@ func (m *Manager) newStep(r Record, d *definition, table *catalog.Table, through
 	s := &step{definition: d, table: table, hold: hold, Epoch: Epoch{Before: r, Name: table.QualifiedName()}}
 	s.Next = Progress{
 		Epoch: r.Epoch + 1, Refreshed: time.Now(), Through: through, Offsets: offsets, Polled: d.polled,
-		Reason: d.Reason, Format: d.format, State: r.State,
+		Reason: d.Reason, Format: d.format, State: r.State, Built: r.Built,
 	}
 	s.Edit = s.record
 	return s, nil
@@ -131,7 +128,7 @@ func (m *Manager) newStep(r Record, d *definition, table *catalog.Table, through
 func (s *step) findInputs(history *ledger.Ledger) {
 	state, r := s.hold.State, s.Before
 	before, _ := consumed.Get(state, key(r.Table))
-	s.Build, s.inputs = r.Format != s.format, make([]*plan.Table, len(s.Sources))
+	s.Build, s.inputs = r.Format != s.format || r.restored(state), make([]*plan.Table, len(s.Sources))
 	for i, source := range s.Sources {
 		if source.Native == nil {
 			var replaced bool
@@ -187,6 +184,7 @@ func (s *step) plan(c *catalog.Catalog) error {
 		Verbatim: s.Reason == "",
 	}
 	if s.Build {
+		s.Next.Built, s.Query.Label = s.Next.Refreshed, s.Query.Label+", built in full"
 		if err := s.createState(c); err != nil {
 			return err
 		}
@@ -239,6 +237,12 @@ func (s *step) record(d *catalog.Draft) error {
 		}
 	}
 	partOfView := catalog.Ties{Needs: []catalog.Dependency{{On: r.ref(), Bond: catalog.PartOf}}}
+	if s.Build {
+		builtHere.Put(d, key(r.Table), struct{}{})
+		if err := d.Tie(builtHere.Ref(key(r.Table)), partOfView); err != nil {
+			return err
+		}
+	}
 	for _, table := range s.created {
 		if err := d.CreateTable(table, partOfView); err != nil {
 			return err

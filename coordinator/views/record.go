@@ -31,6 +31,8 @@ type Progress struct {
 	// Epoch counts the epochs that have been committed. Refreshed is when the last began.
 	Epoch     int64     `json:"epoch"`
 	Refreshed time.Time `json:"refreshed,omitzero"`
+	// Built is when the last began that filled the view anew.
+	Built time.Time `json:"built,omitzero"`
 	// Through is the commit as of which the view has read tables, as opposed to other views.
 	Through plan.Commit `json:"through"`
 	// Offsets have, for each native source, the last commit whose changes are in the view.
@@ -52,6 +54,8 @@ var (
 	records = catalog.Kind[Record]("view maintenance") // by key
 	// consumed are apart from the records, since most epochs do not change them.
 	consumed = catalog.Kind[fileVersions]("view files") // likewise
+	// builtHere marks the views whose offsets are commits of this cluster's.
+	builtHere = catalog.LocalKind[struct{}]("view build")
 )
 
 func key(view plan.TableID) string { return fmt.Sprintf("%016x", int64(view)) }
@@ -86,8 +90,17 @@ func (r Record) tables() []plan.TableID { return append([]plan.TableID{r.Table},
 
 func (r Record) sources() []plan.TableID { return slices.Sorted(maps.Keys(r.Offsets)) }
 
+// restored reports whether the view has come from a backup, which does not say what it lacks.
+func (r Record) restored(state *catalog.State) bool {
+	_, here := builtHere.Get(state, key(r.Table))
+	return r.Populated() && !here
+}
+
 // lastChange returns the newest commit to a native source that is not in the view, or 0.
 func (r Record) lastChange(state *catalog.State) (last plan.Commit) {
+	if r.restored(state) {
+		return max(state.Commit(), 1)
+	}
 	for source, offset := range r.Offsets {
 		if changed := state.Usage(source).Changed; changed > offset {
 			last = max(last, changed)

@@ -22,6 +22,8 @@ type request struct {
 	// otherwise those that are due or follow every change. Other tables among them are held.
 	views  []plan.TableID
 	forced bool
+	// asker, of a forced round, is told the cause of a failure only in views of their own.
+	asker string
 	// then, if set, is called at the end, while nothing else can move those views. The
 	// round then goes all the way to the newest commit.
 	then func(through plan.Commit) error
@@ -34,7 +36,15 @@ func (m *Manager) round(ctx context.Context, q request) (through plan.Commit, er
 		return 0, err
 	}
 	defer turn.Release()
-	start, views := time.Now(), withSources(m.state(), q.views)
+	views, place := withSources(m.state(), q.views), new(seat)
+	defer place.leave()
+	if needsOnlyEpochs(m.state(), views) {
+		// The commit is chosen after the wait, so that the round takes in what came meanwhile.
+		if err := place.take(ctx, m.epochs); err != nil {
+			return 0, err
+		}
+	}
+	start := time.Now()
 	held := map[plan.TableID]plan.Commit{}
 	for _, table := range q.views {
 		held[table] = plan.Latest
@@ -62,9 +72,9 @@ func (m *Manager) round(ctx context.Context, q request) (through plan.Commit, er
 			}
 			continue
 		}
-		owed, err := m.attempt(ctx, r, through)
+		owed, err := m.attempt(ctx, r, through, place)
 		if err != nil && q.forced {
-			return 0, err
+			return 0, m.disclose(ctx, err, r, q.asker)
 		}
 		rest += owed
 	}
@@ -75,6 +85,21 @@ func (m *Manager) round(ctx context.Context, q request) (through plan.Commit, er
 	return through, err
 }
 
+func needsOnlyEpochs(state *catalog.State, views []Record) bool {
+	return slices.ContainsFunc(views, func(r Record) bool { return r.lastChange(state) != 0 }) &&
+		!slices.ContainsFunc(views, func(r Record) bool { return r.Polled || r.Reason != "" || !r.Populated() })
+}
+
+// disclose returns what a role may know of a view's failure, whose message may quote a value
+// from a table that only the owner can read.
+func (m *Manager) disclose(ctx context.Context, failure error, r Record, role string) error {
+	state := m.state()
+	if view := state.Definition(r.Table); view == nil || ctx.Err() != nil || state.Policy().Rights(role).Has(view.Owner) {
+		return failure
+	}
+	return sqlerr.New(sqlerr.CodeOf(failure), "materialized view %q, which it reads, has stopped", nameOf(state, r.Table)).WithHint("Its owner can see why.")
+}
+
 func (m *Manager) takesPart(state *catalog.State, r Record, now time.Time) bool {
 	t := m.track(r, nil)
 	at, ok := t.dueAt(state, r)
@@ -82,10 +107,10 @@ func (m *Manager) takesPart(state *catalog.State, r Record, now time.Time) bool 
 }
 
 // attempt advances one view, notes how that went, and returns the rest that it has earned.
-func (m *Manager) attempt(ctx context.Context, r Record, through plan.Commit) (rest time.Duration, err error) {
+func (m *Manager) attempt(ctx context.Context, r Record, through plan.Commit, place *seat) (rest time.Duration, err error) {
 	var done outcome
 	if err = m.checkSources(r); err == nil {
-		done, err = m.advance(ctx, r, through)
+		done, err = m.advance(ctx, r, through, place)
 	}
 	if ctx.Err() != nil {
 		return 0, context.Cause(ctx)
@@ -153,7 +178,7 @@ func (m *Manager) bound(state *catalog.State, views []Record) plan.Commit {
 	through := state.Commit()
 	for _, r := range views {
 		t := m.track(r, nil)
-		if t.failure != nil || r.Reason != "" || !r.Populated() {
+		if t.failure != nil || r.Reason != "" || !r.Populated() || r.restored(state) {
 			// What mends a failure may be in any later commit, and a build reads no changes.
 			return state.Commit()
 		}

@@ -49,8 +49,8 @@ func (m *Manager) Create(ctx context.Context, caller Caller, command *planner.Cr
 	if err != nil || creation.Table == nil {
 		return Change{}, err
 	}
-	if len(Records(m.state())) >= MaxViews {
-		return Change{}, sqlerr.New(sqlerr.ProgramLimitExceeded, "there can be at most %d materialized views", MaxViews)
+	if err := checkRoom(m.state()); err != nil {
+		return Change{}, err
 	}
 	table := creation.Table
 	if table.Regions, err = m.host.Regions(ctx, table.Schema); err != nil {
@@ -61,6 +61,9 @@ func (m *Manager) Create(ctx context.Context, caller Caller, command *planner.Cr
 		r.Offsets[source] = 0
 	}
 	define := func(draft *catalog.Draft) error {
+		if err := checkRoom(draft.State); err != nil {
+			return err
+		}
 		if err := creation.Edit(draft); err != nil {
 			return err
 		} else if draft.Table(table.ID) == nil {
@@ -82,6 +85,13 @@ func (m *Manager) Create(ctx context.Context, caller Caller, command *planner.Cr
 		}
 		return s.Edit(draft)
 	}}, nil
+}
+
+func checkRoom(state *catalog.State) error {
+	if len(Records(state)) >= MaxViews {
+		return sqlerr.New(sqlerr.ProgramLimitExceeded, "there can be at most %d materialized views", MaxViews)
+	}
+	return nil
 }
 
 // fill stages the first build of a view that is not yet in the catalog.
@@ -136,7 +146,7 @@ func (m *Manager) Refresh(ctx context.Context, caller Caller, command *planner.R
 		return m.depopulate(ctx, table.ID)
 	}
 	for wanted := m.state().Commit(); ; {
-		through, err := m.round(ctx, request{views: []plan.TableID{table.ID}, forced: true})
+		through, err := m.round(ctx, request{views: []plan.TableID{table.ID}, forced: true, asker: caller.User.Name})
 		if err != nil || through >= wanted {
 			return err
 		}
@@ -167,5 +177,8 @@ func (m *Manager) depopulate(ctx context.Context, view plan.TableID) error {
 		records.Put(d, key(view), r)
 		return nil
 	})
+	if err == nil {
+		m.track(before, func(t *tracker) { t.succeed(before, outcome{}) })
+	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner"
 )
 
 // A Status is how a view is doing.
@@ -55,30 +56,75 @@ func (s Status) state() string {
 	return "current"
 }
 
+// A Summary is what a role is shown of a view.
+type Summary struct {
+	Name                         planner.Name
+	Owner, Definition            string
+	Mode, Reason, Refresh, State string
+	// Lag, Built and Refreshed are zero unless it is Populated.
+	Populated        bool
+	Lag, Took        time.Duration
+	Epoch            int64
+	Built, Refreshed time.Time
+	// Error is a SQLSTATE, and for the owner its message too.
+	Error            string
+	Rows, StateBytes int64
+}
+
+// Summaries describes the views that a role may read, oldest first.
+func (m *Manager) Summaries(role string) (all []Summary) {
+	state := m.state()
+	rights := state.Policy().Rights(role)
+	for _, r := range Records(state) {
+		if state.May(rights, access.Select, access.Object(state.Table(r.Table).QualifiedName())) {
+			all = append(all, m.Status(state, r).summary(state, rights))
+		}
+	}
+	return all
+}
+
+func (s Status) summary(state *catalog.State, rights access.Rights) Summary {
+	definition := state.Definition(s.Table)
+	summary := Summary{
+		Name: state.Table(s.Table).QualifiedName(), Owner: definition.Owner, Definition: definition.SQL,
+		Mode: s.Mode(), Reason: s.Reason, Refresh: s.refresh(), State: s.state(),
+		Populated: s.Populated(), Took: s.Took, Epoch: s.Epoch, Rows: state.Usage(s.Table).Rows,
+	}
+	if s.Populated() {
+		summary.Lag, summary.Built, summary.Refreshed = s.Lag, s.Built, s.Refreshed
+	}
+	if s.Failure != nil {
+		// The message may quote a value from a table that only the owner can read.
+		if summary.Error = string(sqlerr.CodeOf(s.Failure)); rights.Has(definition.Owner) {
+			summary.Error += ": " + s.Failure.Error()
+		}
+	}
+	for _, id := range s.State {
+		summary.StateBytes += state.Usage(id).Bytes
+	}
+	return summary
+}
+
 var statusFields = []types.Field{
-	{Name: "schema", Type: types.Text}, {Name: "name", Type: types.Text}, {Name: "owner", Type: types.Text},
+	{Name: "schema_name", Type: types.Text}, {Name: "name", Type: types.Text}, {Name: "owner", Type: types.Text},
 	{Name: "mode", Type: types.Text}, {Name: "reason", Type: types.Text}, {Name: "refresh", Type: types.Text},
 	{Name: "state", Type: types.Text}, {Name: "lag_ms", Type: types.Float64},
 	{Name: "last_epoch", Type: types.Int64}, {Name: "last_epoch_at", Type: types.TimestampTZ}, {Name: "last_epoch_ms", Type: types.Float64},
-	{Name: "last_error", Type: types.Text},
+	{Name: "last_build_at", Type: types.TimestampTZ}, {Name: "last_error", Type: types.Text},
 	{Name: "rows", Type: types.Int64}, {Name: "state_bytes", Type: types.Int64}, {Name: "definition", Type: types.Text},
 }
 
 // Table is system.materialized_views, with the views that a role may read.
 func (m *Manager) Table(role string) catalog.Computed {
 	return catalog.Computed{Fields: statusFields, Rows: func(context.Context) (rows [][]types.Value, err error) {
-		state := m.state()
-		rights := state.Policy().Rights(role)
-		for _, r := range Records(state) {
-			if state.May(rights, access.Select, access.Object(state.Table(r.Table).QualifiedName())) {
-				rows = append(rows, m.Status(state, r).row(state, rights))
-			}
+		for _, s := range m.Summaries(role) {
+			rows = append(rows, s.row())
 		}
 		return rows, nil
 	}}
 }
 
-func (s Status) row(state *catalog.State, rights access.Rights) []types.Value {
+func (s Summary) row() []types.Value {
 	valueIf := func(ok bool, v types.Value) types.Value {
 		if !ok {
 			return types.Null
@@ -87,23 +133,11 @@ func (s Status) row(state *catalog.State, rights access.Rights) []types.Value {
 	}
 	text := func(s string) types.Value { return valueIf(s != "", types.StringValue(s)) }
 	millis := func(d time.Duration) types.Value { return types.FloatValue(float64(d.Microseconds()) / 1000) }
-
-	table, definition := state.Table(s.Table), state.Definition(s.Table)
-	var failure string
-	if s.Failure != nil {
-		// The message may quote a value from a table that only the owner can read.
-		if failure = string(sqlerr.CodeOf(s.Failure)); rights.Has(definition.Owner) {
-			failure += ": " + s.Failure.Error()
-		}
-	}
-	var stateBytes int64
-	for _, id := range s.State {
-		stateBytes += state.Usage(id).Bytes
-	}
+	moment := func(t time.Time) types.Value { return valueIf(!t.IsZero(), types.IntValue(t.UnixMicro())) }
 	return []types.Value{
-		text(table.Schema), text(table.Name), text(definition.Owner), text(s.Mode()), text(s.Reason), text(s.refresh()),
-		text(s.state()), valueIf(s.Populated(), millis(s.Lag)),
-		types.IntValue(s.Epoch), valueIf(s.Populated(), types.IntValue(s.Refreshed.UnixMicro())), valueIf(s.Took > 0, millis(s.Took)),
-		text(failure), types.IntValue(state.Usage(s.Table).Rows), types.IntValue(stateBytes), text(definition.SQL),
+		text(s.Name.Schema), text(s.Name.Name), text(s.Owner), text(s.Mode), text(s.Reason), text(s.Refresh),
+		text(s.State), valueIf(s.Populated, millis(s.Lag)),
+		types.IntValue(s.Epoch), moment(s.Refreshed), valueIf(s.Took > 0, millis(s.Took)), moment(s.Built),
+		text(s.Error), types.IntValue(s.Rows), types.IntValue(s.StateBytes), text(s.Definition),
 	}
 }

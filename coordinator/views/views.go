@@ -74,6 +74,8 @@ type tracker struct {
 	// budget is how many changed rows fit in MaxExecMillis; 0 if there is no sign of a limit.
 	budget int64
 	took   time.Duration
+	// bound is its last definition, if that reads no files.
+	bound *definition
 
 	// failure is that of the last attempt, which saw the changes up to failedAt.
 	failure  error

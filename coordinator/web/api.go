@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// The overview lists this many queries, with this much of their text.
+	// The overview lists this many queries and views, with this much of their text.
 	maxListed, listedSQLBytes = 100, 300
 	// progressTimeout keeps a frozen worker from freezing the page.
 	progressTimeout = time.Second
@@ -25,7 +25,9 @@ type overview struct {
 	Workers []worker        `json:"workers"`
 	Queries []history.Query `json:"queries"`
 	// Matches counts the queries that passed the filter, listed or not.
-	Matches int `json:"matches"`
+	Matches   int    `json:"matches"`
+	Views     []view `json:"views"`
+	ViewCount int    `json:"view_count"`
 }
 
 type levels struct {
@@ -64,6 +66,7 @@ type job struct {
 func (s *site) overview(r *http.Request) (any, error) {
 	viewer, now := viewerOf(r), s.c.Levels()
 	o := overview{Version: s.version, User: viewer.User, Levels: levels{now.Running, now.Queued, now.Sessions}, Workers: s.workers(viewer)}
+	o.Views, o.ViewCount = s.views(viewer)
 
 	queries := s.c.Queries(r.Context(), viewer)
 	if find := strings.ToLower(r.FormValue("find")); find != "" {

@@ -101,6 +101,30 @@ func TestOnlyTheStartOfAResultIsSent(t *testing.T) {
 	}
 }
 
+func TestViewsAreListedForThoseWhoMayReadThem(t *testing.T) {
+	c := newClient(t)
+	if o := c.sql(`CREATE TABLE t AS SELECT '1' AS s; CREATE ROLE ann LOGIN;
+		CREATE MATERIALIZED VIEW ranks WITH (refresh = 'manual') AS SELECT rank() OVER (ORDER BY s) FROM t;
+		CREATE MATERIALIZED VIEW "<b>" WITH (refresh = 'manual') AS SELECT sum(s::integer) FROM t; GRANT SELECT ON "<b>" TO ann;
+		INSERT INTO t VALUES ('secret'); REFRESH MATERIALIZED VIEW "<b>"`); o.Error == nil || o.Error.SQLState != "22P02" {
+		t.Fatalf("got %+v", o.Error)
+	}
+	var admin, ann overview
+	if c.ask("/api/overview", "", "", &admin); len(admin.Views) != 2 {
+		t.Fatalf("got %+v", admin.Views)
+	}
+	if v := admin.Views[0]; v.Name != "<b>" || v.State != "failed" || !strings.Contains(v.Error, "secret") || v.Epoch != 1 || v.Rows != 1 {
+		t.Errorf("got %+v", v)
+	}
+	if v := admin.Views[1]; v.Mode != "full" || !strings.Contains(v.Reason, "rank()") || v.State != "behind" || v.Lag <= 0 {
+		t.Errorf("got %+v", v)
+	}
+	c.user = httpd.User{Name: "ann"}
+	if c.ask("/api/overview", "", "", &ann); len(ann.Views) != 1 || ann.ViewCount != 1 || ann.Views[0].Error != "22P02" {
+		t.Errorf("another user sees %+v", ann.Views)
+	}
+}
+
 func TestBadRequests(t *testing.T) {
 	c := newClient(t)
 	for _, bad := range []struct {

@@ -70,6 +70,18 @@ func TestThePage(t *testing.T) {
 	b.awaitCount("main img, main script", 0)
 	b.await("document.title", "Quern")
 
+	t.Log("materialized views, whose names and errors stay text too")
+	b.runSQL(fmt.Sprintf(`CREATE TABLE t AS SELECT '1' AS s; CREATE MATERIALIZED VIEW "<img src=x>" AS SELECT sum(s::int) FROM t; INSERT INTO t VALUES ($$%s$$)`, markup))
+	b.click(`nav a[href="#/"]`)
+	b.awaitText(".views .badge", "failed")
+	b.awaitText(".views td.mono", "<img src=x>")
+	b.awaitText(".views td.text", markup)
+	b.awaitCount("main img, main script", 0)
+	c.sql(t, "DELETE FROM t WHERE s <> '1'")
+	b.awaitText(".views .badge", "current")
+	c.sql(t, "DROP TABLE t CASCADE")
+	b.awaitCount(".views tr", 0)
+
 	t.Log("cancelling, from the list and from the box")
 	b.runSQL(endless)
 	b.click(`nav a[href="#/"]`)

@@ -1,4 +1,4 @@
-// The front page: the workers, their jobs, and the queries.
+// The front page: the workers, their jobs, the materialized views, and the queries.
 import {call, cancelButton, poll, queryLink} from './api.js';
 import {badge, card, figure, h, meter, show, svg, table} from './dom.js';
 import {bytes, count, duration, moment, plural, sum} from './format.js';
@@ -8,7 +8,7 @@ const cpuHistory = new Map(); // by worker
 const filter = {find: '', sort: 'newest'};
 
 export function clusterView(signal) {
-  const [figures, workers, jobs, queries] = [h('.figures.card'), h('.workers'), h(''), h('')];
+  const [figures, workers, jobs, views, queries] = [h('.figures.card'), h('.workers'), h(''), h('.views'), h('')];
   let asked = 0;
   const refresh = async () => {
     const turn = ++asked;
@@ -17,6 +17,7 @@ export function clusterView(signal) {
     show(figures, totals(overview));
     show(workers, overview.workers.length ? overview.workers.map(workerCard) : h('p.card.empty', null, 'No worker has joined. Start one with “quern worker”.'));
     show(jobs, jobList(overview.workers));
+    show(views, viewList(overview));
     show(queries, queryList(overview));
   };
   const change = name => event => {
@@ -28,7 +29,7 @@ export function clusterView(signal) {
     h('select', {'aria-label': 'Order', onchange: change('sort')},
       ['newest', 'slowest'].map(order => h('option', {selected: order === filter.sort}, order))));
   poll(signal, refresh);
-  return h('.stack', null, figures, workers, jobs, card('Queries', controls, queries));
+  return h('.stack', null, figures, workers, jobs, views, card('Queries', controls, queries));
 }
 
 const totals = ({levels, workers}) => [
@@ -65,6 +66,23 @@ function jobList(workers) {
     ['Started', job => moment(job.start)],
     ['Progress', job => meter(job.progress), 'bar'],
   ], jobs));
+}
+
+const viewTones = {current: 'finished', behind: 'running', paused: 'queued'};
+
+function viewList({views, view_count: all}) {
+  return views.length > 0 && card('Materialized views', null, table([
+    ['State', v => badge(viewTones[v.state] ?? v.state, v.state)],
+    ['View', v => h('span', {title: v.definition}, v.schema === 'public' ? v.name : `${v.schema}.${v.name}`), 'mono'],
+    ['Mode', v => v.mode],
+    ['Refresh', v => v.refresh, 'quiet'],
+    ['Note', v => h('span', {title: v.last_error ?? v.reason}, v.last_error ?? v.reason), 'text'],
+    ['Lag', v => v.lag_ns > 0 && duration(v.lag_ns), 'number'],
+    ['Epoch', v => v.last_epoch, 'number'],
+    ['Started', v => v.last_epoch_at && moment(v.last_epoch_at), 'quiet'],
+    ['Time', v => v.last_epoch_ns > 0 && duration(v.last_epoch_ns), 'number'],
+    ['Rows', v => count(v.rows), 'number'],
+  ], views), all > views.length && h('p.empty', null, `${all - views.length} more are in system.materialized_views.`));
 }
 
 function queryList({queries, matches}) {
