@@ -14,6 +14,9 @@ import (
 // bindDefinition binds the statements that define schemas and relations, and hands any
 // other to bindAccess.
 func (b statementBinder) bindDefinition(tree *pg.Node) (Command, error) {
+	if command, err := b.bindType(tree); command != nil || err != nil {
+		return command, err
+	}
 	switch n := tree.Node.(type) {
 	case *pg.Node_CreateSchemaStmt:
 		return b.createSchema(n.CreateSchemaStmt)
@@ -117,6 +120,9 @@ func (b statementBinder) drop(n *pg.DropStmt) (Command, error) {
 	if n.RemoveType == pg.ObjectType_OBJECT_FUNCTION {
 		return b.dropFunction(n)
 	}
+	if n.RemoveType == pg.ObjectType_OBJECT_TYPE {
+		return dropType(n)
+	}
 	if n.RemoveType == pg.ObjectType_OBJECT_SCHEMA {
 		drop := &DropSchema{IfExists: n.MissingOk, Cascade: cascade}
 		for _, object := range n.Objects {
@@ -129,15 +135,7 @@ func (b statementBinder) drop(n *pg.DropStmt) (Command, error) {
 		return nil, b.refuse(syntax.Verb(b.statement.Text))
 	}
 	for _, object := range n.Objects {
-		var path [3]string
-		items := object.GetList().Items
-		if len(items) > len(path) {
-			return nil, sqlerr.New(sqlerr.SyntaxError, "improper relation name (too many dotted names)")
-		}
-		for i, item := range items {
-			path[len(path)-len(items)+i] = item.GetString_().Sval
-		}
-		name, err := bind.NameOf(&pg.RangeVar{Catalogname: path[0], Schemaname: path[1], Relname: path[2], Location: -1})
+		name, err := dottedName(object.GetList().Items)
 		if err != nil {
 			return nil, err
 		}

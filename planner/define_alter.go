@@ -45,6 +45,11 @@ func (b statementBinder) alterTable(n *pg.AlterTableStmt) (Command, error) {
 	if first := n.Cmds[0].GetAlterTableCmd(); len(n.Cmds) == 1 && first.Subtype == pg.AlterTableType_AT_ChangeOwner {
 		return &SetOwner{AlterTarget: target, Owner: b.roleName(first.Newowner)}, nil
 	}
+	if len(n.Cmds) == 1 {
+		if command, err := setTableType(target, n.Cmds[0].GetAlterTableCmd()); command != nil || err != nil {
+			return command, err
+		}
+	}
 	if target.Kind == MaterializedViewKind {
 		return b.setViewOptions(target, n.Cmds)
 	}
@@ -137,6 +142,8 @@ func (b statementBinder) refuseAlteration(action *pg.AlterTableCmd) error {
 		return b.refuse("changing a table's options").WithHint(copyIt)
 	case pg.AlterTableType_AT_ChangeOwner:
 		return b.refuse("OWNER TO with other actions")
+	case pg.AlterTableType_AT_AddOf, pg.AlterTableType_AT_DropOf:
+		return b.refuse("OF or NOT OF with other actions")
 	default:
 		return b.refuse("ALTER TABLE with " + strings.TrimPrefix(action.Subtype.String(), "AT_"))
 	}

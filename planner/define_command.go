@@ -85,6 +85,8 @@ type CreateTable struct {
 type CreateNative struct {
 	Name    Name
 	Columns []ColumnDefinition
+	// Of, unless it is zero, is the type whose attributes the columns are.
+	Of Name
 	// SortKey, TimeColumn and PageRows are its options.
 	SortKey     []string
 	TimeColumn  string

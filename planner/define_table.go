@@ -17,12 +17,12 @@ import (
 
 func (b statementBinder) createTable(n *pg.CreateStmt) (Command, error) {
 	switch {
-	case n.OfTypename != nil:
-		return nil, b.refuse("CREATE TABLE OF a type")
 	case len(n.InhRelations) > 0 || n.Partspec != nil:
 		return nil, b.refuse("CREATE TABLE with INHERITS or PARTITION").WithHint("Scans skip rows by WITH (sort_key = 'column').")
 	case n.Tablespacename != "" || n.AccessMethod != "" || n.Oncommit > pg.OnCommitAction_ONCOMMIT_NOOP:
 		return nil, b.refuse("CREATE TABLE with TABLESPACE, USING or ON COMMIT")
+	case n.OfTypename != nil:
+		return b.createTyped(n)
 	case slices.ContainsFunc(n.Options, func(option *pg.Node) bool { return option.GetDefElem().Defname == "location" }):
 		return b.createOverFiles(n)
 	case len(n.TableElts) > MaxTableColumns:
@@ -145,16 +145,21 @@ func (b statementBinder) like(n *pg.TableLikeClause) ([]ColumnDefinition, error)
 
 // column returns a definition, and its default if it has one.
 func (b statementBinder) column(n *pg.ColumnDef) (column ColumnDefinition, fallback *expr.Expr, err error) {
+	column.Name = n.Colname
+	if column.Type, column.Declared, err = bind.ColumnType(n.TypeName); err != nil {
+		return column, nil, err
+	}
+	return b.constrain(column, n)
+}
+
+// constrain gives a column the rules that follow its type in n.
+func (b statementBinder) constrain(column ColumnDefinition, n *pg.ColumnDef) (_ ColumnDefinition, fallback *expr.Expr, err error) {
 	at := int(n.Location) + 1
 	if n.Compression != "" || n.StorageName != "" || len(n.Fdwoptions) > 0 {
 		return column, nil, sqlerr.Unsupported("a column with COMPRESSION, STORAGE or OPTIONS").At(at)
 	}
 	if n.CollClause != nil {
 		return column, nil, sqlerr.Unsupported("COLLATE on a column").WithHint("All text is ordered by its bytes.").At(int(n.CollClause.Location) + 1)
-	}
-	column.Name = n.Colname
-	if column.Type, column.Declared, err = bind.ColumnType(n.TypeName); err != nil {
-		return column, nil, err
 	}
 	nullable := false
 	for i, node := range n.Constraints {

@@ -6,6 +6,8 @@ import (
 
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/planner/bind"
 )
 
@@ -25,6 +27,14 @@ func (r recorder) Relation(ctx context.Context, name Name) (_ *Relation, err err
 		r.found[name] = relation
 	}
 	return relation, err
+}
+
+// MatchSeries implements bind.SeriesCatalog.
+func (r recorder) MatchSeries(ctx context.Context, patterns types.Value) (*Relation, error) {
+	if catalog, ok := r.Catalog.(bind.SeriesCatalog); ok {
+		return catalog.MatchSeries(ctx, patterns)
+	}
+	return nil, sqlerr.Unsupported("match_series here")
 }
 
 // sources returns those of a query that was bound through r.

@@ -35,6 +35,7 @@ type Catalog struct {
 	start  uint64 // this run's Identity.Start
 
 	state     atomic.Pointer[State]
+	follower  atomic.Pointer[Follower]
 	queue     queue
 	delivered deliveries
 

@@ -87,6 +87,14 @@ func (e *Editor) define(command planner.Command) error {
 		return e.dropFunction(command)
 	case *planner.GrantFunction:
 		return e.grantFunction(command)
+	case *planner.CreateType:
+		return e.createType(command)
+	case *planner.AlterType:
+		return e.alterType(command)
+	case *planner.DropType:
+		return e.dropType(command)
+	case *planner.SetTableType:
+		return e.setTableType(command)
 	case *planner.AlterTable:
 		return e.alterTable(command)
 	case *planner.Rename:
@@ -97,7 +105,7 @@ func (e *Editor) define(command planner.Command) error {
 
 // free is Place for a name that must not be taken. It returns false if there is nothing to do.
 func (e *Editor) free(name planner.Name, ifNotExists bool) (_ planner.Name, ok bool, err error) {
-	if name, err = e.Place(name); err != nil || !e.Exists(name) {
+	if name, err = e.Place(name); err != nil || !e.Exists(name) && !e.isType(name) {
 		return name, err == nil, err
 	}
 	if ifNotExists {
@@ -154,7 +162,10 @@ func (c *Change) createNative(command *planner.CreateNative) func(*Editor) error
 		if now, _ := schemas.Get(e.State, c.Table.Schema); now != home { // its regions may be gone
 			return sqlerr.New(Conflict, "schema %q was dropped while the statement ran", c.Table.Schema)
 		}
-		return e.CreateTable(c.Table, Ties{Owner: e.Rights.Name})
+		if err := e.CreateTable(c.Table, Ties{Owner: e.Rights.Name}); err != nil || command.Of.Name == "" {
+			return err
+		}
+		return e.createTyped(c.Table, command.Of)
 	}
 }
 
@@ -178,8 +189,12 @@ func truncate(command *planner.Truncate) func(*Editor) error {
 			if err := e.Clear(id); err != nil {
 				return err
 			}
-			if name := e.Table(id).QualifiedName(); !e.May(e.Rights, access.Truncate, objectOf(name)) {
+			name := e.Table(id).QualifiedName()
+			if !e.May(e.Rights, access.Truncate, objectOf(name)) {
 				return access.Denied("for table %s", name.Name)
+			}
+			if err := e.CheckUnbarred(name); err != nil {
+				return err
 			}
 		}
 		return nil
@@ -218,6 +233,9 @@ func (e *Editor) alterTable(command *planner.AlterTable) error {
 		return err
 	}
 	table, err := e.writable(name, "alter the columns of")
+	if err == nil {
+		err = e.checkUntyped(table, command.Changes)
+	}
 	if err != nil {
 		return err
 	}

@@ -104,11 +104,11 @@ func (r *request) finished() bool {
 // commitAll answers requests. The caller has the turn.
 func (c *Catalog) commitAll(requests []*request) {
 	before := c.State()
-	state, changes := before, changeSet{}
+	state, changes, follower := before, changeSet{}, c.follower.Load()
 	for _, r := range requests {
 		d := state.draft()
 		var own changeSet
-		if own, r.err = r.apply(d); r.err == nil {
+		if own, r.err = r.apply(d, state, follower); r.err == nil {
 			state, r.commit = d.State, d.Commit()
 			maps.Copy(changes, own)
 		}
@@ -118,6 +118,9 @@ func (c *Catalog) commitAll(requests []*request) {
 		if state, err = c.save(state, changes); err == nil {
 			c.state.Store(state)
 			close(before.replaced)
+			if names := changedNames(before, state, changes); names != nil && follower != nil {
+				(*follower).Changed(state, names)
+			}
 		}
 	}
 	for _, r := range requests {
@@ -129,7 +132,7 @@ func (c *Catalog) commitAll(requests []*request) {
 }
 
 // apply must survive a panic, since other callers wait on this goroutine.
-func (r *request) apply(d *Draft) (_ changeSet, err error) {
+func (r *request) apply(d *Draft, before *State, follower *Follower) (_ changeSet, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = sqlerr.New(sqlerr.Internal, "internal error in a change to the catalog: %v\n%s", cause, debug.Stack())
@@ -137,6 +140,11 @@ func (r *request) apply(d *Draft) (_ changeSet, err error) {
 	}()
 	if r.edit != nil {
 		if err := r.edit(d); err != nil {
+			return nil, err
+		}
+	}
+	if r.edit != nil && follower != nil {
+		if err := d.noteRemovals(before, *follower); err != nil {
 			return nil, err
 		}
 	}

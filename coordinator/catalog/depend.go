@@ -200,6 +200,7 @@ func (d *Draft) destroy(refs []Ref) {
 			d.cleared = append(d.cleared, value)
 			d.remove(usages.Ref(ref.Name))
 		case *relation:
+			d.gone = append(d.gone, ref)
 			d.setGrants(objectOf(nameOfKey(ref.Name)), nil)
 		case schema:
 			var objects []access.Object // the tables of the folder have grants and no entry

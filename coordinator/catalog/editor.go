@@ -153,6 +153,8 @@ func (e *Editor) alterable(target planner.AlterTarget) (name planner.Name, ok bo
 		err = sqlerr.Unsupported("altering a table of the --tables folder")
 	case target.Kind != planner.TableKind && target.Kind != e.kindOf(e.relation(name)):
 		err = sqlerr.New(sqlerr.WrongObjectType, "%q is not a %s", name.Name, target.Kind)
+	default:
+		err = e.CheckUnbarred(name)
 	}
 	return name, err == nil, err
 }

@@ -69,7 +69,7 @@ func (s *State) CheckEmpty() error {
 		}
 	}
 	for _, ref := range s.tiedTo(SchemaRef(bind.DefaultSchema)) {
-		if ref.Kind == tables.kind || ref.Kind == relations.kind {
+		if ref.Kind == tables.kind || ref.Kind == relations.kind || ref.Kind == rowTypes.kind {
 			found = s.describe(ref)
 		}
 	}
@@ -101,6 +101,7 @@ func (d *Draft) Import(from *State, regions map[string][]plan.RegionID) (err err
 		case counters:
 			d.count(func(n *counters) {
 				n.Commit, n.Table, n.Schema = max(n.Commit, value.Commit), max(n.Table, value.Table), max(n.Schema, value.Schema)
+				n.Type = max(n.Type, value.Type)
 			})
 			return true
 		case *access.Policy:

@@ -159,6 +159,10 @@ func (s *Snapshot) columnsOf(ctx context.Context, c class) (columns []planner.Co
 // information_schema.columns can be described in it.
 type shapesOnly struct{ *Snapshot }
 
+func (s shapesOnly) MatchSeries(ctx context.Context, _ types.Value) (*planner.Relation, error) {
+	return s.Snapshot.MatchSeries(ctx, types.Null)
+}
+
 func (s shapesOnly) Relation(ctx context.Context, written planner.Name) (*planner.Relation, error) {
 	if name, _, err := s.resolve(ctx, written); err == nil && isBuiltIn(name.Schema) && !isLookup(name.Name) {
 		return &planner.Relation{Name: name, Fields: s.computed(name.Schema)[name.Name].Fields}, nil

@@ -39,12 +39,26 @@ func (s *Snapshot) pgType(context.Context) (records []record, err error) {
 		})
 		records = append(records, scalar, array)
 	}
+	for _, c := range s.typeClasses() {
+		records = append(records, record{
+			"oid": c.oid, "typname": c.Name.Name, "typnamespace": s.schemaOID(c.Schema), "typowner": s.roleOID(c.owner), "typlen": -1,
+			"typtype": "c", "typcategory": "C", "typisdefined": true, "typdelim": ",", "typrelid": c.oid,
+			"typreceive": scalarReceiveOID, "typalign": "d", "typstorage": "x", "typtypmod": -1,
+		})
+	}
 	return records, nil
 }
 
-func (*Snapshot) lookupTypes(context.Context) (records []record, err error) {
+func (s *Snapshot) lookupTypes(context.Context) (records []record, err error) {
 	for _, t := range postgresTypes {
 		records = append(records, record{"oid": t.OID, "name": t.sqlName}, record{"oid": t.ArrayOID, "name": t.sqlName + "[]"})
+	}
+	for _, c := range s.typeClasses() {
+		name := quoteIfNeeded(c.Name.Name)
+		if !c.visible {
+			name = quoteIfNeeded(c.Schema) + "." + name
+		}
+		records = append(records, record{"oid": c.oid, "name": name})
 	}
 	return records, nil
 }

@@ -39,7 +39,7 @@ type pgState struct {
 type class struct {
 	planner.Name
 	oid int64
-	// kind is "r" for a table, "v" for a view and "m" for a materialized view.
+	// kind is "r" for a table, "v" for a view, "m" for a materialized view and "c" for a type.
 	kind, owner string
 	// visible says that its bare name finds it.
 	visible bool
@@ -106,6 +106,28 @@ func (s *Snapshot) eachClass(ctx context.Context, describe func(class) []record)
 	return records, err
 }
 
+// typeClasses lists the composite types that the user may see, each with a table of its attributes.
+func (s *Snapshot) typeClasses() (classes []class) {
+	for key, t := range rowTypes.All(s.state) {
+		if name := nameOfKey(key); s.state.checkSchema(s.user, access.Usage, name.Schema) == nil {
+			first, _ := s.state.findType(s.user, s.path, planner.Name{Name: name.Name})
+			classes = append(classes, class{
+				Name: name, oid: int64(t.oid()), kind: "c", owner: s.state.Ties(typeRef(name)).Owner, visible: first == name, table: &Table{Columns: t.Attributes},
+			})
+		}
+	}
+	return classes
+}
+
+// eachClassAndType is eachClass for the tables in which, as in PostgreSQL, a composite type is a relation.
+func (s *Snapshot) eachClassAndType(ctx context.Context, describe func(class) []record) ([]record, error) {
+	records, err := s.eachClass(ctx, describe)
+	for _, c := range s.typeClasses() {
+		records = append(records, describe(c)...)
+	}
+	return records, err
+}
+
 func (s *Snapshot) pgNamespace(context.Context) (records []record, err error) {
 	for _, schema := range s.schemas() {
 		object := access.Object{Schema: schema}
@@ -125,7 +147,7 @@ func (s *Snapshot) pgDatabase(context.Context) ([]record, error) {
 
 // pgClass opens no file, so it knows the numbers of rows and columns of native tables alone.
 func (s *Snapshot) pgClass(ctx context.Context) ([]record, error) {
-	return s.eachClass(ctx, func(c class) []record {
+	return s.eachClassAndType(ctx, func(c class) []record {
 		r := record{
 			"oid": c.oid, "relname": c.Name.Name, "relnamespace": s.schemaOID(c.Schema), "relowner": s.roleOID(c.owner), "relkind": c.kind,
 			"reltuples": types.FloatValue(-1), "relnatts": types.Null, "relpersistence": "p", "relispopulated": true, "relreplident": "d",
@@ -133,6 +155,12 @@ func (s *Snapshot) pgClass(ctx context.Context) ([]record, error) {
 		}
 		if c.table != nil {
 			r["reltuples"], r["relnatts"] = types.FloatValue(float64(float32(s.state.Usage(c.table.ID).Rows))), len(c.table.Columns)
+			if of, typed := s.state.typeOf(c.table.ID); typed {
+				t, _ := s.state.rowType(of)
+				r["reloftype"] = int64(t.oid())
+			} else if c.kind == "c" {
+				r["reltype"], r["reltuples"], r["relacl"] = c.oid, types.FloatValue(-1), types.Null
+			}
 			if options := c.table.options(); options != nil {
 				r["reloptions"] = TextRow(options...)
 			}
@@ -143,14 +171,19 @@ func (s *Snapshot) pgClass(ctx context.Context) ([]record, error) {
 
 var plainName = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
 
+func quoteIfNeeded(name string) string {
+	if plainName.MatchString(name) {
+		return name
+	}
+	return bind.QuoteName(name)
+}
+
 // options are as WITH would give them, each name=value.
 func (t *Table) options() (options []string) {
 	list := func(ids ...plan.FieldID) string {
 		names := make([]string, len(ids))
 		for i, id := range ids {
-			if names[i] = t.Columns[t.position(id)].Name; !plainName.MatchString(names[i]) {
-				names[i] = bind.QuoteName(names[i])
-			}
+			names[i] = quoteIfNeeded(t.Columns[t.position(id)].Name)
 		}
 		return strings.Join(names, ", ")
 	}
@@ -167,7 +200,7 @@ func (t *Table) options() (options []string) {
 }
 
 func (s *Snapshot) pgAttribute(ctx context.Context) ([]record, error) {
-	return s.eachClass(ctx, func(c class) (records []record) {
+	return s.eachClassAndType(ctx, func(c class) (records []record) {
 		for i, column := range s.columnsOf(ctx, c) {
 			oid, size, modifier := describeColumn(column)
 			dimensions := 0
@@ -251,14 +284,14 @@ func (s *Snapshot) lookupPath(context.Context) ([]record, error) {
 }
 
 func (s *Snapshot) lookupClasses(ctx context.Context) ([]record, error) {
-	return s.eachClass(ctx, func(c class) []record {
+	return s.eachClassAndType(ctx, func(c class) []record {
 		return []record{{"oid": c.oid, "schema": c.Schema, "name": c.Name.Name, "visible": c.visible, "definition": s.definitionOf(c)}}
 	})
 }
 
 // lookupClassNames has each way in which quotes may be put on a relation's name.
 func (s *Snapshot) lookupClassNames(ctx context.Context) ([]record, error) {
-	return s.eachClass(ctx, func(c class) (records []record) {
+	return s.eachClassAndType(ctx, func(c class) (records []record) {
 		names, prefixes := []string{bind.QuoteName(c.Name.Name)}, []string{c.Schema + ".", bind.QuoteName(c.Schema) + "."}
 		if plainName.MatchString(c.Name.Name) {
 			names = append(names, c.Name.Name)

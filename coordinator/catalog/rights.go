@@ -51,8 +51,9 @@ func (s *Snapshot) accessTables() map[string]Computed {
 			flag("superuser"), flag("login"), flag("create_role"),
 			{Name: "valid_until", Type: types.TimestampTZ}, {Name: "member_of", Type: types.List(types.Text)},
 		}), s.roleRows},
-		"functions": s.functionsTable(),
-		"grants":    {TextFields("grantee", "privilege", "schema_name", "table_name"), s.grantRows},
+		"black_list": s.blackList(),
+		"functions":  s.functionsTable(),
+		"grants":     {TextFields("grantee", "privilege", "schema_name", "table_name"), s.grantRows},
 	}
 }
 

@@ -210,6 +210,10 @@ func (s *Snapshot) discover(ctx context.Context) (err error) {
 // userRelation returns one that exists. fixed may be nil.
 func (s *Snapshot) userRelation(ctx context.Context, name planner.Name, fixed *read) (*planner.Relation, error) {
 	spec := s.found[name.Name]
+	b, _ := s.state.barOn(name)
+	if b.Whole {
+		return nil, barred(name.Schema, name.Name)
+	}
 	switch r := s.state.relation(name); {
 	case r == nil:
 	case r.isView():
@@ -221,6 +225,7 @@ func (s *Snapshot) userRelation(ctx context.Context, name planner.Name, fixed *r
 			return nil, err
 		}
 		native := table.Relation()
+		native.Barred = b.barredColumns(table)
 		if fixed != nil && fixed.Table != 0 {
 			native = fixed.project(table)
 		}

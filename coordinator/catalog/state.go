@@ -5,6 +5,7 @@ import (
 	"iter"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/google/btree"
 
@@ -49,9 +50,10 @@ func compareRefs(a, b Ref) int {
 type counters struct {
 	Identity
 	Commit plan.Commit `json:"commit"`
-	// Table and Schema are the last ids that were given out.
+	// Table, Schema and Type are the last ids that were given out.
 	Table  plan.TableID `json:"table"`
 	Schema int64        `json:"schema"`
+	Type   int32        `json:"type,omitempty"`
 }
 
 // The kinds that have one entry each, named "".
@@ -140,6 +142,9 @@ type Draft struct {
 	dirty map[Ref]struct{}
 	// cleared are the tables that lose their rows in this commit.
 	cleared []*Table
+	// gone are the relations that it has dropped, and held is for their removals.
+	gone []Ref
+	held time.Time
 }
 
 func (s *State) draft() *Draft {

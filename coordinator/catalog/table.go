@@ -165,7 +165,7 @@ func (d *Draft) CreateTable(t *Table, ties Ties) error {
 		return sqlerr.New(sqlerr.Internal, "table %q has no regions, or exists", t.Name)
 	case !d.HasSchema(t.Schema):
 		return noSchema(t.Schema)
-	case !t.Hidden && d.relation(name) != nil:
+	case !t.Hidden && (d.relation(name) != nil || d.isType(name)):
 		return duplicate(t.Name)
 	}
 	tables.Put(d, tableKey(t.ID), t)

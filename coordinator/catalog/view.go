@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -91,6 +92,8 @@ func (e *Editor) createView(command *planner.CreateView) error {
 	}
 	owner := e.Rights.Name
 	switch {
+	case e.isType(name):
+		return duplicate(name.Name)
 	case !e.Exists(name):
 		e.setGrants(objectOf(name), nil) // those of files that once had the name
 	case !command.Replace:
@@ -98,12 +101,15 @@ func (e *Editor) createView(command *planner.CreateView) error {
 	case !e.relation(name).isView():
 		return sqlerr.New(sqlerr.WrongObjectType, "%q is not a view", name.Name)
 	default:
-		if err := e.CheckOwner(name); err != nil {
+		if err := cmp.Or(e.CheckOwner(name), e.CheckUnbarred(name)); err != nil {
 			return err
 		}
 		owner = e.Owner(objectOf(name))
 	}
 	view := &relation{SQL: command.View.SQL, Columns: command.View.Columns, Path: e.path, Calls: FunctionNeeds(command.Calls)}
+	for i, column := range planner.ColumnsOf(command.Columns) {
+		view.Shape = append(view.Shape, Column{plan.FieldID(i + 1), column, types.Null})
+	}
 	above := refSet{}
 	above.add(RelationRef(name))
 	e.spread(&above, true)

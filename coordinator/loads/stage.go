@@ -65,6 +65,9 @@ func (l *Loads) insertOf(piece *cluster.Piece) (*plan.Query, error) {
 	case piece.Rows.Count*len(target.Columns) > maxValues:
 		return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "a piece of this table may have %d rows", maxValues/len(target.Columns))
 	}
+	if err := l.c.Catalog().State().CheckUnbarred(target.QualifiedName()); err != nil {
+		return nil, err
+	}
 	table := target.Plan()
 	rows, err := native.DecodeRows(piece.Rows, table)
 	if err != nil {

@@ -58,6 +58,7 @@ func (b *binder) result(r *relation) *Result {
 	}
 	result.Plan.Root = plan.New(&plan.Project{Out: plan.Pass(r.columns...)}, r.node)
 	result.Plan.Spools = b.settleSpools(result.Plan.Root)
+	b.refuseBarred(result.Plan)
 	return result
 }
 
@@ -74,6 +75,8 @@ type binder struct {
 	// views are being expanded, outermost first.
 	views        []Name
 	reads, calls []Name
+	// barred are the scanned columns to which the plan may not refer.
+	barred map[expr.ColumnID]error
 	// laterals counts the FROM items that have read an earlier item's columns.
 	laterals int
 

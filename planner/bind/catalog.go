@@ -55,6 +55,8 @@ type Relation struct {
 	Rules []ColumnRule
 	// TimeColumn is a native table's time_column option, or "".
 	TimeColumn string
+	// Barred has, by index, the refusal of each field that may be neither read nor written.
+	Barred map[int]error
 
 	Fields []types.Field
 	Rows   [][]types.Value

@@ -46,6 +46,8 @@ type destination struct {
 	name  Name
 	table *plan.Table
 	slots []*slot
+	// barred is as in Relation.
+	barred map[int]error
 }
 
 func (b *binder) destination(n *pg.RangeVar, privilege string) *destination {
@@ -68,7 +70,7 @@ func (b *binder) destination(n *pg.RangeVar, privilege string) *destination {
 		err := sqlerr.New(sqlerr.WrongObjectType, "cannot change %q, which is not a native table", name.String())
 		raise(n.Location, err.WithHint("Copy it into one with CREATE TABLE AS."))
 	}
-	d := &destination{name: name, table: found.Table}
+	d := &destination{name: name, table: found.Table, barred: found.Barred}
 	for i, field := range d.table.Fields {
 		var rule ColumnRule
 		if found.Rules != nil {

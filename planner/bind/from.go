@@ -135,6 +135,7 @@ func (b *binder) named(s *scope, n *pg.RangeVar) *relation {
 	case found.Table != nil:
 		r := b.scan(found.Table)
 		r.timeColumn = found.TimeColumn
+		b.noteBarred(r.columns, found.Barred)
 		return r
 	case found.View != nil:
 		return b.view(name, found.View, n.Location)

@@ -61,7 +61,9 @@ func fitColumns(n *pg.InsertStmt, listed []int, width int) []int {
 func (b *binder) insertRows(d *destination, listed []int, node *plan.Node, values []*expr.Expr) *Change {
 	row := make([]*expr.Expr, len(d.slots))
 	for i, index := range listed {
-		row[index] = values[i]
+		if row[index] = values[i]; d.barred[index] != nil {
+			raise(nowhere, d.barred[index])
+		}
 	}
 	for i, s := range d.slots {
 		if row[i] == nil {

@@ -22,6 +22,12 @@ func (b *binder) tableFunction(s *scope, n *pg.RangeFunction) source {
 		}
 		return aliased(b.readFiles(s, format, calls[0].GetFuncCall()), name, n.Alias)
 	}
+	if name == matchSeries && calls[0].GetFuncCall() != nil {
+		if len(calls) > 1 || n.Ordinality {
+			refuse(locate(calls[0]), "%s in ROWS FROM or WITH ORDINALITY", name)
+		}
+		return aliased(b.matchSeries(s, calls[0].GetFuncCall()), name, n.Alias)
+	}
 
 	unnest, t := &plan.Unnest{}, &table{name: name}
 	for _, call := range calls {

@@ -28,6 +28,7 @@ func (b *binder) search(n *pg.RangeVar, privilege string, with *pg.WithClause, f
 	f := &search{destination: b.destination(n, privilege), at: n.Location, scope: &scope{parent: b.with(with, nil), block: &block{}}}
 	rows := b.scan(f.table.With(plan.RowIDField))
 	f.id, rows.columns = rows.columns[len(f.slots)], rows.columns[:len(f.slots)]
+	b.noteBarred(rows.columns, f.barred)
 	target := aliased(rows, n.Relname, n.Alias)
 	f.old, f.node = target.tables[0], target.node
 
@@ -68,6 +69,9 @@ func (b *binder) update(n *pg.UpdateStmt) *Change {
 	refuseReturning(n.ReturningList)
 	f := b.search(n.Relation, "UPDATE", n.WithClause, n.FromClause, n.WhereClause)
 	row := b.assignments(f, n.TargetList)
+	for _, refusal := range f.barred { // every column is written anew
+		raise(f.at, refusal)
+	}
 	for i, e := range row {
 		if e == nil {
 			row[i] = f.old.columns[i].value
