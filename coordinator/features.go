@@ -33,6 +33,7 @@ var keepLimits = ledger.KeepLimits{Age: 7 * 24 * time.Hour, Bytes: 64 << 20}
 func (c *Coordinator) startFeatures() {
 	c.ledger = ledger.New(ledger.Config{Catalog: c.catalog, Decide: c.decide, Patience: c.config.WorkerWait, Log: c.config.Log})
 	c.statistics = newStatistics(c)
+	c.startSchemas()
 	c.chore(func(context.Context) { c.ledger.Resume(c.dataRegions()...) })
 	c.chore(c.expireKeeps)
 

@@ -24,6 +24,15 @@ func (m *Manager) DataRegions() []cluster.Route {
 	return slices.DeleteFunc(m.routes(), func(r cluster.Route) bool { return r.Kind != cluster.DataRegion })
 }
 
+// Of returns a schema's schema region and its data regions, or 0 and none.
+func (m *Manager) Of(schema string) (plan.RegionID, []plan.RegionID) {
+	l := m.current()
+	if i := slices.IndexFunc(l.Regions, func(r region) bool { return r.Schema == schema && r.Kind == cluster.SchemaRegion }); i >= 0 {
+		return l.Regions[i].ID, l.dataRegions(schema)
+	}
+	return 0, nil
+}
+
 func (m *Manager) routes() []cluster.Route {
 	m.mu.Lock()
 	defer m.mu.Unlock()

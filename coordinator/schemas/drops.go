@@ -38,12 +38,10 @@ func (m *Manager) settle(ctx context.Context, schema string) error {
 		return err
 	}
 	step.Reach("drop.forgotten")
-	regions := m.host.DataRegions(schema)
-	for i := 0; err == nil && i < len(regions); i++ {
-		_, err = m.host.Survey(ctx, regions[i], ledger.AllTables) // it awaits the verdicts
-	}
-	if err != nil {
-		return err
+	for _, region := range m.host.DataRegions(schema) {
+		if _, err := m.host.Survey(ctx, region, ledger.AllTables); err != nil { // it awaits the verdicts
+			return err
+		}
 	}
 	step.Reach("drop.deleted")
 	if _, err := m.host.Catalog().Commit(ctx, func(d *catalog.Draft) error {

@@ -92,6 +92,10 @@ func (b *binder) Function(ctx context.Context, name planner.Name) (*bind.Functio
 	return f, nil
 }
 
+func (b *binder) MatchSeries(context.Context, types.Value) (*planner.Relation, error) {
+	return nil, sqlerr.Unsupported("reading the catalog (match_series) in a materialized view")
+}
+
 func (b *binder) noteFiles(table *plan.Table) {
 	b.readsFiles = true
 	for _, field := range table.Fields {
