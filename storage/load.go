@@ -3,7 +3,6 @@ package storage
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/storage/files"
 	"github.com/querndb/quern/storage/format"
-	"github.com/querndb/quern/storage/pgcopy"
 )
 
 // A loader is a format that COPY FROM reads.
@@ -35,7 +33,7 @@ func (s *Store) Loaded(ctx context.Context, path string, name plan.Format, optio
 		return nil, err
 	}
 	if name == "" && len(matches) > 0 {
-		name, options = guessLoadedFormat(matches, options)
+		name = s.guessLoadedFormat(ctx, matches, options, fields)
 	}
 	wanted := name
 	if name == plan.CopyText || name == plan.CopyCSV {
@@ -55,19 +53,30 @@ func (s *Store) Loaded(ctx context.Context, path string, name plan.Format, optio
 	return table, s.loaders[name].Declare(ctx, table, format.NewOptions(options))
 }
 
-// guessLoadedFormat keeps PostgreSQL's default for names that do not say otherwise. A
-// file that is CSV by its name alone may have the header that COPY TO writes by default.
-func guessLoadedFormat(matches []files.Match, options map[string]string) (plan.Format, map[string]string) {
-	for _, match := range matches {
-		if _, extension := splitName(match.Path); extension == ".csv" {
-			withHeader := map[string]string{"header": pgcopy.GuessHeader}
-			maps.Copy(withHeader, options)
-			return plan.CopyCSV, withHeader
-		} else if name := formatOf(match.Path); name != "" && name != plan.CSV {
-			return name, options
+// guessLoadedFormat keeps PostgreSQL's default, text, for names that do not say otherwise.
+// A name such as .tsv may be either that or CSV, which is told by its header.
+func (s *Store) guessLoadedFormat(ctx context.Context, matches []files.Match, options map[string]string, loaded []plan.LoadedField) plan.Format {
+	i := slices.IndexFunc(matches, func(m files.Match) bool { return formatOf(m.Path) != "" })
+	if i < 0 {
+		return plan.CopyText
+	}
+	match := matches[i]
+	if name := formatOf(match.Path); name != plan.CSV {
+		return name
+	}
+	if _, extension := splitName(match.Path); extension != ".csv" {
+		fields := make([]types.Field, len(loaded))
+		for i := range loaded {
+			fields[i] = loaded[i].Field
+		}
+		if len(options) > 0 || !s.csv.HasHeader(ctx, &plan.File{Path: match.Path, Size: match.Size, Version: match.Version}, fields) {
+			return plan.CopyText
 		}
 	}
-	return plan.CopyText, options
+	if options["force_null"] != "" || options["force_not_null"] != "" || strings.EqualFold(options["header"], "match") {
+		return plan.CopyCSV // only PostgreSQL's rules have those
+	}
+	return plan.CSV
 }
 
 // Declare finds the table's fields in each file. An adapter casts them.

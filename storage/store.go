@@ -34,6 +34,7 @@ type Store struct {
 	files   files.System
 	mounted *mount.Table // nil unless files is the Store's own
 	parquet *parquet.Format
+	csv     *csv.Format
 	codecs  map[plan.Format]codec
 	loaders map[plan.Format]loader
 }
@@ -63,8 +64,9 @@ func New(config Config) *Store {
 	}
 	s := &Store{files: config.Files, mounted: mounted, parquet: parquet.New(config.Files, config.CacheBytes)}
 	columns, records, lines := parquetCodec{s.parquet}, json.New(config.Files), pgcopy.New(config.Files)
-	s.codecs = map[plan.Format]codec{plan.Parquet: columns, plan.JSON: records, plan.CSV: csv.New(config.Files)}
-	s.loaders = map[plan.Format]loader{plan.Parquet: columns, plan.JSON: records, plan.CopyText: lines, plan.CopyCSV: lines}
+	s.csv = csv.New(config.Files)
+	s.codecs = map[plan.Format]codec{plan.Parquet: columns, plan.JSON: records, plan.CSV: s.csv}
+	s.loaders = map[plan.Format]loader{plan.Parquet: columns, plan.JSON: records, plan.CSV: s.csv, plan.CopyText: lines, plan.CopyCSV: lines}
 	return s
 }
 

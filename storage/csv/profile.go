@@ -14,9 +14,10 @@ import (
 // A profile is what inference found in one file.
 type profile struct {
 	layout
-	names    []string
-	evidence []infer.Evidence
-	rows     float64
+	// header is as it is written, and names has a distinct one for each column.
+	header, names []string
+	evidence      []infer.Evidence
+	rows          float64
 	// sampled says that some rows were not read.
 	sampled bool
 	// multiline says that some value holds a line end.
@@ -83,7 +84,7 @@ func (p *profile) findLayout(buffer *textfile.Buffer, o *readOptions) error {
 	} else if !o.keepEmpty {
 		buffer.At = row.start
 	}
-	p.Start = buffer.Offset()
+	p.header, p.Start = names, buffer.Offset()
 	p.Width, p.Trailing = widthOf(row, data, names != nil)
 	if len(o.names) > p.Width && !o.pad {
 		return buffer.ErrorAt(row.start, "", sqlerr.New(sqlerr.BadFileFormat, "%d names were given, but the row has %d fields", len(o.names), p.Width))

@@ -16,8 +16,12 @@ import (
 
 // NewReader returns a reader for one driver, of a scan that has no filters.
 func (f *Format) NewReader(request format.Request) (format.Reader, error) {
+	rules, err := format.RulesOf(request.Scan.Table)
+	if err != nil {
+		return nil, err
+	}
 	r := &reader{
-		files: f.files, scan: request.Scan, batchRows: textfile.BatchRows(request),
+		files: f.files, scan: request.Scan, rules: rules, batchRows: textfile.BatchRows(request),
 		columns: make([]column, len(request.Scan.Read)), batch: vector.NewBatch(plan.Types(request.Scan.Read)),
 	}
 	for i, read := range request.Scan.Read {
@@ -31,6 +35,8 @@ type reader struct {
 	files     files.System
 	scan      *plan.Scan
 	batchRows int
+	// rules is nil except in COPY FROM.
+	rules []format.Rule
 
 	scanner rowScanner
 	columns []column
@@ -85,6 +91,11 @@ func (r *reader) Next() (*vector.Batch, error) {
 			values := s.column(c.position)
 			if row, err := c.parser.Column(out, s.buffer.Text, values); err != nil {
 				return nil, s.buffer.ErrorAt(int(values[row].Start), r.scan.Table.Fields[r.scan.Fields[i]].Name, err)
+			}
+		}
+		if field := r.scan.Fields[i]; r.rules != nil {
+			if row, err := r.rules[field].Check(out); err != nil {
+				return nil, s.buffer.ErrorAt(int(s.cells[row*s.Width].Start), r.scan.Table.Fields[field].Name, err)
 			}
 		}
 	}

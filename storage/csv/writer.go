@@ -51,7 +51,7 @@ func newWriter(to io.Writer, fields []types.Field, options *format.Options, env 
 		quoteAll:       options.Choice([]string{"*"}, "force_quote") != "",
 		escapeFormulas: options.Bool(false, "escape_formulas"),
 		typedField: slices.IndexFunc(fields, func(f types.Field) bool {
-			return readsBack && (f.Type.IsNumber() || f.Type.IsDateOrTimestamp() || f.Type.Kind == types.KindBool)
+			return readsBack && blankIsNull(f)
 		}),
 	}
 	special := []byte{w.delimiter, w.quote, '\r', '\n'}
@@ -154,4 +154,9 @@ func (w *writer) needsQuotes(cell []byte) bool {
 		}
 	}
 	return false
+}
+
+// blankIsNull reports whether "" is read as NULL in a column, even if its type is inferred.
+func blankIsNull(f types.Field) bool {
+	return f.Type.IsNumber() || f.Type.IsDateOrTimestamp() || f.Type.Kind == types.KindBool
 }

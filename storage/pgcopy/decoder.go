@@ -152,10 +152,8 @@ func (d *Decoder) classify(cells []cell, next int) (isRow bool, err error) {
 	if d.atStart {
 		if d.atStart = false; d.Header == skipHeader {
 			return false, nil
-		} else if d.Header != noHeader {
-			if err := d.matchNames(cells); err == nil || d.Header == matchHeader {
-				return false, err
-			}
+		} else if d.Header == matchHeader {
+			return false, d.matchNames(cells)
 		}
 	}
 	switch {

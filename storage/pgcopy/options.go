@@ -17,8 +17,6 @@ const (
 	noHeader header = iota
 	skipHeader
 	matchHeader
-	// guessHeader skips it only if it is the names of the columns.
-	guessHeader
 )
 
 // A dialect is the options of a COPY FROM. It travels in plans.
@@ -34,9 +32,6 @@ type dialect struct {
 	ForceNull    []int `json:"force_null,omitempty"`
 	ForceNotNull []int `json:"force_not_null,omitempty"`
 }
-
-// GuessHeader, as the option header, skips a first line that is the columns' names.
-const GuessHeader = "auto"
 
 func takeDialect(options *format.Options, csv bool, fields []types.Field) (dialect, error) {
 	d := dialect{Coding: textfile.TakeCoding(options), CSV: csv, Delimiter: '\t', Null: `\N`, Header: takeHeader(options)}
@@ -67,8 +62,6 @@ func takeHeader(options *format.Options) header {
 	switch {
 	case strings.EqualFold(text, "match"):
 		return matchHeader
-	case strings.EqualFold(text, GuessHeader):
-		return guessHeader
 	case given && err != nil:
 		options.Refuse("header", "must be a Boolean value or match, not %q", text)
 	case given && on.Bool():

@@ -108,7 +108,6 @@ func TestDialects(t *testing.T) {
 		{true, options{"force_not_null": "{s}"}, "1,\n", `1:""`},
 		{true, options{"force_null": "*"}, "1,\"\"\n", `1:NULL`},
 		{true, options{"header": "match"}, "n,\"s\"\n1,a\n", `1:"a"`},
-		{true, options{"header": GuessHeader}, "1,s\n", `1:"s"`},
 		{true, nil, "", ""},
 
 		{false, nil, "1\ta\n2\n", `22P04 COPY t, line 2: missing data for column "s"`},
