@@ -16,10 +16,13 @@ import (
 
 	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/coordinator/catalog"
+	"github.com/querndb/quern/coordinator/continuous"
 	"github.com/querndb/quern/coordinator/history"
 	"github.com/querndb/quern/coordinator/ledger"
 	"github.com/querndb/quern/coordinator/procedure"
 	"github.com/querndb/quern/coordinator/regions"
+	"github.com/querndb/quern/coordinator/retention"
+	"github.com/querndb/quern/coordinator/task"
 	"github.com/querndb/quern/coordinator/upkeep"
 	"github.com/querndb/quern/coordinator/views"
 	"github.com/querndb/quern/exchange"
@@ -74,6 +77,8 @@ type Config struct {
 	LockLease time.Duration
 	// Upkeep says when native tables are flushed and compacted.
 	Upkeep upkeep.Limits
+	// Clock is the time for retention and continuous queries; nil is the machine's.
+	Clock task.Clock
 	// IdleTimeout is the default of the idle_result_timeout setting; 0 means none.
 	IdleTimeout time.Duration
 
@@ -109,6 +114,8 @@ type Coordinator struct {
 	keeper      *upkeep.Keeper
 	views       *views.Manager
 	viewJobs    viewJobs
+	sweeper     *retention.Sweeper
+	continuous  *continuous.Manager
 	statistics  *statistics
 	admission   *admission
 	spill       *spill.Space
@@ -136,6 +143,7 @@ func New(config Config) (*Coordinator, error) {
 	config.WorkerTimeout = cmp.Or(config.WorkerTimeout, DefaultWorkerTimeout)
 	config.WorkerWait = cmp.Or(config.WorkerWait, DefaultWorkerWait)
 	config.LockLease = cmp.Or(config.LockLease, DefaultLockLease)
+	config.Clock = cmp.Or[task.Clock](config.Clock, task.SystemClock{})
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	tables, err := catalog.Open(catalog.Config{Store: config.Store, Tables: config.Tables, DataDir: config.DataDir})
 	if err != nil {

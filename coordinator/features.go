@@ -51,6 +51,7 @@ func (c *Coordinator) startFeatures() {
 		}
 	})
 	c.offer(backup.Procedures(c, c.config.Store)...)
+	c.startSeries()
 
 	c.views = views.New(c, c.config.Log)
 	c.chore(c.views.Run)

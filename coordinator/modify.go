@@ -116,6 +116,7 @@ func (s *Statement) createTableAs(ctx context.Context, p *pending, command *plan
 		}
 		return sqlerr.New(catalog.Conflict, "relation %q was created by another statement while this one ran", change.Table.Name)
 	}
+	s.query.created = change.Table
 	return s.modify(ctx, p, command.Fill(change.Table.Plan()))
 }
 

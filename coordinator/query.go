@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/querndb/quern/coordinator/catalog"
+	"github.com/querndb/quern/coordinator/retention"
 	"github.com/querndb/quern/coordinator/views"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/expr"
@@ -38,6 +40,8 @@ type query struct {
 	input *input
 	// native is nil unless the plan has a native table, and is pinned.
 	native *nativePart
+	// created is the table that CREATE TABLE AS fills.
+	created *catalog.Table
 	// epoch is nil unless the plan is one of a view's.
 	epoch *views.Epoch
 
@@ -52,6 +56,9 @@ type query struct {
 
 // plan optimizes logical, which it consumes, and cuts it up for the workers there are.
 func (q *query) plan(ctx context.Context, logical *plan.Query) error {
+	if err := retention.Enforce(logical, q.c.catalog.State(), q.created, q.c.config.Clock.Now()); err != nil {
+		return err
+	}
 	if err := q.pin(ctx, logical); err != nil {
 		return err
 	}

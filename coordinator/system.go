@@ -22,6 +22,8 @@ func (c *Coordinator) systemTables(s *settings, viewer history.Viewer, user stri
 		"queries":    c.queriesTable(viewer),
 		"operators":  c.operatorsTable(viewer),
 
+		"retention":          c.sweeper.Table(user),
+		"continuous_queries": c.continuous.Table(user),
 		"materialized_views": c.views.Table(user),
 	}
 }

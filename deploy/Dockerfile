@@ -18,6 +18,6 @@ COPY deploy/quern.yaml /etc/quern/quern.yaml
 COPY --from=build /quern /usr/local/bin/quern
 USER 10001
 # PostgreSQL, Flight SQL, workers' registration, HTTP, exchange, DataNode, Raft, containers.
-EXPOSE 5432 32010 32011 32080 32020 32021 32022 32023 32024
+EXPOSE 5432 32010 32011 32013 32080 32020 32021 32022 32023 32024
 ENTRYPOINT ["quern"]
 CMD ["--help"]

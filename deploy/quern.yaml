@@ -12,6 +12,7 @@ coordinator:
   postgres: 0.0.0.0:5432
   flight: 0.0.0.0:32010
   control: 0.0.0.0:32011
+  ml: 0.0.0.0:32013
   drain-timeout: 2m
   slow-query: 10s
 

@@ -27,7 +27,7 @@ type clusterRole struct {
 
 	workers         int
 	readyFile       string
-	postgres        string
+	postgres, ml    string
 	flight, control string
 }
 
@@ -43,6 +43,7 @@ func clusterCommand() *cobra.Command {
 	flags.StringVar(&r.flight, "flight", defaultFlight, "serve clients with Flight SQL at `HOST:PORT`")
 	flags.StringVar(&r.postgres, "postgres", defaultPostgres, "serve clients with PostgreSQL's protocol at `HOST:PORT`")
 	flags.StringVar(&r.control, "control", defaultControl, "let further workers join at `HOST:PORT`")
+	flags.StringVar(&r.ml, "ml", freePort, mlUsage)
 	r.http.register(flags, defaultHTTP, "the web page, metrics and pprof")
 	r.logFlags.register(flags)
 	registerPartyFile(flags, new(string))
@@ -108,7 +109,7 @@ func (r *clusterRole) start(ctx context.Context, head, workers *children, direct
 		ports = []string{"--http=" + freePort, "--flight=" + freePort, "--postgres=" + freePort, "--control=" + freePort}
 	}
 	c, err := r.startChild("coordinator", "coordinator",
-		slices.Concat(shared, ports, r.given("flight", "postgres", "control"), r.given(httpFlagNames...), r.given(limitFlagNames...), r.given(spillFlagNames...)))
+		slices.Concat(shared, ports, r.given("flight", "postgres", "control", "ml"), r.given(httpFlagNames...), r.given(limitFlagNames...), r.given(spillFlagNames...)))
 	if err != nil {
 		return addresses, err
 	}

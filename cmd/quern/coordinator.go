@@ -16,6 +16,7 @@ import (
 	"github.com/querndb/quern/coordinator"
 	"github.com/querndb/quern/coordinator/flightsql"
 	"github.com/querndb/quern/coordinator/history"
+	"github.com/querndb/quern/coordinator/ml"
 	"github.com/querndb/quern/coordinator/pgwire"
 	"github.com/querndb/quern/coordinator/regions"
 	"github.com/querndb/quern/coordinator/web"
@@ -29,6 +30,8 @@ const (
 	defaultFlight   = "127.0.0.1:32010"
 	defaultPostgres = "127.0.0.1:32432"
 	defaultControl  = "127.0.0.1:32011"
+
+	mlUsage = "serve series to programs that train models at `HOST:PORT`, with an administrator's rights"
 
 	defaultIdleTimeout = 5 * time.Minute
 	defaultSlowQuery   = 10 * time.Second
@@ -72,7 +75,7 @@ type coordinatorRole struct {
 	spill                     spillFlags
 	http                      httpFlags
 	drainTimeout              time.Duration
-	postgres                  string
+	postgres, ml              string
 	flight, control, exchange string
 }
 
@@ -84,6 +87,7 @@ func coordinatorCommand() *cobra.Command {
 	flags.StringVar(&r.postgres, "postgres", defaultPostgres, "serve clients with PostgreSQL's protocol at `HOST:PORT`")
 	flags.StringVar(&r.control, "control", defaultControl, "let workers join at `HOST:PORT`")
 	flags.StringVar(&r.exchange, "exchange", freePort, "take results from workers at `HOST:PORT`")
+	flags.StringVar(&r.ml, "ml", freePort, mlUsage)
 	flags.DurationVar(&r.drainTimeout, "drain-timeout", 0, "when told to stop, let running queries go on for this long")
 	r.register(flags)
 	r.http.register(flags, defaultHTTP, "the web page, metrics, health and pprof")
@@ -121,6 +125,10 @@ func (r *coordinatorRole) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	mlListener, err := r.listen("ml", r.ml)
+	if err != nil {
+		return err
+	}
 	node, err := startCoordinator(config, &r.serverFlags, r.control, r.exchange)
 	if err != nil {
 		return err
@@ -137,9 +145,10 @@ func (r *coordinatorRole) run(ctx context.Context) (err error) {
 	postgres := pgwire.New(node.Coordinator, pgwire.Config{TLS: r.certs.Door(), Log: config.Log})
 	defer postgres.Close()
 	go func() { failed <- postgres.Serve(postgresListener) }()
+	defer ml.Serve(mlListener, node.Coordinator, ml.Config{TLS: r.certs.Node()}).Close()
 
-	node.Flight, node.Postgres = r.address(listener), r.address(postgresListener)
-	config.Log.Info("serving", "flight", node.Flight, "postgres", node.Postgres, "control", node.Control, "http", node.HTTP)
+	node.Flight, node.Postgres, node.ML = r.address(listener), r.address(postgresListener), r.address(mlListener)
+	config.Log.Info("serving", "flight", node.Flight, "postgres", node.Postgres, "control", node.Control, "http", node.HTTP, "ml", node.ML)
 	if err := r.announce(node.ready); err != nil {
 		return err
 	}

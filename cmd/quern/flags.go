@@ -198,7 +198,7 @@ func (f *serverFlags) listen(flag, address string) (net.Listener, error) {
 	case !resolved.IP.IsLoopback() && f.certs == nil && !f.insecure:
 		return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "--%s %s is not on loopback, and anyone who can reach it could run queries", flag, address).
 			WithHint("Add --certs or, on a network that you trust, --insecure.")
-	case (resolved.IP == nil || resolved.IP.IsUnspecified()) && f.advertise == "" && flag != "http" && flag != "engine" && flag != "flight" && flag != "postgres" && flag != "control":
+	case (resolved.IP == nil || resolved.IP.IsUnspecified()) && f.advertise == "" && flag != "http" && flag != "engine" && flag != "flight" && flag != "postgres" && flag != "control" && flag != "ml":
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "--%s %s names no host that other processes could dial", flag, address).
 			WithHint("Add --advertise HOST.")
 	}

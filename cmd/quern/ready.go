@@ -15,6 +15,7 @@ type ready struct {
 	Postgres  string `json:"postgres,omitempty"`
 	Control   string `json:"control,omitempty"`
 	HTTP      string `json:"http,omitempty"`
+	ML        string `json:"ml,omitempty"`
 	DataNode  string `json:"datanode,omitempty"`
 	Exchange  string `json:"exchange,omitempty"`
 	Broker    string `json:"broker,omitempty"`

@@ -111,6 +111,9 @@ func (d *Draft) dropColumn(t *Table, i int, cascade bool) error {
 	case len(users) > 0 && !cascade:
 		return d.stillNeeded("drop "+t.describeColumn(column), users[0]).WithHint("Use DROP ... CASCADE to drop the dependent objects too.")
 	}
+	if err := d.checkRetained(t, column); err != nil {
+		return err
+	}
 	t.Columns = slices.Delete(t.Columns, i, i+1)
 	var doomed []Ref
 	for _, user := range users {

@@ -96,6 +96,9 @@ func checkRoom(state *catalog.State) error {
 
 // fill stages the first build of a view that is not yet in the catalog.
 func (m *Manager) fill(ctx context.Context, r Record, d *definition, table *catalog.Table) (s *step, write *ledger.Write, err error) {
+	if err := m.deleteExpired(ctx, r.sources()); err != nil {
+		return nil, nil, err
+	}
 	_, err = m.round(ctx, request{views: r.sources(), then: func(through plan.Commit) (err error) {
 		s, err = m.newStep(r, d, table, through)
 		return err
@@ -145,12 +148,24 @@ func (m *Manager) Refresh(ctx context.Context, caller Caller, command *planner.R
 	if command.NoData {
 		return m.depopulate(ctx, table.ID)
 	}
+	if err := m.deleteExpired(ctx, []plan.TableID{table.ID}); err != nil {
+		return err
+	}
 	for wanted := m.state().Commit(); ; {
 		through, err := m.round(ctx, request{views: []plan.TableID{table.ID}, forced: true, asker: caller.User.Name})
 		if err != nil || through >= wanted {
 			return err
 		}
 	}
+}
+
+// deleteExpired applies retention to some tables, and to all that those which are views read.
+func (m *Manager) deleteExpired(ctx context.Context, tables []plan.TableID) error {
+	for _, r := range withSources(m.state(), tables) {
+		tables = append(tables, r.sources()...)
+	}
+	slices.Sort(tables)
+	return m.host.DeleteExpired(ctx, slices.Compact(tables)...)
 }
 
 func (m *Manager) depopulate(ctx context.Context, view plan.TableID) error {

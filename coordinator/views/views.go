@@ -31,6 +31,7 @@ type Host interface {
 	Catalog() *catalog.Catalog
 	Ledger() *ledger.Ledger
 	Regions(ctx context.Context, schema string) ([]plan.RegionID, error)
+	DeleteExpired(ctx context.Context, tables ...plan.TableID) error
 	Stage(ctx context.Context, query task.Query) (*ledger.Write, error)
 	Commit(ctx context.Context, edit catalog.Edit, writes ...*ledger.Write) (plan.Commit, error)
 	// RunEpoch stages an epoch's plan and commits it. After an error the view is as it was, or

@@ -8,6 +8,7 @@ spec:
   ports:
     - {name: postgres, port: 5432, targetPort: postgres}
     - {name: flight, port: 32010, targetPort: flight}
+    - {name: ml, port: 32013, targetPort: ml}
     - {name: http, port: 32080, targetPort: http}
 ---
 # Workers join here, so it must lead to a coordinator that is not yet ready.
@@ -62,6 +63,7 @@ spec:
             - {name: postgres, containerPort: 5432}
             - {name: flight, containerPort: 32010}
             - {name: control, containerPort: 32011}
+            - {name: ml, containerPort: 32013}
             - {name: exchange, containerPort: 32020}
             - {name: http, containerPort: 32080}
           resources:

@@ -35,6 +35,8 @@ type Worker interface {
 	CreateFunction(ctx context.Context, name string, module []byte) error
 	// DropFunction forgets it, and fails with 42883 if there is none.
 	DropFunction(ctx context.Context, name string) error
+	// ExecuteCQ runs a continuous query over one window, and waits for its commit.
+	ExecuteCQ(ctx context.Context, run ContinuousRun) error
 	// Holder returns its node directory. If it has none, the calls on that fail.
 	Holder() Holder
 	// Maintainer returns its service for views, which it registered at address.

@@ -36,6 +36,8 @@ type Client struct {
 	tls     *tls.Config
 	dialect dialect
 	width   int
+	// patient leaves it to a call's context to end the wait for its reply.
+	patient bool
 	// life ends with Close, and with it every dial.
 	life context.Context
 	end  context.CancelFunc
@@ -66,6 +68,13 @@ func NewClient(config *tls.Config) *Client { return NewWideClient(config, MaxCon
 func NewWideClient(config *tls.Config, connections int) *Client {
 	c := &Client{tls: config, width: connections, peers: map[string]*peer{}, conns: map[*conn]struct{}{}}
 	c.life, c.end = context.WithCancel(context.Background())
+	return c
+}
+
+// NewPatientClient is NewClient for calls that may take any time.
+func NewPatientClient(config *tls.Config) *Client {
+	c := NewClient(config)
+	c.patient = true
 	return c
 }
 
@@ -143,7 +152,11 @@ func (c *Client) take(ctx context.Context, p *peer, address string) (link *conn,
 			return nil, err
 		}
 	}
-	_ = link.SetDeadline(time.Now().Add(Timeout)) // if it is closed, the call will say so
+	var deadline time.Time
+	if !c.patient {
+		deadline = time.Now().Add(Timeout)
+	}
+	_ = link.SetDeadline(deadline) // if it is closed, the call will say so
 	return link, nil
 }
 

@@ -33,6 +33,7 @@ const (
 	InvalidTextRepresentation Code = "22P02"
 	BadFileFormat             Code = "22P04"
 	NotNullViolation          Code = "23502"
+	CheckViolation            Code = "23514"
 	ReadOnlyTransaction       Code = "25006"
 	InvalidCursorName         Code = "34000"
 	InvalidSchemaName         Code = "3F000"

@@ -34,6 +34,7 @@ func (n *node) service() rpc.Service {
 	n.addWriteCalls(service)
 	n.addDirectoryCalls(service)
 	n.addSchemaCalls(service)
+	n.addSeriesCalls(service)
 	addUnsupported(service)
 	return service
 }

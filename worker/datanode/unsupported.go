@@ -13,11 +13,8 @@ import (
 var statusCalls = []string{
 	"setSpaceQuota", "setThrottleQuota",
 
-	"setTTL",
-
 	"createTriggerInstance", "activeTriggerInstance", "inactiveTriggerInstance",
-	"dropTriggerInstance", "updateTriggerLocation", "createPipePlugin", "dropPipePlugin", "executeCQ",
-	"deleteModelMetrics",
+	"dropTriggerInstance", "updateTriggerLocation", "createPipePlugin", "dropPipePlugin",
 }
 
 // addUnsupported adds the rest of IDataNodeRPCService. Each call answers

@@ -95,6 +95,8 @@ func (n *node) stage(ctx context.Context, body []byte, region *common.TConsensus
 		return rpc.Status(statusReadOnly, err)
 	case code == seriespath.Barred:
 		return rpc.Status(statusBarred, err)
+	case code == sqlerr.CheckViolation:
+		return rpc.Status(statusExpired, err)
 	case code == sqlerr.ProtocolViolation:
 		return rpc.Status(statusUndecodable, err)
 	}

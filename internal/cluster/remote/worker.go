@@ -22,18 +22,20 @@ type Worker struct {
 	address string
 	// Plans may be large and slow to start, and must hold up no cancel or heartbeat.
 	plans, control *rpc.Client
+	runs           *rpc.Client // of continuous queries
 	holders        *Holders
 }
 
 // NewWorker returns the worker whose IDataNodeRPCService is at address. config may be nil.
 func NewWorker(address string, config *tls.Config) *Worker {
-	return &Worker{address: address, plans: rpc.NewClient(config), control: rpc.NewClient(config), holders: NewHolders(config)}
+	return &Worker{address: address, plans: rpc.NewClient(config), control: rpc.NewClient(config), runs: rpc.NewPatientClient(config), holders: NewHolders(config)}
 }
 
 // Close closes the connections, and fails the calls in progress.
 func (w *Worker) Close() {
 	w.plans.Close()
 	w.control.Close()
+	w.runs.Close()
 	w.holders.Close()
 }
 

@@ -1,0 +1,187 @@
+package continuous
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+	"google.golang.org/protobuf/reflect/protopath"
+	"google.golang.org/protobuf/reflect/protorange"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/querndb/quern/coordinator/access"
+	"github.com/querndb/quern/coordinator/catalog"
+	"github.com/querndb/quern/coordinator/task"
+	"github.com/querndb/quern/internal/expr"
+	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner"
+	"github.com/querndb/quern/planner/bind"
+)
+
+// A window is one run of a query.
+type window struct {
+	name, sql, role string
+	path            []string
+	zone            *time.Location
+	start, end      time.Time
+}
+
+// An insertion is the plan of a window's new rows.
+type insertion struct {
+	plan   *plan.Query
+	target *catalog.Table
+	time   catalog.Column
+	// sources are the native tables that it reads.
+	sources []plan.TableID
+}
+
+func (w *window) options() task.Options {
+	path := make([]string, len(w.path))
+	for i, schema := range w.path {
+		path[i] = bind.QuoteName(schema)
+	}
+	return task.Options{Role: w.role, Settings: map[string]string{"timezone": w.zone.String(), "search_path": strings.Join(path, ", ")}}
+}
+
+// bounds returns the window's start and end as values of a timestamp type.
+func (w *window) bounds(t types.Type) (start, end int64) {
+	on := func(at time.Time) int64 {
+		if _, offset := at.In(w.zone).Zone(); t.Kind == types.KindTimestamp {
+			return at.UnixMicro() + int64(offset)*types.MicrosPerSecond
+		}
+		return at.UnixMicro()
+	}
+	return on(w.start), on(w.end)
+}
+
+func (w *window) holds(time *expr.Expr) *expr.Expr {
+	start, end := w.bounds(time.Type)
+	return expr.And(task.CompareTime(time, expr.GreaterEqual, start), task.CompareTime(time, expr.Less, end))
+}
+
+func misdefined(format string, args ...any) *sqlerr.Error {
+	return sqlerr.New(sqlerr.InvalidObjectDefinition, format, args...)
+}
+
+// bind checks a window's query, and the rights of its role.
+func (m *Manager) bind(ctx context.Context, w *window) (*insertion, error) {
+	statements, err := planner.Parse(w.sql)
+	if err == nil && (len(statements) != 1 || statements[0].Tree.GetInsertStmt() == nil) {
+		err = misdefined("a continuous query must be one INSERT").WithHint("Write INSERT INTO target SELECT ... FROM source GROUP BY time_bucket(width).")
+	}
+	var command planner.Command
+	if err == nil {
+		command, err = m.host.Bind(ctx, w.options(), w.sql,
+			planner.Parameter{Type: types.TimestampTZ, Value: timestamp(w.start)}, planner.Parameter{Type: types.TimestampTZ, Value: timestamp(w.end)})
+	}
+	if err != nil {
+		unplaced := *sqlerr.From(err) // its place is not in the text of the CALL
+		unplaced.Position = 0
+		return nil, &unplaced
+	}
+	insert, state := command.(*planner.Modify), m.state()
+	in, timed := &insertion{plan: insert.Plan, target: state.Table(insert.Op.Table.Native.ID)}, false
+	if in.target != nil {
+		in.time, timed = in.target.Time()
+	}
+	switch {
+	case !timed || task.FieldIndex(insert.Op.Table, in.time.ID) < 0:
+		return nil, misdefined("table %q has no timestamp column to tell the rows of one window from another's", insert.Op.Table.Name)
+	case !state.May(state.Policy().Rights(w.role), access.Delete, access.Object(in.target.QualifiedName())):
+		return nil, access.Denied("for table %s", in.target.Name).WithHint("A continuous query replaces rows, and so needs DELETE too.")
+	}
+	return in, in.restrict(w, state, usesParameters(statements[0]))
+}
+
+func usesParameters(statement planner.Statement) (uses bool) {
+	_ = protorange.Range(statement.Tree.ProtoReflect(), func(path protopath.Values) error { // this returns no error
+		if message, ok := path.Index(-1).Value.Interface().(protoreflect.Message); ok && !uses {
+			_, uses = message.Interface().(*pg.ParamRef)
+		}
+		return nil
+	})
+	return uses
+}
+
+// restrict has the query read only its window, unless it sees to that itself.
+func (in *insertion) restrict(w *window, state *catalog.State, itself bool) error {
+	scans, _ := task.NativeNodes(in.plan)
+	timed := map[plan.TableID]bool{}
+	for _, n := range scans {
+		id := n.Op.(*plan.Scan).Table.Native.ID
+		table := state.Table(id)
+		switch {
+		case table == nil:
+			return sqlerr.New(catalog.Conflict, "a table was dropped before the query could run")
+		case id == in.target.ID:
+			return misdefined("a continuous query cannot read its target, %q", table.Name)
+		case !slices.Contains(in.sources, id):
+			in.sources = append(in.sources, id)
+		}
+		if column, ok := table.Time(); ok && !itself {
+			task.Restrict(in.plan.Namer, n, table.Plan(), column.ID, w.holds)
+			timed[id] = true
+		}
+	}
+	if !itself && len(timed) != 1 {
+		return misdefined("a continuous query must read one native table that has a time column, not %d", len(timed)).
+			WithHint("Or filter the rows yourself: $1 is the start of the window, and $2 its end.")
+	}
+	return nil
+}
+
+// write replaces the target's rows in a window, and counts the new ones.
+func (m *Manager) write(ctx context.Context, w *window) (rows int64, err error) {
+	in, err := m.bind(ctx, w)
+	if err != nil {
+		return 0, err
+	}
+	lock, err := m.host.Ledger().Acquire(ctx, in.target.ID)
+	if err != nil {
+		return 0, err
+	}
+	defer lock.Release()
+	if err := m.confine(w, in); err != nil {
+		return 0, err
+	}
+	label := fmt.Sprintf("-- continuous query %q from %s", w.name, types.Format(types.TimestampTZ, timestamp(w.start), w.zone))
+	inserted, err := m.host.Stage(ctx, task.Query{Options: w.options(), Label: label, Plan: in.plan})
+	if err != nil {
+		return 0, err
+	}
+	defer m.host.Ledger().Rollback(inserted)
+	deletion := task.Delete(in.plan.Root.Op.(*plan.Modify).Table, plan.Latest, in.time.ID, w.holds)
+	deleted, err := m.host.Stage(ctx, task.Query{Options: w.options(), Label: label + ": its earlier rows", Plan: deletion})
+	if err != nil {
+		return 0, err
+	}
+	defer m.host.Ledger().Rollback(deleted)
+	rows, _ = inserted.Rows()
+	_, err = m.host.Commit(ctx, nil, deleted, inserted)
+	return rows, err
+}
+
+// confine refuses the new rows that a second run would not replace. It leaves out those that
+// the target has no more use for, so that a query can catch up from before its retention.
+func (m *Manager) confine(w *window, in *insertion) error {
+	root := in.plan.Root
+	op := root.Op.(*plan.Modify)
+	field := task.FieldIndex(op.Table, in.time.ID)
+	if r, ok := m.state().Retention(in.target); ok {
+		time := root.Inputs[0].Columns()[field].Ref()
+		wanted := expr.Or(task.CompareTime(time, expr.GreaterEqual, r.Cutoff(m.clock.Now())), expr.Predicate(expr.IsNull, time))
+		root.Inputs[0] = plan.New(&plan.Filter{Condition: wanted}, root.Inputs[0])
+	}
+	op.Table = op.Table.At(plan.Latest)
+	op.Table.Native.Fields = slices.Clone(op.Table.Native.Fields)
+	op.Table.Native.Fields[field].NotNull = true
+	start, end := w.bounds(in.time.Type)
+	text := func(micros int64) string { return types.Format(in.time.Type, types.IntValue(micros), w.zone) }
+	return task.CheckTime(in.plan.Namer, root, in.time.ID, start, end-1,
+		fmt.Sprintf("is outside the window of the continuous query, from %s to %s: its groups must start within it", text(start), text(end)))
+}
