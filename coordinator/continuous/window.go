@@ -20,7 +20,6 @@ import (
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/planner"
-	"github.com/querndb/quern/planner/bind"
 )
 
 // A window is one run of a query.
@@ -41,11 +40,7 @@ type insertion struct {
 }
 
 func (w *window) options() task.Options {
-	path := make([]string, len(w.path))
-	for i, schema := range w.path {
-		path[i] = bind.QuoteName(schema)
-	}
-	return task.Options{Role: w.role, Settings: map[string]string{"timezone": w.zone.String(), "search_path": strings.Join(path, ", ")}}
+	return task.Options{Role: w.role, Settings: map[string]string{"timezone": w.zone.String(), "search_path": strings.Join(w.path, ", ")}}
 }
 
 // bounds returns the window's start and end as values of a timestamp type.
