@@ -19,6 +19,7 @@ import (
 	"github.com/querndb/quern/coordinator/continuous"
 	"github.com/querndb/quern/coordinator/history"
 	"github.com/querndb/quern/coordinator/ledger"
+	"github.com/querndb/quern/coordinator/pipes"
 	"github.com/querndb/quern/coordinator/procedure"
 	"github.com/querndb/quern/coordinator/regions"
 	"github.com/querndb/quern/coordinator/retention"
@@ -87,6 +88,9 @@ type Config struct {
 	// FirstPassword, if it is set, becomes the password of an access.Admin that has none.
 	FirstPassword string
 
+	// Peers are the clusters that pipes may reach; nil means none.
+	Peers pipes.Peers
+
 	// History bounds the past queries that are kept: in DataDir, or else in memory.
 	History history.Retention
 	// SlowQuery is the time from which a query is logged; 0 means none is for that.
@@ -116,6 +120,7 @@ type Coordinator struct {
 	viewJobs    viewJobs
 	sweeper     *retention.Sweeper
 	continuous  *continuous.Manager
+	pipes       *pipes.Manager
 	statistics  *statistics
 	admission   *admission
 	spill       *spill.Space

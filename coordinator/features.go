@@ -9,6 +9,7 @@ import (
 	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/coordinator/ledger"
 	"github.com/querndb/quern/coordinator/loads"
+	"github.com/querndb/quern/coordinator/pipes"
 	"github.com/querndb/quern/coordinator/regions"
 	"github.com/querndb/quern/coordinator/upkeep"
 	"github.com/querndb/quern/coordinator/views"
@@ -52,6 +53,9 @@ func (c *Coordinator) startFeatures() {
 	})
 	c.offer(backup.Procedures(c, c.config.Store)...)
 	c.startSeries()
+	c.pipes = pipes.New(pipes.Config{Host: c, Files: c.config.Store.Files(), Peers: c.config.Peers, Unload: c.settleFunctions, Log: c.config.Log})
+	c.offer(c.pipes.Procedures()...)
+	c.chore(c.pipes.Run)
 
 	c.views = views.New(c, c.config.Log)
 	c.chore(c.views.Run)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/querndb/quern/coordinator/pipes"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/expr/function"
@@ -76,7 +77,7 @@ func (c *Coordinator) settleFunctions(ctx context.Context, command planner.Comma
 		defer cancel()
 		defer context.AfterFunc(w.alive, cancel)()
 		for name := range w.functions.Range {
-			if externs()[name.(string)] == nil {
+			if externs()[name.(string)] == nil && !pipes.HasPlugin(c.catalog.State(), name.(string)) {
 				w.functions.Delete(name)
 				_ = w.DropFunction(ctx, name.(string))
 			}

@@ -15,6 +15,11 @@ func (c *Coordinator) systemTables(s *settings, viewer history.Viewer, user stri
 			_, rows, err := s.relation("")
 			return rows, err
 		}},
+
+		"pipes":        c.pipes.PipesTable(user),
+		"pipe_plugins": c.pipes.PluginsTable(),
+		"pipe_inlets":  c.pipes.InletsTable(user),
+
 		"procedures": c.proceduresTable(),
 		"workers":    c.workersTable(),
 		"regions":    c.regionsTable(),

@@ -17,6 +17,7 @@ import (
 	"github.com/querndb/quern/coordinator/flightsql"
 	"github.com/querndb/quern/coordinator/history"
 	"github.com/querndb/quern/coordinator/ml"
+	"github.com/querndb/quern/coordinator/peers"
 	"github.com/querndb/quern/coordinator/pgwire"
 	"github.com/querndb/quern/coordinator/regions"
 	"github.com/querndb/quern/coordinator/web"
@@ -106,6 +107,9 @@ func (r *coordinatorRole) run(ctx context.Context) (err error) {
 	config := r.limits.config
 	config.Tables, config.DataDir, config.Log = r.tables, r.dataDir, r.startLog("coordinator", &r.config)
 	if err := r.secure(&config); err != nil {
+		return err
+	}
+	if config.Peers, err = peers.Open(r.peers); err != nil {
 		return err
 	}
 	config.SpillDir, config.SpillLimit = r.spill.spillDir, int64(r.spill.spillLimit)

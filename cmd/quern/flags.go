@@ -137,15 +137,16 @@ type accessFlags struct {
 	tables, dataDir string
 	allow           []string
 	// These are secrets, and so out of its reach.
-	certsDir, passwordFile, locations string
+	certsDir, passwordFile, locations, peers string
 }
 
-var accessFlagNames = []string{"tables", "data-dir", "allow", "certs", "password-file", "locations"}
+var accessFlagNames = []string{"tables", "data-dir", "allow", "certs", "password-file", "locations", "peers"}
 
 func (f *accessFlags) registerFolders(flags *pflag.FlagSet) {
 	flags.StringVar(&f.tables, "tables", "", "each data file or folder in `DIR`, which may be a URL, is a table named after it")
 	flags.StringVar(&f.dataDir, "data-dir", "", "keep the catalog and the native tables in `DIR` (default: for this run only)")
 	flags.StringVar(&f.locations, "locations", "", locationsUsage)
+	flags.StringVar(&f.peers, "peers", "", "let pipes reach the other clusters in `FILE`, which has their addresses and logins")
 }
 
 func (f *accessFlags) register(flags *pflag.FlagSet) {
@@ -160,7 +161,7 @@ func (f *accessFlags) roots() files.Roots {
 	if f.tables != "" {
 		roots.Read = []string{f.tables}
 	}
-	for _, secret := range []string{f.dataDir, f.certsDir, f.passwordFile, f.locations} {
+	for _, secret := range []string{f.dataDir, f.certsDir, f.passwordFile, f.locations, f.peers} {
 		if secret != "" {
 			roots.Deny = append(roots.Deny, secret)
 		}

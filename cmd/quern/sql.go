@@ -15,6 +15,7 @@ import (
 
 	"github.com/querndb/quern/cmd/quern/internal/shell"
 	"github.com/querndb/quern/coordinator"
+	"github.com/querndb/quern/coordinator/peers"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/telemetry"
 	"github.com/querndb/quern/storage"
@@ -57,7 +58,7 @@ func sqlCommand() *cobra.Command {
 }
 
 func (r *sqlRole) check() error {
-	local := r.given(slices.Concat([]string{"workers", "tables", "data-dir", "locations"}, resourceFlagNames)...)
+	local := r.given(slices.Concat([]string{"workers", "tables", "data-dir", "locations", "peers"}, resourceFlagNames)...)
 	local = slices.DeleteFunc(local, func(arg string) bool { // the environment may be a server's
 		name, _, _ := strings.Cut(arg[len("--"):], "=")
 		return !r.config.typed[name]
@@ -146,11 +147,12 @@ func (r *sqlRole) connected(ctx context.Context, use func(shell.Session) error) 
 	return use(client)
 }
 
-func (r *sqlRole) coordinatorConfig() coordinator.Config {
+func (r *sqlRole) coordinatorConfig() (coordinator.Config, error) {
+	others, err := peers.Open(r.folders.peers)
 	return coordinator.Config{
-		Tables: r.folders.tables, DataDir: r.folders.dataDir, OwnWorkers: true,
+		Tables: r.folders.tables, DataDir: r.folders.dataDir, OwnWorkers: true, Peers: others,
 		SpillDir: r.resources.spillDir, SpillLimit: int64(r.resources.spillLimit),
-	}
+	}, err
 }
 
 func (r *sqlRole) embedded(use func(shell.Session) error) (err error) {
@@ -164,7 +166,10 @@ func (r *sqlRole) embedded(use func(shell.Session) error) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, w.Close()) }()
-	config := r.coordinatorConfig()
+	config, err := r.coordinatorConfig()
+	if err != nil {
+		return err
+	}
 	config.Store, config.Exchange = w.Store(), w.Exchange()
 	c, err := coordinator.New(config)
 	if err != nil {
@@ -185,7 +190,10 @@ func (r *sqlRole) withWorkers(ctx context.Context, use func(shell.Session) error
 		return err
 	}
 	defer table.Close()
-	config := r.coordinatorConfig()
+	config, err := r.coordinatorConfig()
+	if err != nil {
+		return err
+	}
 	config.Store = storage.New(storage.Config{Files: table})
 	defer config.Store.Close()
 	node, err := startCoordinator(config, &serverFlags{}, freePort, freePort)

@@ -32,6 +32,7 @@ func (n *node) service() rpc.Service {
 	}
 	n.addRegionCalls(service)
 	n.addWriteCalls(service)
+	n.addPipeCalls(service)
 	n.addDirectoryCalls(service)
 	n.addSchemaCalls(service)
 	n.addSeriesCalls(service)
@@ -70,12 +71,14 @@ func (n *node) getDataNodeHeartBeat(ctx context.Context, request *idl.THeartbeat
 			reply.StatusReason = new("DiskFull")
 		}
 	}
-	// A worker holds no series and no pipes, so each of these is empty if it is asked for.
+	// A worker holds no series, so each of these is empty if it is asked for.
 	if request.IsSetSchemaRegionIds() {
 		reply.RegionDeviceNumMap, reply.RegionTimeSeriesNumMap = map[int32]int64{}, map[int32]int64{}
 	}
 	if request.GetNeedPipeMetaList() {
-		reply.PipeMetaList = [][]byte{}
+		if list, err := n.pipeMetaList(ctx); err == nil { // the worker is alive, even if its coordinator is not
+			reply.PipeMetaList = list
+		}
 	}
 	return reply, nil
 }

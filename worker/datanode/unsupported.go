@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/querndb/quern/idl/common"
-	idl "github.com/querndb/quern/idl/datanode"
 	"github.com/querndb/quern/internal/rpc"
 )
 
@@ -14,7 +13,7 @@ var statusCalls = []string{
 	"setSpaceQuota", "setThrottleQuota",
 
 	"createTriggerInstance", "activeTriggerInstance", "inactiveTriggerInstance",
-	"dropTriggerInstance", "updateTriggerLocation", "createPipePlugin", "dropPipePlugin",
+	"dropTriggerInstance", "updateTriggerLocation",
 }
 
 // addUnsupported adds the rest of IDataNodeRPCService. Each call answers
@@ -29,8 +28,7 @@ func addUnsupported(service rpc.Service) {
 	for _, name := range statusCalls {
 		answer(name, func(s *common.TSStatus) rpc.Message { return s })
 	}
-	answer("pushPipeMeta", func(s *common.TSStatus) rpc.Message { return &idl.TPushPipeMetaResp{Status: s} })
-	for _, name := range []string{"fireTrigger", "pipeHeartbeat"} {
+	for _, name := range []string{"fireTrigger"} {
 		service[name] = rpc.HandleBare(func(context.Context) (rpc.Message, error) { return nil, errors.New(refusal(name).GetMessage()) })
 	}
 }
