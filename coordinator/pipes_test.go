@@ -131,7 +131,7 @@ func TestAPipeCarriesEveryTypeAndChange(t *testing.T) {
 
 func TestAPipeAppliesEachChangeOnceThoughCallsAndRepliesAreLost(t *testing.T) {
 	t.Parallel()
-	p := newPipedPair(t, 2, "CREATE TABLE t AS SELECT n % 50 AS n, 'x' AS s FROM generate_series(1, 40000) g(n)")
+	p := newPipedPair(t, 2, "CREATE TABLE t AS SELECT n % 50 AS n, repeat('x', 4000) AS s FROM generate_series(1, 300) g(n)") // which are two parts
 	faults, changes := rand.New(rand.NewPCG(1, 1)), rand.New(rand.NewPCG(2, 2))
 	p.target.fails(func() bool { return faults.IntN(7) == 0 })
 	p.do("CALL create_pipe('p', 't', 'quern://other/t')")
@@ -141,7 +141,7 @@ func TestAPipeAppliesEachChangeOnceThoughCallsAndRepliesAreLost(t *testing.T) {
 		p.value("CALL await_pipe('p')") // it may well fail
 	}
 	p.target.fails(never)
-	p.agree("SELECT n, s, count(*) FROM t GROUP BY 1, 2 ORDER BY 1, 2")
+	p.agree("SELECT n, length(s), count(*) FROM t GROUP BY 1, 2 ORDER BY 1, 2")
 }
 
 func TestAPipeOutlastsItsTarget(t *testing.T) {

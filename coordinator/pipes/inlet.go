@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/coordinator/catalog"
@@ -201,10 +202,13 @@ func decodeRows(text string, columns int) (rows [][]*expr.Expr, deletes bool, er
 			return nil, false, malformed
 		}
 		for i, cell := range row[1:] {
-			if cells[i] = types.Null; cell != nil {
-				if cells[i], err = types.Parse(types.Text, *cell, nil); err != nil {
-					return nil, false, err
-				}
+			switch {
+			case cell == nil:
+				cells[i] = types.Null
+			case strings.ContainsRune(*cell, 0):
+				return nil, false, sqlerr.New(sqlerr.CharacterNotInRepertoire, "a value in rows holds a zero byte")
+			default:
+				cells[i] = types.StringValue(*cell)
 			}
 		}
 		rows = append(rows, []*expr.Expr{weights[*row[0]], expr.Constant(cellsType, types.NestedValue(cellsType, cells...))})

@@ -5,6 +5,8 @@ Usage: run datanode.thrift [FAMILY ...]
 A family of calls is a module calls_FAMILY.py. Its functions named check_* take a
 harness.Cluster, which they share, and run in the order of the file. It may set WORKERS
 (3 by default) and FLAGS for `quern cluster`.
+
+With no family named all run, and a method that none of them has checked is a failure.
 """
 
 import importlib
@@ -44,6 +46,7 @@ def main() -> int:
     print(f"called and checked {len(methods & harness.CHECKED)} of upstream's {len(methods)} methods")
     if not chosen and methods - harness.CHECKED:
         print("not checked:", ", ".join(sorted(methods - harness.CHECKED)))
+        return 1
     return 0 if all(passed) else 1
 
 
