@@ -101,6 +101,12 @@ interop: interop-iotdb
 interop-iotdb: build
 	$(if $(IOTDB_IDL),bench/interop/iotdb/run $(IOTDB_IDL) $(FAMILIES),@echo "no IOTDB_IDL: the generated client is skipped")
 
+.PHONY: interop-views
+STARROCKS_IDL ?= $(wildcard ../shared/protocols/upstream/MVMaintenance.thrift)
+interop: interop-views
+interop-views: build
+	$(if $(STARROCKS_IDL),bench/interop/starrocks/run $(STARROCKS_IDL),@echo "no STARROCKS_IDL: the generated client is skipped")
+
 # Ratios of times on SeaweedFS. TPCH is a suite that "qbench data tpch-1" made.
 TPCH    ?= bench/data/tpch-1
 MEASURE ?= Measure

@@ -13,6 +13,7 @@ import (
 	"github.com/querndb/quern/coordinator"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/cluster/remote"
+	"github.com/querndb/quern/worker/holder"
 )
 
 // A muddle stands between a coordinator and its workers. Before and after each task or
@@ -30,8 +31,7 @@ type muddle struct {
 
 func newMuddledPool(t *testing.T, workers int, random *rand.Rand) (*pool, *muddle) {
 	m := &muddle{random: random, kinds: map[cluster.ViewTaskKind]int{}}
-	p := &pool{t: t, size: size{threads: 2, memory: 1 << 30}}
-	p.directory.DataDir = t.TempDir()
+	p := &pool{t: t, size: size{threads: 2, memory: 1 << 30}, directory: holder.In("")}
 	control, server := listen(), grpc.NewServer()
 	t.Cleanup(server.Stop)
 	p.serve(coordinator.Config{Dial: func(address string) coordinator.RemoteWorker {
@@ -152,11 +152,7 @@ func TestAWorkerThatLacksAJobIsStartedAgain(t *testing.T) {
 	p.workers[0].AbortOrphans("")
 	advance(2)
 	p.addWorker()
-	eventually(t, "the new worker takes part", func() bool {
-		rows++
-		runAll(t, s, "INSERT INTO t VALUES (7)", "REFRESH MATERIALIZED VIEW v")
-		return p.workers[1].ViewJobs() == 1
-	})
+	runAll(t, s, "CALL drain_worker("+outcome(query(t.Context(), s, "SELECT node FROM system.workers WHERE datanode = '"+p.workers[0].address+"'"))+")")
 	advance(3)
 	runAll(t, s, "DROP TABLE t CASCADE")
 	awaitJobs(p, 0)

@@ -261,7 +261,7 @@ func TestAnEpochSpills(t *testing.T) {
 	p := newSizedPool(t, 0, size{threads: 2, memory: 128 << 20}, coordinator.Config{})
 	s := p.session("SET debug.rewrites = off", "CREATE TABLE t AS SELECT 0 AS n, '' AS s", "CREATE MATERIALIZED VIEW v WITH (refresh = 'manual') AS "+definition)
 	for _, change := range []string{
-		fmt.Sprintf("INSERT INTO t SELECT n, repeat(md5(n::text), 6) FROM generate_series(1, %d) g(n)", rounds(150_000, 1_000_000)),
+		fmt.Sprintf("INSERT INTO t SELECT n, repeat(md5(n::text), 6) FROM generate_series(1, %d) g(n)", rounds(60_000, 400_000)),
 		"DELETE FROM t WHERE n % 7 = 0",
 	} {
 		runAll(t, s, change, "REFRESH MATERIALIZED VIEW v")

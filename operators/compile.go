@@ -3,6 +3,7 @@ package operators
 import (
 	"cmp"
 	"maps"
+	"sync/atomic"
 
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
@@ -25,6 +26,8 @@ type compiler struct {
 	prefers map[plan.FilterID]int
 	// read has, for some nodes, the only columns of their output that anything reads.
 	read map[*plan.Node]plan.ColumnSet
+	// spooled counts the bytes that the finished spools keep in memory.
+	spooled atomic.Int64
 }
 
 func newCompiler(e *Execution) *compiler {

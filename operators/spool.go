@@ -32,7 +32,7 @@ func (c *compiler) spool(definition plan.Spool) error {
 	part, file, columns := c.g.Part(definition.Root, "spool"), c.g.Spill.NewFile(), plan.Types(input.Columns)
 	s := &spool{columns: input.Columns, rows: spill.NewBuffer(file, columns)}
 	s.filled = input.Into(part, func() (pipeline.Sink, error) {
-		return &spoolSink{graph: c.g, spool: s, rows: spill.NewBuffer(file, columns), reservation: memory.Reservation{Account: part.Memory}}, nil
+		return &spoolSink{graph: c.g, spool: s, kept: &c.spooled, rows: spill.NewBuffer(file, columns), reservation: memory.Reservation{Account: part.Memory}}, nil
 	}, nil)
 	c.g.Defer(func() {
 		part.Count(plan.BytesSpilled, file.Written())
@@ -46,6 +46,7 @@ func (c *compiler) spool(definition plan.Spool) error {
 type spoolSink struct {
 	graph       *pipeline.Graph
 	spool       *spool
+	kept        *atomic.Int64
 	rows        *spill.Buffer
 	reservation memory.Reservation // stays with the rows until the graph ends
 }
@@ -68,6 +69,13 @@ func (s *spoolSink) Spill() error {
 }
 
 func (s *spoolSink) Finish() error {
+	// However many spools there are, as in an epoch of a view, they have one quarter in all.
+	if size, limit := s.rows.Size(), s.graph.Memory.Limit(); s.kept.Add(size) > limit/4 && limit > 0 {
+		s.kept.Add(-size)
+		if err := s.Spill(); err != nil {
+			return err
+		}
+	}
 	s.spool.mu.Lock()
 	defer s.spool.mu.Unlock()
 	s.spool.rows.Absorb(s.rows)
