@@ -12,6 +12,7 @@ import (
 	"github.com/querndb/quern/coordinator"
 	"github.com/querndb/quern/internal/httpd"
 	engine "github.com/querndb/quern/worker"
+	"github.com/querndb/quern/worker/holder"
 )
 
 func must[T any](value T, err error) T {
@@ -28,7 +29,7 @@ type client struct {
 }
 
 func newClient(t *testing.T) client {
-	w := must(engine.New(engine.Config{Threads: 1, Memory: 256 << 20}))
+	w := must(engine.New(engine.Config{Threads: 1, Memory: 256 << 20, Node: holder.In("")}))
 	c := must(coordinator.New(coordinator.Config{Store: w.Store(), Exchange: w.Exchange()}))
 	t.Cleanup(func() {
 		c.Close()

@@ -71,7 +71,7 @@ func feed(since plan.Commit) *cluster.Instance {
 	in := unread()[1]
 	column := in.Fragment.Roots[0].Inputs[0].Columns()[0]
 	in.Fragment.Roots[0].Inputs[0] = plan.New(&plan.Scan{Read: []plan.Column{column}, Fields: []int{0}, Table: (&plan.Table{
-		Name: "t", Format: plan.Parquet, Fields: []types.Field{{Name: "n", Type: types.Int64}},
+		Name: "t", Fields: []types.Field{{Name: "n", Type: types.Int64}},
 		Native: &plan.Native{ID: 9, Regions: []plan.RegionID{3, 4}, Fields: []plan.NativeField{{ID: 1, Absent: types.Null}}},
 	}).Changes(since, 8)})
 	in.Fragment.Roots[0].Inputs[0].ID = 7
