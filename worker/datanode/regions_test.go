@@ -118,8 +118,9 @@ func TestAnOutsideClientMigratesARegion(t *testing.T) {
 
 	ok(next.CreateNewRegionPeer(ctx, &idl.TCreatePeerReq{RegionId: theRegion, RegionLocations: []*common.TDataNodeLocation{old.location, next.location}}))
 	ok(old.AddRegionPeer(ctx, &idl.TMaintainPeerReq{RegionId: theRegion, DestNode: next.location}))
-	rpctest.Eventually(t, "the peer has a vote", func() bool { return len(must(next.own.InspectRegions(ctx)).Replicas[0].Voters) == 2 })
-	ok(next.ChangeRegionLeader(ctx, &idl.TRegionLeaderChangeReq{RegionId: theRegion, NewLeaderNode_: next.location}))
+	rpctest.Eventually(t, "the peer has a vote, however often it is asked to lead before", func() bool {
+		return must(next.ChangeRegionLeader(ctx, &idl.TRegionLeaderChangeReq{RegionId: theRegion, NewLeaderNode_: next.location})).Code == rpc.StatusSuccess
+	})
 	rpctest.Eventually(t, "the peer leads", func() bool { return next.leads(ctx) && !old.leads(ctx) })
 	ok(old.RemoveRegionPeer(ctx, &idl.TMaintainPeerReq{RegionId: theRegion, DestNode: old.location}))
 	ok(old.DeleteOldRegionPeer(ctx, &idl.TMaintainPeerReq{RegionId: theRegion, DestNode: old.location}))

@@ -197,7 +197,8 @@ def check_killing_a_query(cluster: Cluster) -> None:
 
     with checking("killQueryInstance"):
         threading.Thread(target=run, daemon=True).start()
-        eventually(lambda: cluster.value("SELECT instances FROM system.workers") > 0)
+        find = "SELECT query_id FROM system.queries WHERE query = %s"
+        eventually(lambda: cluster.column(find, endless))
         cluster.node().call("killQueryInstance", "no_such_query", want=714)
-        cluster.node().call("killQueryInstance", cluster.value("SELECT query_id FROM system.queries WHERE query = %s", endless))
+        eventually(lambda: cluster.node().call("killQueryInstance", cluster.value(find, endless), want=None).code == 200)
         assert outcome.get(timeout=20) == "57014"

@@ -99,12 +99,12 @@ func (g *Group) changeMembers(ctx context.Context, change func() (raft.Future, e
 	return g.request(ctx, func() raft.Future {
 		g.changing.Lock()
 		defer g.changing.Unlock()
-		defer g.changed.Notify()
 		future, err := change()
-		if err == nil {
-			err = future.Error()
+		if err != nil {
+			return outcome{err} // which is no news: a stream of refusals would keep a learner from its vote
 		}
-		return outcome{err}
+		defer g.changed.Notify()
+		return outcome{future.Error()}
 	})
 }
 
