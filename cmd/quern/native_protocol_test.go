@@ -85,6 +85,10 @@ func TestAnOutsideClientLoadsAndTendsATable(t *testing.T) {
 	b.end("three", commit, 1100)
 	sql.expect("SELECT count(*), sum(n), count(s) FROM t", "2|30|0")
 
+	sql.value("CALL begin_drop('root.public.t.s')")
+	a.stage("barred", 1, oneBigint(1), 504)
+	sql.value("CALL cancel_drop('root.public.t.s')")
+
 	a.succeeds(a.Flush(ctx, &common.TFlushReq{StorageGroups: []string{"public"}}))
 	a.succeeds(a.Merge(ctx))
 	sql.awaitReplicas(2)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/internal/plan"
@@ -74,9 +75,15 @@ func (s *State) Device(name planner.Name) *Device {
 		return nil
 	}
 	d := &Device{Schema: name.Schema, Name: name.Name, Kind: s.kindOf(r), SQL: r.SQL}
-	columns, clock := r.Shape, plan.FieldID(0)
+	columns, clock := slices.Clone(r.Shape), plan.FieldID(0)
+	for i := range columns {
+		columns[i].id = plan.FieldID(i + 1)
+	}
 	if table := s.Table(r.Table).shown(); table != nil {
-		columns, clock, d.SQL = table.Columns, table.TimeColumn, table.Query
+		clock, d.SQL = table.TimeColumn, table.Query
+		for _, c := range table.Columns {
+			columns = append(columns, Series{Name: c.Name, Type: typeText(c), id: c.ID})
+		}
 		if of, typed := s.typeOf(table.ID); typed {
 			t, _ := s.rowType(of)
 			d.Template, d.TemplateID = of, t.oid()
@@ -85,13 +92,13 @@ func (s *State) Device(name planner.Name) *Device {
 	var b bar
 	b, d.Barred = s.barOn(name)
 	for _, c := range columns {
-		if clock == 0 && (c.Type.Kind == types.KindTimestamp || c.Type.Kind == types.KindTimestampTZ) {
-			clock = c.ID
+		if clock == 0 && strings.HasPrefix(c.Type, "timestamp") && !strings.HasSuffix(c.Type, "]") {
+			clock = c.id
 		}
-		if c.ID == clock {
+		if c.Barred = b.has(c.id); c.id == clock {
 			d.TimeColumn = c.Name
 		} else {
-			d.Series = append(d.Series, Series{Name: c.Name, Type: typeText(c), Barred: b.has(c.ID), id: c.ID})
+			d.Series = append(d.Series, c)
 		}
 	}
 	return d

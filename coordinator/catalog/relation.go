@@ -38,8 +38,8 @@ type relation struct {
 	// SQL is a view's query, and Columns rename its first columns.
 	SQL     string   `json:"sql,omitempty"`
 	Columns []string `json:"columns,omitempty"`
-	// Shape is its result as of its creation, numbered from 1.
-	Shape []Column `json:"shape,omitempty"`
+	// Shape is its result as of its creation.
+	Shape []Series `json:"shape,omitempty"`
 	// Reads say what its names stand for. Any other is looked for in the schemas of Path.
 	Reads []read   `json:"reads,omitempty"`
 	Path  []string `json:"path,omitempty"`

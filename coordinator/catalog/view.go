@@ -107,8 +107,8 @@ func (e *Editor) createView(command *planner.CreateView) error {
 		owner = e.Owner(objectOf(name))
 	}
 	view := &relation{SQL: command.View.SQL, Columns: command.View.Columns, Path: e.path, Calls: FunctionNeeds(command.Calls)}
-	for i, column := range planner.ColumnsOf(command.Columns) {
-		view.Shape = append(view.Shape, Column{plan.FieldID(i + 1), column, types.Null})
+	for _, column := range planner.ColumnsOf(command.Columns) {
+		view.Shape = append(view.Shape, Series{Name: column.Name, Type: column.Type.String()})
 	}
 	above := refSet{}
 	above.add(RelationRef(name))

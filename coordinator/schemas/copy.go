@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -229,10 +230,13 @@ func (l *changeList) delete(step cluster.SchemaStep, key string) {
 	e.Deletes, e.bytes = append(e.Deletes, key), e.bytes+len(key)
 }
 
+// text suits protobuf, though a column that came from a file may be named with any bytes.
+func text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+
 func measurements(series []catalog.Series, dropped bool) []*pb.Measurement {
 	list := make([]*pb.Measurement, len(series))
 	for i, s := range series {
-		list[i] = &pb.Measurement{Name: s.Name, Type: s.Type, Barred: s.Barred || dropped}
+		list[i] = &pb.Measurement{Name: text(s.Name), Type: text(s.Type), Barred: s.Barred || dropped}
 	}
 	return list
 }
@@ -240,10 +244,10 @@ func measurements(series []catalog.Series, dropped bool) []*pb.Measurement {
 func deviceMessage(d *catalog.Device, dropped bool) *pb.Device {
 	message := &pb.Device{
 		Version: codec.SchemaVersion, Schema: d.Schema, Name: d.Name, Kind: string(d.Kind),
-		Series: measurements(d.Series, dropped), TimeColumn: d.TimeColumn, TemplateId: d.TemplateID,
+		Series: measurements(d.Series, dropped), TimeColumn: text(d.TimeColumn), TemplateId: d.TemplateID,
 	}
 	if len(d.SQL) <= editBytes {
-		message.Sql = d.SQL
+		message.Sql = text(d.SQL)
 	}
 	if d.Template.Name != "" {
 		message.TemplatePath = seriespath.Format(d.Template.Schema, d.Template.Name)

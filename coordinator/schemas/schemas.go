@@ -8,6 +8,7 @@ package schemas
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -67,7 +68,7 @@ func New(host Host, eager bool, log *slog.Logger) *Manager {
 		copies: map[string]*schemaCopy{}, due: map[string]bool{}, busy: map[string]bool{},
 	}
 	for schema := range m.latest.Schemas() {
-		if eager {
+		if eager || len(maps.Collect(m.latest.Removals(schema))) > 0 { // a cluster may have left some
 			m.schedule(schema)
 		}
 	}

@@ -55,6 +55,7 @@ type Keeper struct {
 
 	mu     sync.Mutex
 	shares map[place]*share
+	index  index
 	memory int64 // of all shares
 	counts Counts
 
@@ -75,6 +76,8 @@ type share struct {
 	// churn is what was written since the segments were looked at.
 	churn        int64
 	flush, merge turn
+	// rank is its place in the index.
+	rank int
 }
 
 // A turn is a share's standing in one lane.
@@ -164,6 +167,7 @@ func (k *Keeper) add(at place, more share) {
 	}
 	quiet := s.churn < churnBytes
 	s.memory, s.pieces, s.churn = s.memory+more.memory, s.pieces+more.pieces, s.churn+more.churn
+	k.file(at, s)
 	if k.memory += more.memory; !s.flush.busy && (k.isFull(s) || k.memory > k.limits.Budget) {
 		k.flushing.nudge()
 	}
@@ -177,6 +181,7 @@ func (k *Keeper) subtract(at place, less share) {
 	s := k.shares[at]
 	k.memory -= min(s.memory, less.memory)
 	s.memory, s.pieces, s.churn = max(s.memory-less.memory, 0), max(s.pieces-less.pieces, 0), max(s.churn-less.churn, 0)
+	k.file(at, s)
 	if s.memory == 0 && s.churn < churnBytes && !s.flush.busy && !s.merge.busy {
 		delete(k.shares, at)
 	}

@@ -88,26 +88,31 @@ func (k *Keeper) work(ctx context.Context, l *lane, next func(now time.Time) (jo
 // nextFlush picks the largest share that is full or, past the budget, the largest of all.
 func (k *Keeper) nextFlush(now time.Time) (job func(context.Context), later bool) {
 	staying := k.memory
-	for _, s := range k.shares {
-		if s.flush.busy {
-			staying -= s.memory
-		}
+	for _, s := range k.index.flushing {
+		staying -= s.memory
 	}
 	var chosen *share
 	var where place
-	for at, s := range k.shares {
-		switch {
-		case s.flush.busy || s.memory == 0 || !k.isFull(s) && staying <= k.limits.Budget:
-		case s.flush.next.After(now):
-			later = true
-		case chosen == nil || s.memory > chosen.memory:
-			chosen, where = s, at
+	candidates := 0
+	for rank := fullRank; rank > 0 && chosen == nil && (rank == fullRank || staying > k.limits.Budget); rank-- {
+		for at, s := range k.index.ranked[rank] {
+			switch {
+			case s.flush.busy:
+			case s.flush.next.After(now):
+				later = true
+			case chosen == nil || s.memory > chosen.memory:
+				chosen, where = s, at
+			}
+			if candidates++; chosen != nil && candidates >= maxCandidates {
+				break
+			}
 		}
 	}
 	if chosen == nil {
 		return nil, later
 	}
 	chosen.flush.busy = true
+	k.file(where, chosen)
 	return func(ctx context.Context) { k.endTurn(ctx, where, &chosen.flush, k.flush(ctx, where, true), 0) }, false
 }
 
@@ -115,19 +120,23 @@ func (k *Keeper) nextFlush(now time.Time) (job func(context.Context), later bool
 func (k *Keeper) nextMerge(now time.Time) (job func(context.Context), later bool) {
 	var chosen *share
 	var where place
-	for at, s := range k.shares {
+	candidates := 0
+	for at, s := range k.index.churned {
 		switch {
-		case s.churn < churnBytes:
 		case s.merge.next.After(now):
 			later = true
 		case chosen == nil || s.merge.next.Before(chosen.merge.next):
 			chosen, where = s, at
+		}
+		if candidates++; chosen != nil && candidates >= maxCandidates {
+			break
 		}
 	}
 	if chosen == nil {
 		return nil, later
 	}
 	chosen.merge.busy, chosen.churn = true, 0
+	k.file(where, chosen)
 	return func(ctx context.Context) {
 		merged, err := k.rewrite(ctx, rewrite{place: where, lane: &k.merging, background: true, choose: dueForMerge})
 		rest := k.limits.Interval
