@@ -81,6 +81,9 @@ func (a *attempt) startShare(i int, w *member) {
 		return
 	}
 	err := a.c.supplyFunctions(a.running, w, externsOf(a.shares[i]))
+	if err == nil {
+		err = a.supplyTriggers(w, triggersOf(a.shares[i]))
+	}
 	switch {
 	case err != nil:
 	case a.epoch != nil:

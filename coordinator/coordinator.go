@@ -21,6 +21,7 @@ import (
 	"github.com/querndb/quern/coordinator/ledger"
 	"github.com/querndb/quern/coordinator/pipes"
 	"github.com/querndb/quern/coordinator/procedure"
+	"github.com/querndb/quern/coordinator/quotas"
 	"github.com/querndb/quern/coordinator/regions"
 	"github.com/querndb/quern/coordinator/retention"
 	"github.com/querndb/quern/coordinator/task"
@@ -121,6 +122,8 @@ type Coordinator struct {
 	sweeper     *retention.Sweeper
 	continuous  *continuous.Manager
 	pipes       *pipes.Manager
+	quotas      *quotas.Manager
+	homes       triggerHomes
 	statistics  *statistics
 	admission   *admission
 	spill       *spill.Space

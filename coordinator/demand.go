@@ -64,6 +64,7 @@ func (q *query) leastMemory(workers []*member) (least int64) {
 	if q.settings.worker.ForceSpill {
 		return 1
 	}
+	least = q.settings.worker.Quota.Memory
 	for _, w := range workers {
 		if memory := w.registration.Memory; least == 0 || memory > 0 && memory < least {
 			least = memory

@@ -10,6 +10,7 @@ import (
 	"github.com/querndb/quern/coordinator/ledger"
 	"github.com/querndb/quern/coordinator/loads"
 	"github.com/querndb/quern/coordinator/pipes"
+	"github.com/querndb/quern/coordinator/quotas"
 	"github.com/querndb/quern/coordinator/regions"
 	"github.com/querndb/quern/coordinator/upkeep"
 	"github.com/querndb/quern/coordinator/views"
@@ -37,6 +38,11 @@ func (c *Coordinator) startFeatures() {
 	c.startSchemas()
 	c.chore(func(context.Context) { c.ledger.Resume(c.dataRegions()...) })
 	c.chore(c.expireKeeps)
+
+	c.quotas = quotas.New(c.catalog, time.Now)
+	c.offer(c.quotas.Procedures()...)
+	c.offer(c.moveTriggerProcedure())
+	c.chore(c.keepTriggers)
 
 	c.keeper = upkeep.New(c, c.config.Upkeep, c.config.Log)
 	c.offer(c.keeper.Procedures()...)

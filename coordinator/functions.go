@@ -23,6 +23,11 @@ func externsOf(instances []*cluster.Instance) []*function.Extern {
 			found[symbol] = f
 		}
 	}
+	for _, t := range triggersOf(instances) {
+		for _, e := range t.Row { // a default may call one
+			e.Walk(func(x *expr.Expr) { note(x.Name) })
+		}
+	}
 	for _, instance := range instances {
 		instance.Fragment.Walk(func(n *plan.Node) {
 			n.EachExpr(func(e **expr.Expr) { (*e).Walk(func(x *expr.Expr) { note(x.Name) }) })

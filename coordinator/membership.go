@@ -12,6 +12,7 @@ import (
 
 	"github.com/querndb/quern/coordinator/regions"
 	"github.com/querndb/quern/internal/cluster"
+	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
@@ -29,14 +30,16 @@ type member struct {
 
 	// functions has the hash of the module that it was sent for each function.
 	functions sync.Map
+	triggers  sentTriggers
 	// viewJobs has the cluster.MaintenanceID of each job that it was asked to start.
 	viewJobs sync.Map
 
 	// Guarded by membership.mu.
-	mode   cluster.Mode
-	levels cluster.Levels
-	load   cluster.Load
-	jobs   []cluster.Job
+	mode     cluster.Mode
+	levels   cluster.Levels
+	load     cluster.Load
+	jobs     []cluster.Job
+	quotaUse []plan.Quota
 }
 
 const embeddedName = "embedded"
@@ -212,7 +215,7 @@ func (m *membership) check(ctx context.Context, w *member) {
 	case w.registration.DataNode != "" && health.Incarnation != w.registration.Incarnation:
 		m.drop(w, errRestarted)
 	default:
-		w.levels, w.load = health.Levels, health.Load
+		w.levels, w.load, w.quotaUse = health.Levels, health.Load, health.QuotaUse
 		m.setMode(w, health.Mode)
 	}
 }

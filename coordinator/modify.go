@@ -76,6 +76,9 @@ func (s *Statement) lock(ctx context.Context, p *pending, tables []plan.TableID)
 }
 
 func (s *Statement) modify(ctx context.Context, p *pending, command *planner.Modify) (tag string, err error) {
+	if err := s.session.c.checkRoom(command.Op); err != nil {
+		return "", err
+	}
 	if err := s.lock(ctx, p, command.Locks()); err != nil {
 		return "", err
 	}
@@ -84,7 +87,7 @@ func (s *Statement) modify(ctx context.Context, p *pending, command *planner.Mod
 		return "", err
 	}
 	p.writes = append(p.writes, w)
-	inserted, deleted := w.Rows()
+	inserted, deleted := w.RowsOf(command.Op.Table.Native.ID) // its triggers may write others
 	s.query.record.rows.Store(max(inserted, deleted))
 	return command.Tag(inserted, deleted), nil
 }

@@ -55,7 +55,7 @@ func (q *query) pin(ctx context.Context, logical *plan.Query) error {
 		}
 		scan.Table = pinned[scan.Table]
 	}
-	return nil
+	return q.planTriggers(ctx)
 }
 
 func nativeNodes(logical *plan.Query) (reads []*plan.Scan, modifies []*plan.Modify) {
@@ -162,7 +162,8 @@ func (q *query) stage(ctx context.Context, logical *plan.Query) (_ *ledger.Write
 	if err != nil {
 		return nil, err
 	}
-	complete = true
+	complete, q.native.staged.Check = true, q.native.checkFired
+	meterWrite(ctx, q.native.staged)
 	return q.native.staged, nil
 }
 

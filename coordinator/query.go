@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/querndb/quern/coordinator/catalog"
+	"github.com/querndb/quern/coordinator/quotas"
 	"github.com/querndb/quern/coordinator/retention"
 	"github.com/querndb/quern/coordinator/views"
 	"github.com/querndb/quern/internal/cluster"
@@ -59,6 +60,7 @@ func (q *query) plan(ctx context.Context, logical *plan.Query) error {
 	if err := retention.Enforce(logical, q.c.catalog.State(), q.created, q.c.config.Clock.Now()); err != nil {
 		return err
 	}
+	q.settings.worker.Quota = quotas.MeterOf(ctx).OnWorkers()
 	if err := q.pin(ctx, logical); err != nil {
 		return err
 	}
@@ -176,6 +178,7 @@ func (q *query) retry(ctx context.Context, held *heldRows) error {
 			return sqlerr.New(sqlerr.ConnectionFailure, "the query failed on each of its %d attempts: %v", maxAttempts, err)
 		}
 		held.discard()
+		q.doubtTriggers()
 		q.c.config.Log.WarnContext(ctx, "retrying a query", "query", q.latest.Load().id, "cause", err)
 		if q.c.members.verify(ctx, workers) && cluster.IsLoss(err) {
 			closesWithin(ctx.Done(), retryPause<<avoided.unexplained)

@@ -20,6 +20,8 @@ type Session struct {
 	id    int32
 	alive context.Context
 	end   context.CancelCauseFunc
+	// unthrottled marks the session of a task, which is the server's own work.
+	unthrottled bool
 
 	mu       sync.Mutex
 	closed   bool

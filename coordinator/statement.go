@@ -92,17 +92,23 @@ func (s *Session) newStatement(ctx context.Context, sql string) *Statement {
 func (s *Session) prepare(ctx context.Context, sql string, parse func() (planner.Statement, error), binding Binding) (*Statement, error) {
 	statement := s.newStatement(ctx, sql)
 	if err := statement.guard(ctx, func(ctx context.Context) error {
-		return statement.recordFailure(ctx, statement.bind(ctx, parse, binding))
+		parsed, err := parse()
+		if err == nil {
+			if err := s.checkThrottle(parsed); err != nil {
+				return err // it is not recorded, or a flood would push others out of the history
+			}
+			err = statement.bind(ctx, parsed, binding)
+		}
+		return statement.recordFailure(ctx, err)
 	}); err != nil {
 		return nil, err
 	}
 	return statement, nil
 }
 
-func (s *Statement) bind(ctx context.Context, parse func() (planner.Statement, error), binding Binding) error {
-	parsed, err := parse()
-	if err != nil || parsed.Tree == nil {
-		return err
+func (s *Statement) bind(ctx context.Context, parsed planner.Statement, binding Binding) error {
+	if parsed.Tree == nil {
+		return nil
 	}
 	q := s.query
 	s.parsed, s.binding = parsed, binding
@@ -152,7 +158,7 @@ func parametersOf(command planner.Command) []types.Type {
 // rebind binds the statement to the catalog as it is now, for another run.
 func (s *Statement) rebind(ctx context.Context) error {
 	fresh := &Statement{session: s.session, query: s.query}
-	if err := fresh.bind(ctx, func() (planner.Statement, error) { return s.parsed, nil }, s.binding); err != nil {
+	if err := fresh.bind(ctx, s.parsed, s.binding); err != nil {
 		return err
 	}
 	if !slices.EqualFunc(fresh.Columns, s.Columns, func(a, b types.Field) bool { return a.Name == b.Name && a.Type.Equal(b.Type) }) {
@@ -175,6 +181,9 @@ func (s *Statement) Run(ctx context.Context, emit Emit) (tag string, err error) 
 		defer cancel(nil)
 		if limit := s.query.settings.idleTimeout; limit > 0 {
 			emit = withIdleLimit(emit, limit, cancel)
+		}
+		if ctx, emit, err = s.throttle(ctx, emit); err != nil {
+			return err
 		}
 		tag, err = s.runRecorded(ctx, emit)
 		return err
@@ -303,6 +312,7 @@ func (s *Statement) write(ctx context.Context, command planner.Command) (tag str
 		return s.change(ctx, func(p *pending) (string, error) { return s.changeView(ctx, p, command) })
 	case planner.Definition:
 		defer s.session.c.settleFunctions(ctx, command)
+		defer s.session.c.settleTriggers(ctx)
 		return s.change(ctx, func(p *pending) (string, error) {
 			_, err := s.define(ctx, p, command)
 			return command.Tag(), err

@@ -25,6 +25,8 @@ func (c *Coordinator) systemTables(s *settings, viewer history.Viewer, user stri
 		"regions":    c.regionsTable(),
 		"containers": c.containersTable(),
 		"queries":    c.queriesTable(viewer),
+		"triggers":   c.catalog.TriggersTable(user, c.homes.worker),
+		"quotas":     c.quotas.Table(user, c.members.quotaUse),
 		"operators":  c.operatorsTable(viewer),
 
 		"retention":          c.sweeper.Table(user),

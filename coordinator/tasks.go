@@ -154,6 +154,7 @@ func (c *Coordinator) taskSession(options task.Options) (*Session, error) {
 		return nil, err
 	}
 	s := c.NewSessionAs(user)
+	s.unthrottled = true
 	s.settings.worker.Background, s.settings.resultHold, s.settings.idleTimeout = options.Background, holdAll, 0
 	for name, value := range options.Settings {
 		if err := s.Configure(name, value); err != nil {

@@ -1,4 +1,4 @@
-// Package guest lets a Go program define functions that Quern runs in its sandbox.
+// Package guest lets a Go program define functions and triggers that Quern runs in its sandbox.
 //
 // Register them in init, and build the program as a WebAssembly library:
 //

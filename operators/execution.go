@@ -16,6 +16,7 @@ import (
 	"github.com/querndb/quern/operators/dynamic"
 	"github.com/querndb/quern/operators/pipeline"
 	"github.com/querndb/quern/operators/spill"
+	"github.com/querndb/quern/operators/trigger"
 	"github.com/querndb/quern/scheduler"
 	"github.com/querndb/quern/storage"
 	"github.com/querndb/quern/storage/native"
@@ -35,8 +36,10 @@ type Instance struct {
 	Store     *storage.Store
 	Spill     *spill.Space
 	Exchange  cluster.Exchange
-	// Functions may be nil.
+	// Functions, Triggers and Turns may be nil.
 	Functions *wasm.Library
+	Triggers  *trigger.Host
+	Turns     *pipeline.Turns
 	// Native opens the worker's native tables. It is called only if the instance uses one.
 	Native func() (native.Node, error)
 }
@@ -72,7 +75,7 @@ func Start(ctx context.Context, instance Instance) (*Execution, error) {
 	}
 	e := &Execution{instance: instance, start: time.Now(), done: make(chan struct{})}
 	e.graph = pipeline.NewGraph(pipeline.Resources{
-		Ctx: ctx, Scheduler: instance.Scheduler, Group: group,
+		Ctx: ctx, Scheduler: instance.Scheduler, Group: group, Turns: instance.Turns,
 		Memory: instance.Memory, Spill: instance.Spill, Settings: instance.Settings, Env: env,
 	})
 	finish := func(err error) {

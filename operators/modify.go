@@ -35,7 +35,9 @@ type modify struct {
 	// routed says that the last column of the sinks' input indexes regions.
 	routed bool
 
-	admitters, pieces atomic.Int64
+	admitters atomic.Int64
+	// pieces counts those of the node, whose triggers may have it write other tables too.
+	pieces *atomic.Int64
 	// turn indexes the region for the next rows that any will do for.
 	turn atomic.Uint64
 
@@ -49,8 +51,12 @@ type stagedCounts struct {
 	inserted, deleted, bytes int64
 }
 
-func (c *compiler) modify(node *plan.Node, op *plan.Modify, input *pipeline.Stream) (_ *pipeline.Stream, err error) {
-	m := &modify{compiler: c, op: op, id: node.ID, part: c.g.Part(node, "modify"), regions: op.Table.Native.Regions}
+func (c *compiler) modify(node *plan.Node, op *plan.Modify, input *pipeline.Stream) (*pipeline.Stream, error) {
+	return c.modifyCounting(node, op, input, new(atomic.Int64))
+}
+
+func (c *compiler) modifyCounting(node *plan.Node, op *plan.Modify, input *pipeline.Stream, pieces *atomic.Int64) (_ *pipeline.Stream, err error) {
+	m := &modify{compiler: c, op: op, id: node.ID, pieces: pieces, part: c.g.Part(node, "modify"), regions: op.Table.Native.Regions}
 	if op.Replaces != nil {
 		m.regions = []plan.RegionID{op.Replaces.Region}
 	}
@@ -61,6 +67,10 @@ func (c *compiler) modify(node *plan.Node, op *plan.Modify, input *pipeline.Stre
 		return nil, err
 	}
 	m.turn.Store(xxh3.HashString(string(c.g.Settings.Statement))>>1 + uint64(c.instance.Index))
+	input, others, err := m.triggered(node, input)
+	if err != nil {
+		return nil, err
+	}
 	if op.Insert {
 		input = m.sorted(node, m.admitted(input))
 	}
@@ -72,9 +82,13 @@ func (c *compiler) modify(node *plan.Node, op *plan.Modify, input *pipeline.Stre
 		piece.Replaces = op.Replaces
 		done = c.g.Job(m.part, pipeline.One, func(int) error { return replacing.once(func() error { return m.submit(piece) }) }, done)
 	}
-	return c.g.Source(c.g.Part(node, "staged"), op.Out, pipeline.One, func() (pipeline.Source, error) {
+	staged := c.g.Source(c.g.Part(node, "staged"), op.Out, pipeline.One, func() (pipeline.Source, error) {
 		return &batchSource{rows: m.output(), slice: vector.NewBatch(plan.Types(op.Out))}, nil
-	}, done), nil
+	}, done)
+	for _, other := range others {
+		staged = staged.With(other)
+	}
+	return staged, nil
 }
 
 func (m *modify) admitted(input *pipeline.Stream) *pipeline.Stream {
@@ -197,7 +211,7 @@ func (a *admitter) check(b *vector.Batch) error {
 	}
 	// A row's position is known only if one driver has seen all before it.
 	which := "the failing row"
-	if !a.op.Delete && a.instance.Count == 1 && a.admitters.Load() == 1 {
+	if !a.op.Delete && len(a.op.Triggers) == 0 && a.instance.Count == 1 && a.admitters.Load() == 1 {
 		which = "row " + strconv.FormatInt(a.seen+int64(first)+1, 10)
 	}
 	table := a.op.Table

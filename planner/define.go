@@ -20,6 +20,8 @@ func (b statementBinder) bindDefinition(tree *pg.Node) (Command, error) {
 	switch n := tree.Node.(type) {
 	case *pg.Node_CreateSchemaStmt:
 		return b.createSchema(n.CreateSchemaStmt)
+	case *pg.Node_CreateTrigStmt:
+		return b.createTrigger(n.CreateTrigStmt)
 	case *pg.Node_AlterTableStmt:
 		return b.alterTable(n.AlterTableStmt)
 	case *pg.Node_RenameStmt:
@@ -122,6 +124,9 @@ func (b statementBinder) drop(n *pg.DropStmt) (Command, error) {
 	}
 	if n.RemoveType == pg.ObjectType_OBJECT_TYPE {
 		return dropType(n)
+	}
+	if n.RemoveType == pg.ObjectType_OBJECT_TRIGGER {
+		return b.dropTrigger(n)
 	}
 	if n.RemoveType == pg.ObjectType_OBJECT_SCHEMA {
 		drop := &DropSchema{IfExists: n.MissingOk, Cascade: cascade}

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"slices"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -55,6 +56,9 @@ func (b statementBinder) alterTable(n *pg.AlterTableStmt) (Command, error) {
 	}
 	if target.Kind != TableKind {
 		return nil, b.refuse(syntax.Verb(b.statement.Text) + " with anything but OWNER TO and RENAME TO")
+	}
+	if slices.ContainsFunc(n.Cmds, switchesTrigger) {
+		return b.switchTriggers(target, n.Cmds)
 	}
 	if len(n.Cmds) > 2*MaxTableColumns {
 		return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "ALTER TABLE can have at most %d actions", 2*MaxTableColumns)

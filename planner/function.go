@@ -29,6 +29,8 @@ type CreateFunction struct {
 	// the function in it.
 	Module, Entry    string
 	Strict, Volatile bool
+	// Trigger says that it returns trigger. It then has no Params and no Result.
+	Trigger, Stateful, Optimistic bool
 	// Limits has zeros for those that are not set.
 	Limits function.Limits
 }
@@ -66,7 +68,7 @@ func (*DropFunction) Tag() string { return "DROP FUNCTION" }
 func (g *GrantFunction) Tag() string { return (&Grant{Revoke: g.Revoke}).Tag() }
 
 func (b statementBinder) createFunction(n *pg.CreateFunctionStmt) (_ Command, err error) {
-	create := &CreateFunction{Replace: n.Replace, Volatile: true}
+	create := &CreateFunction{Replace: n.Replace, Volatile: true, Trigger: returnsTrigger(n.ReturnType)}
 	if create.Name, err = bind.NameOfPath(n.Funcname); err != nil {
 		return nil, err
 	}
@@ -76,6 +78,10 @@ func (b statementBinder) createFunction(n *pg.CreateFunctionStmt) (_ Command, er
 	switch {
 	case bind.IsBuiltInFunction(create.Name.Name):
 		return nil, sqlerr.New(sqlerr.DuplicateObject, "%s is the name of a built-in function", create.Name.Name)
+	case create.Trigger && len(n.Parameters) > 0:
+		return nil, sqlerr.New(invalidFunctionDefinition, "trigger functions cannot have declared arguments").WithHint("CREATE TRIGGER names the columns.")
+	case create.Trigger:
+		return create, nil
 	case n.ReturnType == nil || n.ReturnType.Setof:
 		return nil, b.refuse("a function that does not return one value")
 	case len(n.Parameters) == 0:
@@ -120,7 +126,7 @@ func (b statementBinder) functionOptions(create *CreateFunction, n *pg.CreateFun
 		case "volatility":
 			create.Volatile = def.Arg.GetString_().GetSval() != "immutable"
 		case "set":
-			if err := b.functionLimit(&create.Limits, def.Arg.GetVariableSetStmt()); err != nil {
+			if err := b.functionSetting(create, def.Arg.GetVariableSetStmt()); err != nil {
 				return err
 			}
 		case "parallel":
@@ -144,13 +150,15 @@ func (b statementBinder) functionOptions(create *CreateFunction, n *pg.CreateFun
 	return nil
 }
 
-func (b statementBinder) functionLimit(limits *function.Limits, n *pg.VariableSetStmt) error {
+func (b statementBinder) functionSetting(create *CreateFunction, n *pg.VariableSetStmt) error {
 	command, err := b.set(n)
 	if err != nil {
 		return err
 	}
 	set, _ := command.(*Set)
-	switch {
+	switch limits := &create.Limits; {
+	case set != nil && (set.Name == "stateful" || set.Name == "optimistic"):
+		return create.triggerSetting(set)
 	case set != nil && set.Name == "memory_limit":
 		if limits.Memory, err = bytesize.Parse(set.Value); err == nil && limits.Memory > 0 {
 			return nil
@@ -162,7 +170,7 @@ func (b statementBinder) functionLimit(limits *function.Limits, n *pg.VariableSe
 			return nil
 		}
 	default:
-		return b.refuse("a function's setting other than memory_limit and time_limit")
+		return b.refuse("a function's setting other than memory_limit, time_limit, stateful and optimistic")
 	}
 	return sqlerr.New(sqlerr.InvalidParameterValue, "invalid value for %s: %q", set.Name, set.Value).WithHint("Give a size such as '128MiB', or a time such as '2s'.")
 }

@@ -60,7 +60,7 @@ func (b statementBinder) grantRole(n *pg.GrantRoleStmt) (Command, error) {
 }
 
 func (b statementBinder) grant(n *pg.GrantStmt) (_ Command, err error) {
-	kind, all := "table", []string{"SELECT", "INSERT", "UPDATE", "DELETE", "TRUNCATE"}
+	kind, all := "table", []string{"SELECT", "INSERT", "UPDATE", "DELETE", "TRUNCATE", "TRIGGER"}
 	switch {
 	case n.GrantOption:
 		return nil, b.refuse("GRANT OPTION")

@@ -19,7 +19,7 @@ func (w *Worker) startOperators(in *instance) (execution, error) {
 	return operators.Start(in.ctx, operators.Instance{
 		Fragment: in.Fragment, Index: int(in.ID.Index), Count: in.Count, Splits: in.Splits, Settings: in.Settings,
 		Memory: in.memory, Scheduler: w.scheduler, Store: w.store, Spill: w.spill, Exchange: in.endpoint,
-		Functions: &w.functions, Native: w.nativeNode,
+		Functions: &w.functions, Triggers: w.triggers, Turns: in.turns, Native: w.nativeNode,
 	})
 }
 

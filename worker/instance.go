@@ -13,6 +13,7 @@ import (
 	"github.com/querndb/quern/internal/memory"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/telemetry"
+	"github.com/querndb/quern/operators/pipeline"
 )
 
 // An instance runs until its execution has ended, then flushes until its receivers have
@@ -25,6 +26,7 @@ type instance struct {
 	memory *memory.Account
 	// epoch is nil unless it is a part of one.
 	epoch *epoch
+	turns *pipeline.Turns // nil unless its user has a quota on threads
 
 	// endpoint and execution are set by launch, as far as it gets.
 	endpoint  *exchange.Endpoint
@@ -166,6 +168,7 @@ func (w *Worker) retire(in *instance, report cluster.Report) cluster.Coordinator
 	if delete(q.instances, in.ID); len(q.instances) == 0 {
 		delete(w.queries, in.ID.Query)
 		q.memory.Close()
+		w.disallow(q.allowance)
 	}
 	return w.coordinator
 }

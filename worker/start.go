@@ -55,11 +55,12 @@ func (w *Worker) enroll(descriptions []*cluster.Instance) ([]*instance, error) {
 		}
 		q := w.queries[d.ID.Query]
 		if q == nil {
-			q = &query{memory: w.memory.Child(fmt.Sprintf("query %s", d.ID.Query)), instances: map[cluster.InstanceID]*instance{}}
+			allowed := w.allow(d.Settings.Quota)
+			q = &query{allowance: allowed, memory: allowed.memory.Child(fmt.Sprintf("query %s", d.ID.Query)), instances: map[cluster.InstanceID]*instance{}}
 			w.queries[d.ID.Query] = q
 		}
 		in := newInstance(d, q.memory)
-		q.instances[d.ID] = in
+		in.turns, q.instances[d.ID] = q.allowance.turns, in
 		w.applyCancels(in)
 		admitted = append(admitted, in)
 		w.unsettle()

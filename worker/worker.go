@@ -17,10 +17,12 @@ import (
 	"github.com/querndb/quern/exchange"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/memory"
+	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/retain"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/wasm"
 	"github.com/querndb/quern/operators/spill"
+	"github.com/querndb/quern/operators/trigger"
 	"github.com/querndb/quern/scheduler"
 	"github.com/querndb/quern/storage"
 	"github.com/querndb/quern/storage/files"
@@ -73,6 +75,7 @@ type Worker struct {
 	execute     func(*instance) (execution, error)
 	tally       tally
 	functions   wasm.Library
+	triggers    *trigger.Host
 
 	// reporting ends the reports that are still on their way when the worker has closed.
 	reporting     context.Context
@@ -85,6 +88,8 @@ type Worker struct {
 	closed      bool
 	queries     map[cluster.QueryID]*query
 	jobs        map[*Job]struct{}
+	allowances  map[plan.Quota]*allowance
+	unlimited   allowance
 	records     *retain.Map[cluster.InstanceID, cluster.Status]
 	cancelled   *retain.Map[Scope, *stop]
 	viewJobs    map[cluster.MaintenanceID]*viewJob
@@ -97,6 +102,7 @@ type Worker struct {
 
 // A query is the instances of one query that have not ended.
 type query struct {
+	allowance *allowance
 	memory    *memory.Account
 	instances map[cluster.InstanceID]*instance
 }
@@ -128,6 +134,7 @@ func New(config Config) (*Worker, error) {
 		jobs:        map[*Job]struct{}{},
 		viewJobs:    map[cluster.MaintenanceID]*viewJob{},
 		stoppedJobs: retain.New[cluster.MaintenanceID, struct{}](cluster.Retention),
+		allowances:  map[plan.Quota]*allowance{},
 		records:     retain.New[cluster.InstanceID, cluster.Status](cluster.Retention),
 		cancelled:   retain.New[Scope, *stop](cluster.Retention),
 	}
@@ -138,6 +145,7 @@ func New(config Config) (*Worker, error) {
 		tuneRuntime(budget, config.Threads)
 	}
 	w.execute = w.startOperators
+	w.triggers, w.unlimited.memory = trigger.NewHost(w.memory), w.memory
 	w.store = storage.New(storage.Config{Files: config.Files, CacheBytes: budget.Cache})
 	w.holder = holder.New(config.Node, budget.Rows)
 	w.exchange = exchange.New(exchange.Config{TLS: config.TLS, Now: config.Now})
@@ -163,6 +171,12 @@ func (w *Worker) Holder() cluster.Holder { return w.holder }
 
 // Directory is Holder, for those who serve it.
 func (w *Worker) Directory() *holder.Holder { return w.holder }
+
+// Triggers implements cluster.Worker.
+func (w *Worker) Triggers() cluster.Triggers { return w.triggers }
+
+// TriggerHost is Triggers, for those who serve it.
+func (w *Worker) TriggerHost() *trigger.Host { return w.triggers }
 
 // Memory returns the root of the accounts of queries.
 func (w *Worker) Memory() *memory.Account { return w.memory }
@@ -202,7 +216,7 @@ func (w *Worker) Heartbeat(context.Context) (cluster.Health, error) {
 	w.Sweep()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	health := cluster.Health{Incarnation: w.incarnation, Mode: w.currentMode(), Levels: cluster.Levels{
+	health := cluster.Health{Incarnation: w.incarnation, Mode: w.currentMode(), QuotaUse: w.quotaUse(), Levels: cluster.Levels{
 		ReservedBytes: w.memory.Used(),
 		SpillFiles:    int(w.spill.Files()),
 		Goroutines:    runtime.NumGoroutine(),
@@ -272,6 +286,7 @@ func (w *Worker) Close() (err error) {
 		<-w.whenSettled()
 		grace.Stop()
 		w.stopReporting()
+		w.triggers.Close()
 		w.exchange.Close()
 		w.scheduler.Close()
 		w.store.Close()

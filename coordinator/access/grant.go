@@ -23,13 +23,14 @@ const (
 	Update   Privilege = "UPDATE"
 	Delete   Privilege = "DELETE"
 	Truncate Privilege = "TRUNCATE"
+	Trigger  Privilege = "TRIGGER"
 
 	Usage  Privilege = "USAGE"
 	Create Privilege = "CREATE"
 )
 
 // TablePrivileges are all those on a relation.
-var TablePrivileges = []Privilege{Select, Insert, Update, Delete, Truncate}
+var TablePrivileges = []Privilege{Select, Insert, Update, Delete, Truncate, Trigger}
 
 // everywhere lists the built-in roles that have a privilege on every object.
 var everywhere = map[Privilege][]string{

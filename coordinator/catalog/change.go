@@ -95,6 +95,12 @@ func (e *Editor) define(command planner.Command) error {
 		return e.dropType(command)
 	case *planner.SetTableType:
 		return e.setTableType(command)
+	case *planner.CreateTrigger:
+		return e.createTrigger(command)
+	case *planner.DropTrigger:
+		return e.dropTrigger(command)
+	case *planner.SwitchTriggers:
+		return e.switchTriggers(command)
 	case *planner.AlterTable:
 		return e.alterTable(command)
 	case *planner.Rename:

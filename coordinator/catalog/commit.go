@@ -157,6 +157,9 @@ func (r *request) apply(d *Draft, before *State, follower *Follower) (_ changeSe
 			return nil, err
 		}
 	}
+	if err := d.checkSpace(before, writes); err != nil {
+		return nil, err
+	}
 	return d.changes()
 }
 

@@ -113,6 +113,8 @@ func (s *State) describe(ref Ref) string {
 	switch e, _ := s.get(ref); value := e.value.(type) {
 	case *Table:
 		return string(value.kind()) + " " + shortName(value.QualifiedName())
+	case *Trigger:
+		return "trigger " + value.Name + " on " + s.describe(TableRef(value.Table))
 	case *relation:
 		if value.Defines != 0 {
 			return s.describe(TableRef(value.Defines))

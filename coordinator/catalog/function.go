@@ -25,6 +25,8 @@ type userFunction struct {
 	// Entry is its name in the module.
 	Entry  string          `json:"entry"`
 	Extern function.Extern `json:"extern"`
+	// Trigger is set if it returns trigger. Of Extern, only the module and the limits then count.
+	Trigger *triggerCode `json:"trigger,omitempty"`
 }
 
 // A functionType is a type that is not nested.
@@ -65,6 +67,9 @@ func (s *State) function(name planner.Name) *userFunction {
 // Externs returns every function as plans call it, by Extern.Name.
 func (s *State) Externs() (externs map[string]*function.Extern) {
 	for key, f := range functions.All(s) {
+		if f.Trigger != nil {
+			continue
+		}
 		if externs == nil {
 			externs = map[string]*function.Extern{}
 		}
@@ -100,6 +105,9 @@ func (s *Snapshot) Function(ctx context.Context, written planner.Name) (*bind.Fu
 		}
 		if !s.state.mayCall(s.acting(ctx), name) {
 			return nil, access.Denied("for function %s", name.Name)
+		}
+		if f.Trigger != nil {
+			return nil, sqlerr.New(sqlerr.FeatureNotSupported, "trigger functions can only be called as triggers")
 		}
 		return f.bound(name), nil
 	}
@@ -169,6 +177,10 @@ func newFunction(command *planner.CreateFunction, module *wasm.Module) (*userFun
 		Aggregate: entry.Kind == wasm.Aggregate, Strict: command.Strict, Volatile: command.Volatile,
 		Limits: wasm.Limits{Memory: cmp.Or(command.Limits.Memory, wasm.DefaultLimits.Memory), Time: cmp.Or(command.Limits.Time, wasm.DefaultLimits.Time)},
 	}}
+	if command.Trigger {
+		f.Trigger, err = newTriggerCode(command, entry)
+		return f, cmp.Or(err, module.CheckStarts(f.Extern.Limits))
+	}
 	declared := wasm.Entry{Kind: wasm.Scalar, Name: entry.Name, Result: wasm.TypeName(function.Carrier(command.Result))}
 	if f.Extern.Aggregate {
 		declared.Kind = wasm.Aggregate
@@ -192,7 +204,7 @@ func (e *Editor) putFunction(name planner.Name, f *userFunction, replace bool, m
 		return sqlerr.Unsupported("a second function named %s", name.Name).WithHint("Give it a name of its own, or drop the first.")
 	case !replace:
 		return sqlerr.New(duplicateFunction, "function %s already exists", name.Name)
-	case old.Result != f.Result || old.Extern.Aggregate != f.Extern.Aggregate:
+	case old.Result != f.Result || old.Extern.Aggregate != f.Extern.Aggregate || !old.Trigger.fits(f.Trigger):
 		return sqlerr.New(wasm.InvalidModule, "cannot change the return type or the kind of function %s", name.Name).WithHint("Use DROP FUNCTION first.")
 	default:
 		if err := e.checkReplaceable(name); err != nil {
@@ -214,7 +226,7 @@ func (e *Editor) checkReplaceable(name planner.Name) error {
 	above.add(FunctionRef(name))
 	e.spread(&above, true)
 	for _, ref := range above.refs[1:] {
-		if ref.Kind != callers.kind && ref.Kind != relations.kind {
+		if ref.Kind != callers.kind && ref.Kind != relations.kind && ref.Kind != triggers.kind {
 			return e.stillNeeded("replace function "+name.Name, ref)
 		}
 	}
@@ -302,7 +314,11 @@ func (s *Snapshot) functionsTable() Computed {
 			for _, t := range f.Params {
 				params = append(params, t.sql().String())
 			}
-			row := TextRow(name.Schema, name.Name, string(kind), strings.Join(params, ", "), f.Result.sql().String(), s.state.Ties(FunctionRef(name)).Owner,
+			result := f.Result.sql().String()
+			if f.Trigger != nil {
+				kind, params, result = wasm.Trigger, []string{f.Trigger.signature()}, "trigger"
+			}
+			row := TextRow(name.Schema, name.Name, string(kind), strings.Join(params, ", "), result, s.state.Ties(FunctionRef(name)).Owner,
 				f.Extern.Module, f.Entry, bytesize.Format(f.Extern.Limits.Memory), f.Extern.Limits.Time.String())
 			rows = append(rows, append(row, types.BoolValue(f.Extern.Strict), types.BoolValue(!f.Extern.Volatile)))
 		}

@@ -44,6 +44,10 @@ func (e *Editor) dropRole(command *planner.DropRole) error {
 	}
 	for _, role := range command.Names {
 		for _, ref := range e.tiedTo(roleRef(role)) {
+			if ref.Kind == throttleQuotas.kind {
+				e.remove(ref)
+				continue
+			}
 			if ref.Kind != grants.kind {
 				return sqlerr.New(sqlerr.DependentObjectsExist, "cannot drop role %q because it owns %s", role, e.describe(ref)).
 					WithHint("Drop that, or give it away with ALTER ... OWNER TO.")

@@ -151,7 +151,7 @@ func (s *Snapshot) pgClass(ctx context.Context) ([]record, error) {
 		r := record{
 			"oid": c.oid, "relname": c.Name.Name, "relnamespace": s.schemaOID(c.Schema), "relowner": s.roleOID(c.owner), "relkind": c.kind,
 			"reltuples": types.FloatValue(-1), "relnatts": types.Null, "relpersistence": "p", "relispopulated": true, "relreplident": "d",
-			"relacl": s.acl(objectOf(c.Name), access.TablePrivileges...),
+			"relacl": s.acl(objectOf(c.Name), access.TablePrivileges...), "relhastriggers": s.hasTriggers(c),
 		}
 		if c.table != nil {
 			r["reltuples"], r["relnatts"] = types.FloatValue(float64(float32(s.state.Usage(c.table.ID).Rows))), len(c.table.Columns)
@@ -243,7 +243,7 @@ func (s *Snapshot) pgTables(ctx context.Context) ([]record, error) {
 		if c.kind != "r" {
 			return nil
 		}
-		return []record{{"schemaname": c.Schema, "tablename": c.Name.Name, "tableowner": c.owner}}
+		return []record{{"schemaname": c.Schema, "tablename": c.Name.Name, "tableowner": c.owner, "hastriggers": s.hasTriggers(c)}}
 	})
 }
 

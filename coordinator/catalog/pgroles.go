@@ -121,7 +121,7 @@ func (s *Snapshot) effectiveGrants(object access.Object, all []access.Privilege)
 var aclLetters = []struct {
 	privilege access.Privilege
 	letter    string
-}{{access.Insert, "a"}, {access.Select, "r"}, {access.Update, "w"}, {access.Delete, "d"}, {access.Truncate, "D"}, {access.Usage, "U"}, {access.Create, "C"}}
+}{{access.Insert, "a"}, {access.Select, "r"}, {access.Update, "w"}, {access.Delete, "d"}, {access.Truncate, "D"}, {access.Trigger, "t"}, {access.Usage, "U"}, {access.Create, "C"}}
 
 // acl returns effectiveGrants as an aclitem[], or NULL if nothing has been granted.
 func (s *Snapshot) acl(object access.Object, all ...access.Privilege) any {

@@ -51,6 +51,8 @@ func pgTables() map[string]pgTable {
 		"pg_description": {2609, "objoid:o classoid:o objsubid:i description", (*Snapshot).pgDescription},
 		"pg_database": {1262, "oid:o datname datdba:o encoding:i datlocprovider datistemplate:b datallowconn:b datconnlimit:i " +
 			"dattablespace:o datcollate datctype datlocale daticulocale daticurules datacl:T", (*Snapshot).pgDatabase},
+		"pg_trigger": {2620, "oid:o tgrelid:o tgparentid:o tgname tgfoid:o tgtype:s tgenabled tgisinternal:b tgconstrrelid:o tgconstraint:o " +
+			"tgdeferrable:b tginitdeferred:b tgnargs:s", (*Snapshot).pgTrigger},
 		"pg_roles":        {0, roleColumns, (*Snapshot).pgRoles},
 		"pg_user":         {0, "usename usesysid:o usecreatedb:b usesuper:b userepl:b usebypassrls:b passwd valuntil:z useconfig:T", (*Snapshot).pgUser},
 		"pg_auth_members": {1261, "roleid:o member:o grantor:o admin_option:b inherit_option:b set_option:b", (*Snapshot).pgAuthMembers},
@@ -62,8 +64,9 @@ func pgTables() map[string]pgTable {
 
 		lookupPrefix + "classes":     {0, "oid:o schema name visible:b definition", (*Snapshot).lookupClasses},
 		lookupPrefix + "class_names": {0, "name oid:o", (*Snapshot).lookupClassNames},
+		lookupPrefix + "triggers":    {0, "oid:o definition", (*Snapshot).pgTrigger},
 		lookupPrefix + "sizes":       {0, "oid:o bytes:o", (*Snapshot).lookupSizes},
-		lookupPrefix + "privileges":  {0, "oid:o select:O insert:O update:O delete:O truncate:O", (*Snapshot).lookupPrivileges},
+		lookupPrefix + "privileges":  {0, "oid:o select:O insert:O update:O delete:O truncate:O trigger:O", (*Snapshot).lookupPrivileges},
 		lookupPrefix + "members":     {0, "oid:o roles:O", (*Snapshot).lookupMembers},
 		lookupPrefix + "schemas":     {0, "oid:o users:O creators:O", (*Snapshot).lookupSchemas},
 		lookupPrefix + "path":        {0, "implicit:b schemas:T", (*Snapshot).lookupPath},
@@ -110,8 +113,6 @@ var emptyTables = map[string]string{
 	"pg_stat_user_tables":      "relid:o schemaname relname seq_scan:o n_live_tup:o n_dead_tup:o last_analyze:z",
 	"pg_statistic_ext":         "oid:o stxrelid:o stxname stxnamespace:o stxowner:o stxkeys:S stxstattarget:s stxkind:T stxexprs",
 	"pg_tablespace":            "oid:o spcname spcowner:o spcacl:T spcoptions:T",
-	"pg_trigger": "oid:o tgrelid:o tgparentid:o tgname tgfoid:o tgtype:s tgenabled tgisinternal:b tgconstrrelid:o tgconstraint:o " +
-		"tgdeferrable:b tginitdeferred:b",
 }
 
 // pgCatalog returns the tables of pg_catalog, which are made at first use.

@@ -19,6 +19,8 @@ type Write struct {
 	ID plan.StatementID
 	// Effects are what it has staged. The caller sets them before Commit.
 	Effects []Effect
+	// Check, if set, may refuse its commit, given the catalog as it is just before.
+	Check func(*catalog.State) error
 
 	tables   []*plan.Table
 	regions  []plan.RegionID // of those tables
@@ -48,6 +50,16 @@ func (e Effect) Memory() int64 {
 func (w *Write) Rows() (inserted, deleted int64) {
 	for _, effect := range w.Effects {
 		inserted, deleted = inserted+effect.Inserted, deleted+effect.Deleted
+	}
+	return inserted, deleted
+}
+
+// RowsOf is Rows for one table.
+func (w *Write) RowsOf(table plan.TableID) (inserted, deleted int64) {
+	for _, effect := range w.Effects {
+		if effect.Table == table {
+			inserted, deleted = inserted+effect.Inserted, deleted+effect.Deleted
+		}
 	}
 	return inserted, deleted
 }
@@ -229,6 +241,11 @@ func (w *Write) entry() catalog.Write {
 // that may have gone or got other ids.
 func checkRows(state *catalog.State, writes []*Write) error {
 	for _, w := range writes {
+		if w.Check != nil {
+			if err := w.Check(state); err != nil {
+				return err
+			}
+		}
 		for _, e := range w.Effects {
 			if !e.Rewrite && e.Deleted == 0 {
 				continue

@@ -5701,6 +5701,7 @@ func (p *TLevels) Validate() error {
 //   - PipeMetaList
 //   - Incarnation: Changes when the worker restarts.
 //   - Levels: What the worker holds.
+//   - QuotaUse: The memory and the threads now in use by each user who has a quota on them.
 type THeartbeatResp struct {
 	HeartbeatTimestamp     int64                              `thrift:"heartbeatTimestamp,1,required" db:"heartbeatTimestamp" json:"heartbeatTimestamp"`
 	Status                 string                             `thrift:"status,2,required" db:"status" json:"status"`
@@ -5713,8 +5714,9 @@ type THeartbeatResp struct {
 	SchemaLimitLevel       *TSchemaLimitLevel                 `thrift:"schemaLimitLevel,9" db:"schemaLimitLevel" json:"schemaLimitLevel,omitempty"`
 	PipeMetaList           [][]byte                           `thrift:"pipeMetaList,10" db:"pipeMetaList" json:"pipeMetaList,omitempty"`
 	// unused fields # 11 to 99
-	Incarnation *string  `thrift:"incarnation,100" db:"incarnation" json:"incarnation,omitempty"`
-	Levels      *TLevels `thrift:"levels,101" db:"levels" json:"levels,omitempty"`
+	Incarnation *string                           `thrift:"incarnation,100" db:"incarnation" json:"incarnation,omitempty"`
+	Levels      *TLevels                          `thrift:"levels,101" db:"levels" json:"levels,omitempty"`
+	QuotaUse    map[string]*common.TThrottleQuota `thrift:"quotaUse,102" db:"quotaUse" json:"quotaUse,omitempty"`
 }
 
 func NewTHeartbeatResp() *THeartbeatResp {
@@ -5804,6 +5806,12 @@ func (p *THeartbeatResp) GetLevels() *TLevels {
 	return p.Levels
 }
 
+var THeartbeatResp_QuotaUse_DEFAULT map[string]*common.TThrottleQuota
+
+func (p *THeartbeatResp) GetQuotaUse() map[string]*common.TThrottleQuota {
+	return p.QuotaUse
+}
+
 func (p *THeartbeatResp) IsSetStatusReason() bool {
 	return p.StatusReason != nil
 }
@@ -5842,6 +5850,10 @@ func (p *THeartbeatResp) IsSetIncarnation() bool {
 
 func (p *THeartbeatResp) IsSetLevels() bool {
 	return p.Levels != nil
+}
+
+func (p *THeartbeatResp) IsSetQuotaUse() bool {
+	return p.QuotaUse != nil
 }
 
 func (p *THeartbeatResp) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -5976,6 +5988,16 @@ func (p *THeartbeatResp) Read(ctx context.Context, iprot thrift.TProtocol) error
 		case 101:
 			if fieldTypeId == thrift.STRUCT {
 				if err := p.ReadField101(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 102:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField102(ctx, iprot); err != nil {
 					return err
 				}
 			} else {
@@ -6198,6 +6220,32 @@ func (p *THeartbeatResp) ReadField101(ctx context.Context, iprot thrift.TProtoco
 	return nil
 }
 
+func (p *THeartbeatResp) ReadField102(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]*common.TThrottleQuota, size)
+	p.QuotaUse = tMap
+	for i := 0; i < size; i++ {
+		var _key30 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key30 = v
+		}
+		_val31 := &common.TThrottleQuota{}
+		if err := _val31.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val31), err)
+		}
+		p.QuotaUse[_key30] = _val31
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
 func (p *THeartbeatResp) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "THeartbeatResp"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -6237,6 +6285,9 @@ func (p *THeartbeatResp) Write(ctx context.Context, oprot thrift.TProtocol) erro
 			return err
 		}
 		if err := p.writeField101(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField102(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -6477,6 +6528,32 @@ func (p *THeartbeatResp) writeField101(ctx context.Context, oprot thrift.TProtoc
 	return err
 }
 
+func (p *THeartbeatResp) writeField102(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetQuotaUse() {
+		if err := oprot.WriteFieldBegin(ctx, "quotaUse", thrift.MAP, 102); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 102:quotaUse: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.STRUCT, len(p.QuotaUse)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.QuotaUse {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := v.Write(ctx, oprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", v), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 102:quotaUse: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *THeartbeatResp) Equals(other *THeartbeatResp) bool {
 	if p == other {
 		return true
@@ -6501,8 +6578,8 @@ func (p *THeartbeatResp) Equals(other *THeartbeatResp) bool {
 		return false
 	}
 	for k, _tgt := range p.JudgedLeaders {
-		_src30 := other.JudgedLeaders[k]
-		if _tgt != _src30 {
+		_src32 := other.JudgedLeaders[k]
+		if _tgt != _src32 {
 			return false
 		}
 	}
@@ -6513,8 +6590,8 @@ func (p *THeartbeatResp) Equals(other *THeartbeatResp) bool {
 		return false
 	}
 	for k, _tgt := range p.RegionDeviceNumMap {
-		_src31 := other.RegionDeviceNumMap[k]
-		if _tgt != _src31 {
+		_src33 := other.RegionDeviceNumMap[k]
+		if _tgt != _src33 {
 			return false
 		}
 	}
@@ -6522,8 +6599,8 @@ func (p *THeartbeatResp) Equals(other *THeartbeatResp) bool {
 		return false
 	}
 	for k, _tgt := range p.RegionTimeSeriesNumMap {
-		_src32 := other.RegionTimeSeriesNumMap[k]
-		if _tgt != _src32 {
+		_src34 := other.RegionTimeSeriesNumMap[k]
+		if _tgt != _src34 {
 			return false
 		}
 	}
@@ -6531,8 +6608,8 @@ func (p *THeartbeatResp) Equals(other *THeartbeatResp) bool {
 		return false
 	}
 	for k, _tgt := range p.RegionDisk {
-		_src33 := other.RegionDisk[k]
-		if _tgt != _src33 {
+		_src35 := other.RegionDisk[k]
+		if _tgt != _src35 {
 			return false
 		}
 	}
@@ -6548,8 +6625,8 @@ func (p *THeartbeatResp) Equals(other *THeartbeatResp) bool {
 		return false
 	}
 	for i, _tgt := range p.PipeMetaList {
-		_src34 := other.PipeMetaList[i]
-		if bytes.Compare(_tgt, _src34) != 0 {
+		_src36 := other.PipeMetaList[i]
+		if bytes.Compare(_tgt, _src36) != 0 {
 			return false
 		}
 	}
@@ -6563,6 +6640,15 @@ func (p *THeartbeatResp) Equals(other *THeartbeatResp) bool {
 	}
 	if !p.Levels.Equals(other.Levels) {
 		return false
+	}
+	if len(p.QuotaUse) != len(other.QuotaUse) {
+		return false
+	}
+	for k, _tgt := range p.QuotaUse {
+		_src37 := other.QuotaUse[k]
+		if !_tgt.Equals(_src37) {
+			return false
+		}
 	}
 	return true
 }
@@ -6805,11 +6891,11 @@ func (p *TUpdateConfigNodeGroupReq) ReadField1(ctx context.Context, iprot thrift
 	tSlice := make([]*common.TConfigNodeLocation, 0, size)
 	p.ConfigNodeLocations = tSlice
 	for i := 0; i < size; i++ {
-		_elem35 := &common.TConfigNodeLocation{}
-		if err := _elem35.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem35), err)
+		_elem38 := &common.TConfigNodeLocation{}
+		if err := _elem38.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem38), err)
 		}
-		p.ConfigNodeLocations = append(p.ConfigNodeLocations, _elem35)
+		p.ConfigNodeLocations = append(p.ConfigNodeLocations, _elem38)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -6866,8 +6952,8 @@ func (p *TUpdateConfigNodeGroupReq) Equals(other *TUpdateConfigNodeGroupReq) boo
 		return false
 	}
 	for i, _tgt := range p.ConfigNodeLocations {
-		_src36 := other.ConfigNodeLocations[i]
-		if !_tgt.Equals(_src36) {
+		_src39 := other.ConfigNodeLocations[i]
+		if !_tgt.Equals(_src39) {
 			return false
 		}
 	}
@@ -7955,11 +8041,11 @@ func (p *TSendBatchPlanNodeReq) ReadField1(ctx context.Context, iprot thrift.TPr
 	tSlice := make([]*TSendSinglePlanNodeReq, 0, size)
 	p.Requests = tSlice
 	for i := 0; i < size; i++ {
-		_elem37 := &TSendSinglePlanNodeReq{}
-		if err := _elem37.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem37), err)
+		_elem40 := &TSendSinglePlanNodeReq{}
+		if err := _elem40.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem40), err)
 		}
-		p.Requests = append(p.Requests, _elem37)
+		p.Requests = append(p.Requests, _elem40)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -8043,8 +8129,8 @@ func (p *TSendBatchPlanNodeReq) Equals(other *TSendBatchPlanNodeReq) bool {
 		return false
 	}
 	for i, _tgt := range p.Requests {
-		_src38 := other.Requests[i]
-		if !_tgt.Equals(_src38) {
+		_src41 := other.Requests[i]
+		if !_tgt.Equals(_src41) {
 			return false
 		}
 	}
@@ -8152,11 +8238,11 @@ func (p *TSendBatchPlanNodeResp) ReadField1(ctx context.Context, iprot thrift.TP
 	tSlice := make([]*TSendSinglePlanNodeResp, 0, size)
 	p.Responses = tSlice
 	for i := 0; i < size; i++ {
-		_elem39 := &TSendSinglePlanNodeResp{}
-		if err := _elem39.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem39), err)
+		_elem42 := &TSendSinglePlanNodeResp{}
+		if err := _elem42.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem42), err)
 		}
-		p.Responses = append(p.Responses, _elem39)
+		p.Responses = append(p.Responses, _elem42)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -8213,8 +8299,8 @@ func (p *TSendBatchPlanNodeResp) Equals(other *TSendBatchPlanNodeResp) bool {
 		return false
 	}
 	for i, _tgt := range p.Responses {
-		_src40 := other.Responses[i]
-		if !_tgt.Equals(_src40) {
+		_src43 := other.Responses[i]
+		if !_tgt.Equals(_src43) {
 			return false
 		}
 	}
@@ -9788,11 +9874,11 @@ func (p *TCreatePeerReq) ReadField2(ctx context.Context, iprot thrift.TProtocol)
 	tSlice := make([]*common.TDataNodeLocation, 0, size)
 	p.RegionLocations = tSlice
 	for i := 0; i < size; i++ {
-		_elem41 := &common.TDataNodeLocation{}
-		if err := _elem41.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem41), err)
+		_elem44 := &common.TDataNodeLocation{}
+		if err := _elem44.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem44), err)
 		}
-		p.RegionLocations = append(p.RegionLocations, _elem41)
+		p.RegionLocations = append(p.RegionLocations, _elem44)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -9947,8 +10033,8 @@ func (p *TCreatePeerReq) Equals(other *TCreatePeerReq) bool {
 		return false
 	}
 	for i, _tgt := range p.RegionLocations {
-		_src42 := other.RegionLocations[i]
-		if !_tgt.Equals(_src42) {
+		_src45 := other.RegionLocations[i]
+		if !_tgt.Equals(_src45) {
 			return false
 		}
 	}
@@ -10623,15 +10709,15 @@ func (p *TRegionRouteReq) ReadField2(ctx context.Context, iprot thrift.TProtocol
 	tMap := make(map[*common.TConsensusGroupId]*common.TRegionReplicaSet, size)
 	p.RegionRouteMap = tMap
 	for i := 0; i < size; i++ {
-		_key43 := &common.TConsensusGroupId{}
-		if err := _key43.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key43), err)
+		_key46 := &common.TConsensusGroupId{}
+		if err := _key46.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key46), err)
 		}
-		_val44 := &common.TRegionReplicaSet{}
-		if err := _val44.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val44), err)
+		_val47 := &common.TRegionReplicaSet{}
+		if err := _val47.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val47), err)
 		}
-		p.RegionRouteMap[_key43] = _val44
+		p.RegionRouteMap[_key46] = _val47
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -10710,8 +10796,8 @@ func (p *TRegionRouteReq) Equals(other *TRegionRouteReq) bool {
 		return false
 	}
 	for k, _tgt := range p.RegionRouteMap {
-		_src45 := other.RegionRouteMap[k]
-		if !_tgt.Equals(_src45) {
+		_src48 := other.RegionRouteMap[k]
+		if !_tgt.Equals(_src48) {
 			return false
 		}
 	}
@@ -11432,13 +11518,13 @@ func (p *TReplicaState) ReadField3(ctx context.Context, iprot thrift.TProtocol) 
 	tSlice := make([]int32, 0, size)
 	p.Voters = tSlice
 	for i := 0; i < size; i++ {
-		var _elem46 int32
+		var _elem49 int32
 		if v, err := iprot.ReadI32(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem46 = v
+			_elem49 = v
 		}
-		p.Voters = append(p.Voters, _elem46)
+		p.Voters = append(p.Voters, _elem49)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -11454,13 +11540,13 @@ func (p *TReplicaState) ReadField4(ctx context.Context, iprot thrift.TProtocol) 
 	tSlice := make([]int32, 0, size)
 	p.Learners = tSlice
 	for i := 0; i < size; i++ {
-		var _elem47 int32
+		var _elem50 int32
 		if v, err := iprot.ReadI32(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem47 = v
+			_elem50 = v
 		}
-		p.Learners = append(p.Learners, _elem47)
+		p.Learners = append(p.Learners, _elem50)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -11754,8 +11840,8 @@ func (p *TReplicaState) Equals(other *TReplicaState) bool {
 		return false
 	}
 	for i, _tgt := range p.Voters {
-		_src48 := other.Voters[i]
-		if _tgt != _src48 {
+		_src51 := other.Voters[i]
+		if _tgt != _src51 {
 			return false
 		}
 	}
@@ -11763,8 +11849,8 @@ func (p *TReplicaState) Equals(other *TReplicaState) bool {
 		return false
 	}
 	for i, _tgt := range p.Learners {
-		_src49 := other.Learners[i]
-		if _tgt != _src49 {
+		_src52 := other.Learners[i]
+		if _tgt != _src52 {
 			return false
 		}
 	}
@@ -11924,11 +12010,11 @@ func (p *TInspectResp) ReadField2(ctx context.Context, iprot thrift.TProtocol) e
 	tSlice := make([]*TReplicaState, 0, size)
 	p.Replicas = tSlice
 	for i := 0; i < size; i++ {
-		_elem50 := &TReplicaState{}
-		if err := _elem50.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem50), err)
+		_elem53 := &TReplicaState{}
+		if err := _elem53.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem53), err)
 		}
-		p.Replicas = append(p.Replicas, _elem50)
+		p.Replicas = append(p.Replicas, _elem53)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -12006,8 +12092,8 @@ func (p *TInspectResp) Equals(other *TInspectResp) bool {
 		return false
 	}
 	for i, _tgt := range p.Replicas {
-		_src51 := other.Replicas[i]
-		if !_tgt.Equals(_src51) {
+		_src54 := other.Replicas[i]
+		if !_tgt.Equals(_src54) {
 			return false
 		}
 	}
@@ -12137,13 +12223,13 @@ func (p *TSurveyReq) ReadField2(ctx context.Context, iprot thrift.TProtocol) err
 	tSlice := make([]int64, 0, size)
 	p.Tables = tSlice
 	for i := 0; i < size; i++ {
-		var _elem52 int64
+		var _elem55 int64
 		if v, err := iprot.ReadI64(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem52 = v
+			_elem55 = v
 		}
-		p.Tables = append(p.Tables, _elem52)
+		p.Tables = append(p.Tables, _elem55)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -12219,8 +12305,8 @@ func (p *TSurveyReq) Equals(other *TSurveyReq) bool {
 		return false
 	}
 	for i, _tgt := range p.Tables {
-		_src53 := other.Tables[i]
-		if _tgt != _src53 {
+		_src56 := other.Tables[i]
+		if _tgt != _src56 {
 			return false
 		}
 	}
@@ -12901,11 +12987,11 @@ func (p *TTableState) ReadField6(ctx context.Context, iprot thrift.TProtocol) er
 	tSlice := make([]*TSegmentState, 0, size)
 	p.Segments = tSlice
 	for i := 0; i < size; i++ {
-		_elem54 := &TSegmentState{}
-		if err := _elem54.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem54), err)
+		_elem57 := &TSegmentState{}
+		if err := _elem57.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem57), err)
 		}
-		p.Segments = append(p.Segments, _elem54)
+		p.Segments = append(p.Segments, _elem57)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -13057,8 +13143,8 @@ func (p *TTableState) Equals(other *TTableState) bool {
 		return false
 	}
 	for i, _tgt := range p.Segments {
-		_src55 := other.Segments[i]
-		if !_tgt.Equals(_src55) {
+		_src58 := other.Segments[i]
+		if !_tgt.Equals(_src58) {
 			return false
 		}
 	}
@@ -13197,11 +13283,11 @@ func (p *TSurveyResp) ReadField2(ctx context.Context, iprot thrift.TProtocol) er
 	tSlice := make([]*TTableState, 0, size)
 	p.Tables = tSlice
 	for i := 0; i < size; i++ {
-		_elem56 := &TTableState{}
-		if err := _elem56.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem56), err)
+		_elem59 := &TTableState{}
+		if err := _elem59.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem59), err)
 		}
-		p.Tables = append(p.Tables, _elem56)
+		p.Tables = append(p.Tables, _elem59)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -13279,8 +13365,8 @@ func (p *TSurveyResp) Equals(other *TSurveyResp) bool {
 		return false
 	}
 	for i, _tgt := range p.Tables {
-		_src57 := other.Tables[i]
-		if !_tgt.Equals(_src57) {
+		_src60 := other.Tables[i]
+		if !_tgt.Equals(_src60) {
 			return false
 		}
 	}
@@ -13752,11 +13838,11 @@ func (p *TListContainersResp) ReadField2(ctx context.Context, iprot thrift.TProt
 	tSlice := make([]*TContainerState, 0, size)
 	p.Containers = tSlice
 	for i := 0; i < size; i++ {
-		_elem58 := &TContainerState{}
-		if err := _elem58.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem58), err)
+		_elem61 := &TContainerState{}
+		if err := _elem61.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem61), err)
 		}
-		p.Containers = append(p.Containers, _elem58)
+		p.Containers = append(p.Containers, _elem61)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -13834,8 +13920,8 @@ func (p *TListContainersResp) Equals(other *TListContainersResp) bool {
 		return false
 	}
 	for i, _tgt := range p.Containers {
-		_src59 := other.Containers[i]
-		if !_tgt.Equals(_src59) {
+		_src62 := other.Containers[i]
+		if !_tgt.Equals(_src62) {
 			return false
 		}
 	}
@@ -15264,11 +15350,11 @@ func (p *TConstructSchemaBlackListReq) ReadField1(ctx context.Context, iprot thr
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem60 := &common.TConsensusGroupId{}
-		if err := _elem60.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem60), err)
+		_elem63 := &common.TConsensusGroupId{}
+		if err := _elem63.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem63), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem60)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem63)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -15376,8 +15462,8 @@ func (p *TConstructSchemaBlackListReq) Equals(other *TConstructSchemaBlackListRe
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src61 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src61) {
+		_src64 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src64) {
 			return false
 		}
 	}
@@ -15530,11 +15616,11 @@ func (p *TRollbackSchemaBlackListReq) ReadField1(ctx context.Context, iprot thri
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem62 := &common.TConsensusGroupId{}
-		if err := _elem62.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem62), err)
+		_elem65 := &common.TConsensusGroupId{}
+		if err := _elem65.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem65), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem62)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem65)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -15642,8 +15728,8 @@ func (p *TRollbackSchemaBlackListReq) Equals(other *TRollbackSchemaBlackListReq)
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src63 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src63) {
+		_src66 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src66) {
 			return false
 		}
 	}
@@ -15968,11 +16054,11 @@ func (p *TFetchSchemaBlackListReq) ReadField1(ctx context.Context, iprot thrift.
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem64 := &common.TConsensusGroupId{}
-		if err := _elem64.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem64), err)
+		_elem67 := &common.TConsensusGroupId{}
+		if err := _elem67.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem67), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem64)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem67)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -16054,8 +16140,8 @@ func (p *TFetchSchemaBlackListReq) Equals(other *TFetchSchemaBlackListReq) bool 
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src65 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src65) {
+		_src68 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src68) {
 			return false
 		}
 	}
@@ -16396,11 +16482,11 @@ func (p *TDeleteDataForDeleteSchemaReq) ReadField1(ctx context.Context, iprot th
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.DataRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem66 := &common.TConsensusGroupId{}
-		if err := _elem66.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem66), err)
+		_elem69 := &common.TConsensusGroupId{}
+		if err := _elem69.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem69), err)
 		}
-		p.DataRegionIdList = append(p.DataRegionIdList, _elem66)
+		p.DataRegionIdList = append(p.DataRegionIdList, _elem69)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -16509,8 +16595,8 @@ func (p *TDeleteDataForDeleteSchemaReq) Equals(other *TDeleteDataForDeleteSchema
 		return false
 	}
 	for i, _tgt := range p.DataRegionIdList {
-		_src67 := other.DataRegionIdList[i]
-		if !_tgt.Equals(_src67) {
+		_src70 := other.DataRegionIdList[i]
+		if !_tgt.Equals(_src70) {
 			return false
 		}
 	}
@@ -16663,11 +16749,11 @@ func (p *TDeleteTimeSeriesReq) ReadField1(ctx context.Context, iprot thrift.TPro
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem68 := &common.TConsensusGroupId{}
-		if err := _elem68.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem68), err)
+		_elem71 := &common.TConsensusGroupId{}
+		if err := _elem71.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem71), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem68)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem71)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -16775,8 +16861,8 @@ func (p *TDeleteTimeSeriesReq) Equals(other *TDeleteTimeSeriesReq) bool {
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src69 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src69) {
+		_src72 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src72) {
 			return false
 		}
 	}
@@ -16912,11 +16998,11 @@ func (p *TCheckTimeSeriesExistenceReq) ReadField2(ctx context.Context, iprot thr
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem70 := &common.TConsensusGroupId{}
-		if err := _elem70.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem70), err)
+		_elem73 := &common.TConsensusGroupId{}
+		if err := _elem73.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem73), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem70)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem73)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -16992,8 +17078,8 @@ func (p *TCheckTimeSeriesExistenceReq) Equals(other *TCheckTimeSeriesExistenceRe
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src71 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src71) {
+		_src74 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src74) {
 			return false
 		}
 	}
@@ -17587,11 +17673,11 @@ func (p *TConstructSchemaBlackListWithTemplateReq) ReadField1(ctx context.Contex
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem72 := &common.TConsensusGroupId{}
-		if err := _elem72.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem72), err)
+		_elem75 := &common.TConsensusGroupId{}
+		if err := _elem75.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem75), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem72)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem75)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -17607,31 +17693,31 @@ func (p *TConstructSchemaBlackListWithTemplateReq) ReadField2(ctx context.Contex
 	tMap := make(map[string][]int32, size)
 	p.TemplateSetInfo = tMap
 	for i := 0; i < size; i++ {
-		var _key73 string
+		var _key76 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key73 = v
+			_key76 = v
 		}
 		_, size, err := iprot.ReadListBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading list begin: ", err)
 		}
 		tSlice := make([]int32, 0, size)
-		_val74 := tSlice
+		_val77 := tSlice
 		for i := 0; i < size; i++ {
-			var _elem75 int32
+			var _elem78 int32
 			if v, err := iprot.ReadI32(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_elem75 = v
+				_elem78 = v
 			}
-			_val74 = append(_val74, _elem75)
+			_val77 = append(_val77, _elem78)
 		}
 		if err := iprot.ReadListEnd(ctx); err != nil {
 			return thrift.PrependError("error reading list end: ", err)
 		}
-		p.TemplateSetInfo[_key73] = _val74
+		p.TemplateSetInfo[_key76] = _val77
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -17749,8 +17835,8 @@ func (p *TConstructSchemaBlackListWithTemplateReq) Equals(other *TConstructSchem
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src76 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src76) {
+		_src79 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src79) {
 			return false
 		}
 	}
@@ -17758,13 +17844,13 @@ func (p *TConstructSchemaBlackListWithTemplateReq) Equals(other *TConstructSchem
 		return false
 	}
 	for k, _tgt := range p.TemplateSetInfo {
-		_src77 := other.TemplateSetInfo[k]
-		if len(_tgt) != len(_src77) {
+		_src80 := other.TemplateSetInfo[k]
+		if len(_tgt) != len(_src80) {
 			return false
 		}
 		for i, _tgt := range _tgt {
-			_src78 := _src77[i]
-			if _tgt != _src78 {
+			_src81 := _src80[i]
+			if _tgt != _src81 {
 				return false
 			}
 		}
@@ -17915,11 +18001,11 @@ func (p *TRollbackSchemaBlackListWithTemplateReq) ReadField1(ctx context.Context
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem79 := &common.TConsensusGroupId{}
-		if err := _elem79.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem79), err)
+		_elem82 := &common.TConsensusGroupId{}
+		if err := _elem82.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem82), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem79)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem82)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -17935,31 +18021,31 @@ func (p *TRollbackSchemaBlackListWithTemplateReq) ReadField2(ctx context.Context
 	tMap := make(map[string][]int32, size)
 	p.TemplateSetInfo = tMap
 	for i := 0; i < size; i++ {
-		var _key80 string
+		var _key83 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key80 = v
+			_key83 = v
 		}
 		_, size, err := iprot.ReadListBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading list begin: ", err)
 		}
 		tSlice := make([]int32, 0, size)
-		_val81 := tSlice
+		_val84 := tSlice
 		for i := 0; i < size; i++ {
-			var _elem82 int32
+			var _elem85 int32
 			if v, err := iprot.ReadI32(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_elem82 = v
+				_elem85 = v
 			}
-			_val81 = append(_val81, _elem82)
+			_val84 = append(_val84, _elem85)
 		}
 		if err := iprot.ReadListEnd(ctx); err != nil {
 			return thrift.PrependError("error reading list end: ", err)
 		}
-		p.TemplateSetInfo[_key80] = _val81
+		p.TemplateSetInfo[_key83] = _val84
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -18077,8 +18163,8 @@ func (p *TRollbackSchemaBlackListWithTemplateReq) Equals(other *TRollbackSchemaB
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src83 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src83) {
+		_src86 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src86) {
 			return false
 		}
 	}
@@ -18086,13 +18172,13 @@ func (p *TRollbackSchemaBlackListWithTemplateReq) Equals(other *TRollbackSchemaB
 		return false
 	}
 	for k, _tgt := range p.TemplateSetInfo {
-		_src84 := other.TemplateSetInfo[k]
-		if len(_tgt) != len(_src84) {
+		_src87 := other.TemplateSetInfo[k]
+		if len(_tgt) != len(_src87) {
 			return false
 		}
 		for i, _tgt := range _tgt {
-			_src85 := _src84[i]
-			if _tgt != _src85 {
+			_src88 := _src87[i]
+			if _tgt != _src88 {
 				return false
 			}
 		}
@@ -18243,11 +18329,11 @@ func (p *TDeactivateTemplateReq) ReadField1(ctx context.Context, iprot thrift.TP
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem86 := &common.TConsensusGroupId{}
-		if err := _elem86.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem86), err)
+		_elem89 := &common.TConsensusGroupId{}
+		if err := _elem89.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem89), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem86)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem89)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -18263,31 +18349,31 @@ func (p *TDeactivateTemplateReq) ReadField2(ctx context.Context, iprot thrift.TP
 	tMap := make(map[string][]int32, size)
 	p.TemplateSetInfo = tMap
 	for i := 0; i < size; i++ {
-		var _key87 string
+		var _key90 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key87 = v
+			_key90 = v
 		}
 		_, size, err := iprot.ReadListBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading list begin: ", err)
 		}
 		tSlice := make([]int32, 0, size)
-		_val88 := tSlice
+		_val91 := tSlice
 		for i := 0; i < size; i++ {
-			var _elem89 int32
+			var _elem92 int32
 			if v, err := iprot.ReadI32(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_elem89 = v
+				_elem92 = v
 			}
-			_val88 = append(_val88, _elem89)
+			_val91 = append(_val91, _elem92)
 		}
 		if err := iprot.ReadListEnd(ctx); err != nil {
 			return thrift.PrependError("error reading list end: ", err)
 		}
-		p.TemplateSetInfo[_key87] = _val88
+		p.TemplateSetInfo[_key90] = _val91
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -18405,8 +18491,8 @@ func (p *TDeactivateTemplateReq) Equals(other *TDeactivateTemplateReq) bool {
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src90 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src90) {
+		_src93 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src93) {
 			return false
 		}
 	}
@@ -18414,13 +18500,13 @@ func (p *TDeactivateTemplateReq) Equals(other *TDeactivateTemplateReq) bool {
 		return false
 	}
 	for k, _tgt := range p.TemplateSetInfo {
-		_src91 := other.TemplateSetInfo[k]
-		if len(_tgt) != len(_src91) {
+		_src94 := other.TemplateSetInfo[k]
+		if len(_tgt) != len(_src94) {
 			return false
 		}
 		for i, _tgt := range _tgt {
-			_src92 := _src91[i]
-			if _tgt != _src92 {
+			_src95 := _src94[i]
+			if _tgt != _src95 {
 				return false
 			}
 		}
@@ -18584,11 +18670,11 @@ func (p *TCountPathsUsingTemplateReq) ReadField3(ctx context.Context, iprot thri
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem93 := &common.TConsensusGroupId{}
-		if err := _elem93.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem93), err)
+		_elem96 := &common.TConsensusGroupId{}
+		if err := _elem96.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem96), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem93)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem96)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -18683,8 +18769,8 @@ func (p *TCountPathsUsingTemplateReq) Equals(other *TCountPathsUsingTemplateReq)
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src94 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src94) {
+		_src97 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src97) {
 			return false
 		}
 	}
@@ -19036,11 +19122,11 @@ func (p *TConstructViewSchemaBlackListReq) ReadField1(ctx context.Context, iprot
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem95 := &common.TConsensusGroupId{}
-		if err := _elem95.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem95), err)
+		_elem98 := &common.TConsensusGroupId{}
+		if err := _elem98.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem98), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem95)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem98)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -19148,8 +19234,8 @@ func (p *TConstructViewSchemaBlackListReq) Equals(other *TConstructViewSchemaBla
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src96 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src96) {
+		_src99 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src99) {
 			return false
 		}
 	}
@@ -19302,11 +19388,11 @@ func (p *TRollbackViewSchemaBlackListReq) ReadField1(ctx context.Context, iprot 
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem97 := &common.TConsensusGroupId{}
-		if err := _elem97.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem97), err)
+		_elem100 := &common.TConsensusGroupId{}
+		if err := _elem100.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem100), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem97)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem100)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -19414,8 +19500,8 @@ func (p *TRollbackViewSchemaBlackListReq) Equals(other *TRollbackViewSchemaBlack
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src98 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src98) {
+		_src101 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src101) {
 			return false
 		}
 	}
@@ -19568,11 +19654,11 @@ func (p *TDeleteViewSchemaReq) ReadField1(ctx context.Context, iprot thrift.TPro
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem99 := &common.TConsensusGroupId{}
-		if err := _elem99.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem99), err)
+		_elem102 := &common.TConsensusGroupId{}
+		if err := _elem102.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem102), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem99)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem102)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -19680,8 +19766,8 @@ func (p *TDeleteViewSchemaReq) Equals(other *TDeleteViewSchemaReq) bool {
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src100 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src100) {
+		_src103 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src103) {
 			return false
 		}
 	}
@@ -19834,11 +19920,11 @@ func (p *TAlterViewReq) ReadField1(ctx context.Context, iprot thrift.TProtocol) 
 	tSlice := make([]*common.TConsensusGroupId, 0, size)
 	p.SchemaRegionIdList = tSlice
 	for i := 0; i < size; i++ {
-		_elem101 := &common.TConsensusGroupId{}
-		if err := _elem101.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem101), err)
+		_elem104 := &common.TConsensusGroupId{}
+		if err := _elem104.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem104), err)
 		}
-		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem101)
+		p.SchemaRegionIdList = append(p.SchemaRegionIdList, _elem104)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -19854,13 +19940,13 @@ func (p *TAlterViewReq) ReadField2(ctx context.Context, iprot thrift.TProtocol) 
 	tSlice := make([][]byte, 0, size)
 	p.ViewBinaryList = tSlice
 	for i := 0; i < size; i++ {
-		var _elem102 []byte
+		var _elem105 []byte
 		if v, err := iprot.ReadBinary(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem102 = v
+			_elem105 = v
 		}
-		p.ViewBinaryList = append(p.ViewBinaryList, _elem102)
+		p.ViewBinaryList = append(p.ViewBinaryList, _elem105)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -19967,8 +20053,8 @@ func (p *TAlterViewReq) Equals(other *TAlterViewReq) bool {
 		return false
 	}
 	for i, _tgt := range p.SchemaRegionIdList {
-		_src103 := other.SchemaRegionIdList[i]
-		if !_tgt.Equals(_src103) {
+		_src106 := other.SchemaRegionIdList[i]
+		if !_tgt.Equals(_src106) {
 			return false
 		}
 	}
@@ -19976,8 +20062,8 @@ func (p *TAlterViewReq) Equals(other *TAlterViewReq) bool {
 		return false
 	}
 	for i, _tgt := range p.ViewBinaryList {
-		_src104 := other.ViewBinaryList[i]
-		if bytes.Compare(_tgt, _src104) != 0 {
+		_src107 := other.ViewBinaryList[i]
+		if bytes.Compare(_tgt, _src107) != 0 {
 			return false
 		}
 	}
@@ -20391,9 +20477,12 @@ func (p *TDropFunctionInstanceReq) Validate() error {
 // Attributes:
 //   - TriggerInformation
 //   - JarFile
+//   - Direct: Here and in the next four: the call is the coordinator's, and is for this worker alone.
 type TCreateTriggerInstanceReq struct {
 	TriggerInformation []byte `thrift:"triggerInformation,1,required" db:"triggerInformation" json:"triggerInformation"`
 	JarFile            []byte `thrift:"jarFile,2" db:"jarFile" json:"jarFile,omitempty"`
+	// unused fields # 3 to 99
+	Direct *bool `thrift:"direct,100" db:"direct" json:"direct,omitempty"`
 }
 
 func NewTCreateTriggerInstanceReq() *TCreateTriggerInstanceReq {
@@ -20410,8 +20499,21 @@ func (p *TCreateTriggerInstanceReq) GetJarFile() []byte {
 	return p.JarFile
 }
 
+var TCreateTriggerInstanceReq_Direct_DEFAULT bool
+
+func (p *TCreateTriggerInstanceReq) GetDirect() bool {
+	if !p.IsSetDirect() {
+		return TCreateTriggerInstanceReq_Direct_DEFAULT
+	}
+	return *p.Direct
+}
+
 func (p *TCreateTriggerInstanceReq) IsSetJarFile() bool {
 	return p.JarFile != nil
+}
+
+func (p *TCreateTriggerInstanceReq) IsSetDirect() bool {
+	return p.Direct != nil
 }
 
 func (p *TCreateTriggerInstanceReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -20444,6 +20546,16 @@ func (p *TCreateTriggerInstanceReq) Read(ctx context.Context, iprot thrift.TProt
 		case 2:
 			if fieldTypeId == thrift.STRING {
 				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField100(ctx, iprot); err != nil {
 					return err
 				}
 			} else {
@@ -20487,6 +20599,15 @@ func (p *TCreateTriggerInstanceReq) ReadField2(ctx context.Context, iprot thrift
 	return nil
 }
 
+func (p *TCreateTriggerInstanceReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 100: ", err)
+	} else {
+		p.Direct = &v
+	}
+	return nil
+}
+
 func (p *TCreateTriggerInstanceReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TCreateTriggerInstanceReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -20496,6 +20617,9 @@ func (p *TCreateTriggerInstanceReq) Write(ctx context.Context, oprot thrift.TPro
 			return err
 		}
 		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -20536,6 +20660,21 @@ func (p *TCreateTriggerInstanceReq) writeField2(ctx context.Context, oprot thrif
 	return err
 }
 
+func (p *TCreateTriggerInstanceReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDirect() {
+		if err := oprot.WriteFieldBegin(ctx, "direct", thrift.BOOL, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:direct: ", p), err)
+		}
+		if err := oprot.WriteBool(ctx, bool(*p.Direct)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.direct (100) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:direct: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TCreateTriggerInstanceReq) Equals(other *TCreateTriggerInstanceReq) bool {
 	if p == other {
 		return true
@@ -20547,6 +20686,14 @@ func (p *TCreateTriggerInstanceReq) Equals(other *TCreateTriggerInstanceReq) boo
 	}
 	if bytes.Compare(p.JarFile, other.JarFile) != 0 {
 		return false
+	}
+	if p.Direct != other.Direct {
+		if p.Direct == nil || other.Direct == nil {
+			return false
+		}
+		if (*p.Direct) != (*other.Direct) {
+			return false
+		}
 	}
 	return true
 }
@@ -20579,8 +20726,11 @@ func (p *TCreateTriggerInstanceReq) Validate() error {
 //
 // Attributes:
 //   - TriggerName
+//   - Direct
 type TActiveTriggerInstanceReq struct {
 	TriggerName string `thrift:"triggerName,1,required" db:"triggerName" json:"triggerName"`
+	// unused fields # 2 to 99
+	Direct *bool `thrift:"direct,100" db:"direct" json:"direct,omitempty"`
 }
 
 func NewTActiveTriggerInstanceReq() *TActiveTriggerInstanceReq {
@@ -20589,6 +20739,19 @@ func NewTActiveTriggerInstanceReq() *TActiveTriggerInstanceReq {
 
 func (p *TActiveTriggerInstanceReq) GetTriggerName() string {
 	return p.TriggerName
+}
+
+var TActiveTriggerInstanceReq_Direct_DEFAULT bool
+
+func (p *TActiveTriggerInstanceReq) GetDirect() bool {
+	if !p.IsSetDirect() {
+		return TActiveTriggerInstanceReq_Direct_DEFAULT
+	}
+	return *p.Direct
+}
+
+func (p *TActiveTriggerInstanceReq) IsSetDirect() bool {
+	return p.Direct != nil
 }
 
 func (p *TActiveTriggerInstanceReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -20613,6 +20776,16 @@ func (p *TActiveTriggerInstanceReq) Read(ctx context.Context, iprot thrift.TProt
 					return err
 				}
 				issetTriggerName = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -20645,12 +20818,24 @@ func (p *TActiveTriggerInstanceReq) ReadField1(ctx context.Context, iprot thrift
 	return nil
 }
 
+func (p *TActiveTriggerInstanceReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 100: ", err)
+	} else {
+		p.Direct = &v
+	}
+	return nil
+}
+
 func (p *TActiveTriggerInstanceReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TActiveTriggerInstanceReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
 	}
 	if p != nil {
 		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -20676,6 +20861,21 @@ func (p *TActiveTriggerInstanceReq) writeField1(ctx context.Context, oprot thrif
 	return err
 }
 
+func (p *TActiveTriggerInstanceReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDirect() {
+		if err := oprot.WriteFieldBegin(ctx, "direct", thrift.BOOL, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:direct: ", p), err)
+		}
+		if err := oprot.WriteBool(ctx, bool(*p.Direct)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.direct (100) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:direct: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TActiveTriggerInstanceReq) Equals(other *TActiveTriggerInstanceReq) bool {
 	if p == other {
 		return true
@@ -20684,6 +20884,14 @@ func (p *TActiveTriggerInstanceReq) Equals(other *TActiveTriggerInstanceReq) boo
 	}
 	if p.TriggerName != other.TriggerName {
 		return false
+	}
+	if p.Direct != other.Direct {
+		if p.Direct == nil || other.Direct == nil {
+			return false
+		}
+		if (*p.Direct) != (*other.Direct) {
+			return false
+		}
 	}
 	return true
 }
@@ -20716,8 +20924,11 @@ func (p *TActiveTriggerInstanceReq) Validate() error {
 //
 // Attributes:
 //   - TriggerName
+//   - Direct
 type TInactiveTriggerInstanceReq struct {
 	TriggerName string `thrift:"triggerName,1,required" db:"triggerName" json:"triggerName"`
+	// unused fields # 2 to 99
+	Direct *bool `thrift:"direct,100" db:"direct" json:"direct,omitempty"`
 }
 
 func NewTInactiveTriggerInstanceReq() *TInactiveTriggerInstanceReq {
@@ -20726,6 +20937,19 @@ func NewTInactiveTriggerInstanceReq() *TInactiveTriggerInstanceReq {
 
 func (p *TInactiveTriggerInstanceReq) GetTriggerName() string {
 	return p.TriggerName
+}
+
+var TInactiveTriggerInstanceReq_Direct_DEFAULT bool
+
+func (p *TInactiveTriggerInstanceReq) GetDirect() bool {
+	if !p.IsSetDirect() {
+		return TInactiveTriggerInstanceReq_Direct_DEFAULT
+	}
+	return *p.Direct
+}
+
+func (p *TInactiveTriggerInstanceReq) IsSetDirect() bool {
+	return p.Direct != nil
 }
 
 func (p *TInactiveTriggerInstanceReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -20750,6 +20974,16 @@ func (p *TInactiveTriggerInstanceReq) Read(ctx context.Context, iprot thrift.TPr
 					return err
 				}
 				issetTriggerName = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -20782,12 +21016,24 @@ func (p *TInactiveTriggerInstanceReq) ReadField1(ctx context.Context, iprot thri
 	return nil
 }
 
+func (p *TInactiveTriggerInstanceReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 100: ", err)
+	} else {
+		p.Direct = &v
+	}
+	return nil
+}
+
 func (p *TInactiveTriggerInstanceReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TInactiveTriggerInstanceReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
 	}
 	if p != nil {
 		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -20813,6 +21059,21 @@ func (p *TInactiveTriggerInstanceReq) writeField1(ctx context.Context, oprot thr
 	return err
 }
 
+func (p *TInactiveTriggerInstanceReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDirect() {
+		if err := oprot.WriteFieldBegin(ctx, "direct", thrift.BOOL, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:direct: ", p), err)
+		}
+		if err := oprot.WriteBool(ctx, bool(*p.Direct)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.direct (100) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:direct: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TInactiveTriggerInstanceReq) Equals(other *TInactiveTriggerInstanceReq) bool {
 	if p == other {
 		return true
@@ -20821,6 +21082,14 @@ func (p *TInactiveTriggerInstanceReq) Equals(other *TInactiveTriggerInstanceReq)
 	}
 	if p.TriggerName != other.TriggerName {
 		return false
+	}
+	if p.Direct != other.Direct {
+		if p.Direct == nil || other.Direct == nil {
+			return false
+		}
+		if (*p.Direct) != (*other.Direct) {
+			return false
+		}
 	}
 	return true
 }
@@ -20854,9 +21123,12 @@ func (p *TInactiveTriggerInstanceReq) Validate() error {
 // Attributes:
 //   - TriggerName
 //   - NeedToDeleteJarFile
+//   - Direct
 type TDropTriggerInstanceReq struct {
 	TriggerName         string `thrift:"triggerName,1,required" db:"triggerName" json:"triggerName"`
 	NeedToDeleteJarFile bool   `thrift:"needToDeleteJarFile,2,required" db:"needToDeleteJarFile" json:"needToDeleteJarFile"`
+	// unused fields # 3 to 99
+	Direct *bool `thrift:"direct,100" db:"direct" json:"direct,omitempty"`
 }
 
 func NewTDropTriggerInstanceReq() *TDropTriggerInstanceReq {
@@ -20869,6 +21141,19 @@ func (p *TDropTriggerInstanceReq) GetTriggerName() string {
 
 func (p *TDropTriggerInstanceReq) GetNeedToDeleteJarFile() bool {
 	return p.NeedToDeleteJarFile
+}
+
+var TDropTriggerInstanceReq_Direct_DEFAULT bool
+
+func (p *TDropTriggerInstanceReq) GetDirect() bool {
+	if !p.IsSetDirect() {
+		return TDropTriggerInstanceReq_Direct_DEFAULT
+	}
+	return *p.Direct
+}
+
+func (p *TDropTriggerInstanceReq) IsSetDirect() bool {
+	return p.Direct != nil
 }
 
 func (p *TDropTriggerInstanceReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -20905,6 +21190,16 @@ func (p *TDropTriggerInstanceReq) Read(ctx context.Context, iprot thrift.TProtoc
 					return err
 				}
 				issetNeedToDeleteJarFile = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -20949,6 +21244,15 @@ func (p *TDropTriggerInstanceReq) ReadField2(ctx context.Context, iprot thrift.T
 	return nil
 }
 
+func (p *TDropTriggerInstanceReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 100: ", err)
+	} else {
+		p.Direct = &v
+	}
+	return nil
+}
+
 func (p *TDropTriggerInstanceReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TDropTriggerInstanceReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -20958,6 +21262,9 @@ func (p *TDropTriggerInstanceReq) Write(ctx context.Context, oprot thrift.TProto
 			return err
 		}
 		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -20996,6 +21303,21 @@ func (p *TDropTriggerInstanceReq) writeField2(ctx context.Context, oprot thrift.
 	return err
 }
 
+func (p *TDropTriggerInstanceReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDirect() {
+		if err := oprot.WriteFieldBegin(ctx, "direct", thrift.BOOL, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:direct: ", p), err)
+		}
+		if err := oprot.WriteBool(ctx, bool(*p.Direct)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.direct (100) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:direct: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TDropTriggerInstanceReq) Equals(other *TDropTriggerInstanceReq) bool {
 	if p == other {
 		return true
@@ -21007,6 +21329,14 @@ func (p *TDropTriggerInstanceReq) Equals(other *TDropTriggerInstanceReq) bool {
 	}
 	if p.NeedToDeleteJarFile != other.NeedToDeleteJarFile {
 		return false
+	}
+	if p.Direct != other.Direct {
+		if p.Direct == nil || other.Direct == nil {
+			return false
+		}
+		if (*p.Direct) != (*other.Direct) {
+			return false
+		}
 	}
 	return true
 }
@@ -21040,9 +21370,14 @@ func (p *TDropTriggerInstanceReq) Validate() error {
 // Attributes:
 //   - TriggerName
 //   - NewLocation_
+//   - Direct
+//   - Tenure: New with each move.
 type TUpdateTriggerLocationReq struct {
 	TriggerName  string                    `thrift:"triggerName,1,required" db:"triggerName" json:"triggerName"`
 	NewLocation_ *common.TDataNodeLocation `thrift:"newLocation,2,required" db:"newLocation" json:"newLocation"`
+	// unused fields # 3 to 99
+	Direct *bool   `thrift:"direct,100" db:"direct" json:"direct,omitempty"`
+	Tenure *string `thrift:"tenure,101" db:"tenure" json:"tenure,omitempty"`
 }
 
 func NewTUpdateTriggerLocationReq() *TUpdateTriggerLocationReq {
@@ -21062,8 +21397,34 @@ func (p *TUpdateTriggerLocationReq) GetNewLocation_() *common.TDataNodeLocation 
 	return p.NewLocation_
 }
 
+var TUpdateTriggerLocationReq_Direct_DEFAULT bool
+
+func (p *TUpdateTriggerLocationReq) GetDirect() bool {
+	if !p.IsSetDirect() {
+		return TUpdateTriggerLocationReq_Direct_DEFAULT
+	}
+	return *p.Direct
+}
+
+var TUpdateTriggerLocationReq_Tenure_DEFAULT string
+
+func (p *TUpdateTriggerLocationReq) GetTenure() string {
+	if !p.IsSetTenure() {
+		return TUpdateTriggerLocationReq_Tenure_DEFAULT
+	}
+	return *p.Tenure
+}
+
 func (p *TUpdateTriggerLocationReq) IsSetNewLocation_() bool {
 	return p.NewLocation_ != nil
+}
+
+func (p *TUpdateTriggerLocationReq) IsSetDirect() bool {
+	return p.Direct != nil
+}
+
+func (p *TUpdateTriggerLocationReq) IsSetTenure() bool {
+	return p.Tenure != nil
 }
 
 func (p *TUpdateTriggerLocationReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -21100,6 +21461,26 @@ func (p *TUpdateTriggerLocationReq) Read(ctx context.Context, iprot thrift.TProt
 					return err
 				}
 				issetNewLocation_ = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 101:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField101(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -21143,6 +21524,24 @@ func (p *TUpdateTriggerLocationReq) ReadField2(ctx context.Context, iprot thrift
 	return nil
 }
 
+func (p *TUpdateTriggerLocationReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 100: ", err)
+	} else {
+		p.Direct = &v
+	}
+	return nil
+}
+
+func (p *TUpdateTriggerLocationReq) ReadField101(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 101: ", err)
+	} else {
+		p.Tenure = &v
+	}
+	return nil
+}
+
 func (p *TUpdateTriggerLocationReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TUpdateTriggerLocationReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -21152,6 +21551,12 @@ func (p *TUpdateTriggerLocationReq) Write(ctx context.Context, oprot thrift.TPro
 			return err
 		}
 		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField101(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -21190,6 +21595,36 @@ func (p *TUpdateTriggerLocationReq) writeField2(ctx context.Context, oprot thrif
 	return err
 }
 
+func (p *TUpdateTriggerLocationReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDirect() {
+		if err := oprot.WriteFieldBegin(ctx, "direct", thrift.BOOL, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:direct: ", p), err)
+		}
+		if err := oprot.WriteBool(ctx, bool(*p.Direct)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.direct (100) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:direct: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TUpdateTriggerLocationReq) writeField101(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetTenure() {
+		if err := oprot.WriteFieldBegin(ctx, "tenure", thrift.STRING, 101); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 101:tenure: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.Tenure)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.tenure (101) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 101:tenure: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TUpdateTriggerLocationReq) Equals(other *TUpdateTriggerLocationReq) bool {
 	if p == other {
 		return true
@@ -21201,6 +21636,22 @@ func (p *TUpdateTriggerLocationReq) Equals(other *TUpdateTriggerLocationReq) boo
 	}
 	if !p.NewLocation_.Equals(other.NewLocation_) {
 		return false
+	}
+	if p.Direct != other.Direct {
+		if p.Direct == nil || other.Direct == nil {
+			return false
+		}
+		if (*p.Direct) != (*other.Direct) {
+			return false
+		}
+	}
+	if p.Tenure != other.Tenure {
+		if p.Tenure == nil || other.Tenure == nil {
+			return false
+		}
+		if (*p.Tenure) != (*other.Tenure) {
+			return false
+		}
 	}
 	return true
 }
@@ -21235,10 +21686,13 @@ func (p *TUpdateTriggerLocationReq) Validate() error {
 //   - TriggerName
 //   - Tablet
 //   - TriggerEvent
+//   - Revision: If it is not empty, the trigger must have this revision.
 type TFireTriggerReq struct {
 	TriggerName  string `thrift:"triggerName,1,required" db:"triggerName" json:"triggerName"`
 	Tablet       []byte `thrift:"tablet,2,required" db:"tablet" json:"tablet"`
 	TriggerEvent int8   `thrift:"triggerEvent,3,required" db:"triggerEvent" json:"triggerEvent"`
+	// unused fields # 4 to 99
+	Revision *string `thrift:"revision,100" db:"revision" json:"revision,omitempty"`
 }
 
 func NewTFireTriggerReq() *TFireTriggerReq {
@@ -21255,6 +21709,19 @@ func (p *TFireTriggerReq) GetTablet() []byte {
 
 func (p *TFireTriggerReq) GetTriggerEvent() int8 {
 	return p.TriggerEvent
+}
+
+var TFireTriggerReq_Revision_DEFAULT string
+
+func (p *TFireTriggerReq) GetRevision() string {
+	if !p.IsSetRevision() {
+		return TFireTriggerReq_Revision_DEFAULT
+	}
+	return *p.Revision
+}
+
+func (p *TFireTriggerReq) IsSetRevision() bool {
+	return p.Revision != nil
 }
 
 func (p *TFireTriggerReq) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -21303,6 +21770,16 @@ func (p *TFireTriggerReq) Read(ctx context.Context, iprot thrift.TProtocol) erro
 					return err
 				}
 				issetTriggerEvent = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -21360,6 +21837,15 @@ func (p *TFireTriggerReq) ReadField3(ctx context.Context, iprot thrift.TProtocol
 	return nil
 }
 
+func (p *TFireTriggerReq) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 100: ", err)
+	} else {
+		p.Revision = &v
+	}
+	return nil
+}
+
 func (p *TFireTriggerReq) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TFireTriggerReq"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -21372,6 +21858,9 @@ func (p *TFireTriggerReq) Write(ctx context.Context, oprot thrift.TProtocol) err
 			return err
 		}
 		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -21423,6 +21912,21 @@ func (p *TFireTriggerReq) writeField3(ctx context.Context, oprot thrift.TProtoco
 	return err
 }
 
+func (p *TFireTriggerReq) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetRevision() {
+		if err := oprot.WriteFieldBegin(ctx, "revision", thrift.STRING, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:revision: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.Revision)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.revision (100) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:revision: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TFireTriggerReq) Equals(other *TFireTriggerReq) bool {
 	if p == other {
 		return true
@@ -21437,6 +21941,14 @@ func (p *TFireTriggerReq) Equals(other *TFireTriggerReq) bool {
 	}
 	if p.TriggerEvent != other.TriggerEvent {
 		return false
+	}
+	if p.Revision != other.Revision {
+		if p.Revision == nil || other.Revision == nil {
+			return false
+		}
+		if (*p.Revision) != (*other.Revision) {
+			return false
+		}
 	}
 	return true
 }
@@ -21470,9 +21982,14 @@ func (p *TFireTriggerReq) Validate() error {
 // Attributes:
 //   - FoundExecutor
 //   - FireResult_
+//   - Columns: The columns that the module returned: each a TsBlock, or empty if it has no rows.
+//   - Failure
 type TFireTriggerResp struct {
 	FoundExecutor bool  `thrift:"foundExecutor,1,required" db:"foundExecutor" json:"foundExecutor"`
 	FireResult_   int32 `thrift:"fireResult,2,required" db:"fireResult" json:"fireResult"`
+	// unused fields # 3 to 99
+	Columns [][]byte  `thrift:"columns,100" db:"columns" json:"columns,omitempty"`
+	Failure *TFailure `thrift:"failure,101" db:"failure" json:"failure,omitempty"`
 }
 
 func NewTFireTriggerResp() *TFireTriggerResp {
@@ -21485,6 +22002,29 @@ func (p *TFireTriggerResp) GetFoundExecutor() bool {
 
 func (p *TFireTriggerResp) GetFireResult_() int32 {
 	return p.FireResult_
+}
+
+var TFireTriggerResp_Columns_DEFAULT [][]byte
+
+func (p *TFireTriggerResp) GetColumns() [][]byte {
+	return p.Columns
+}
+
+var TFireTriggerResp_Failure_DEFAULT *TFailure
+
+func (p *TFireTriggerResp) GetFailure() *TFailure {
+	if !p.IsSetFailure() {
+		return TFireTriggerResp_Failure_DEFAULT
+	}
+	return p.Failure
+}
+
+func (p *TFireTriggerResp) IsSetColumns() bool {
+	return p.Columns != nil
+}
+
+func (p *TFireTriggerResp) IsSetFailure() bool {
+	return p.Failure != nil
 }
 
 func (p *TFireTriggerResp) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -21521,6 +22061,26 @@ func (p *TFireTriggerResp) Read(ctx context.Context, iprot thrift.TProtocol) err
 					return err
 				}
 				issetFireResult_ = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 100:
+			if fieldTypeId == thrift.LIST {
+				if err := p.ReadField100(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 101:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField101(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -21565,6 +22125,36 @@ func (p *TFireTriggerResp) ReadField2(ctx context.Context, iprot thrift.TProtoco
 	return nil
 }
 
+func (p *TFireTriggerResp) ReadField100(ctx context.Context, iprot thrift.TProtocol) error {
+	_, size, err := iprot.ReadListBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading list begin: ", err)
+	}
+	tSlice := make([][]byte, 0, size)
+	p.Columns = tSlice
+	for i := 0; i < size; i++ {
+		var _elem108 []byte
+		if v, err := iprot.ReadBinary(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_elem108 = v
+		}
+		p.Columns = append(p.Columns, _elem108)
+	}
+	if err := iprot.ReadListEnd(ctx); err != nil {
+		return thrift.PrependError("error reading list end: ", err)
+	}
+	return nil
+}
+
+func (p *TFireTriggerResp) ReadField101(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Failure = &TFailure{}
+	if err := p.Failure.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Failure), err)
+	}
+	return nil
+}
+
 func (p *TFireTriggerResp) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TFireTriggerResp"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -21574,6 +22164,12 @@ func (p *TFireTriggerResp) Write(ctx context.Context, oprot thrift.TProtocol) er
 			return err
 		}
 		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField100(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField101(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -21612,6 +22208,44 @@ func (p *TFireTriggerResp) writeField2(ctx context.Context, oprot thrift.TProtoc
 	return err
 }
 
+func (p *TFireTriggerResp) writeField100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetColumns() {
+		if err := oprot.WriteFieldBegin(ctx, "columns", thrift.LIST, 100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 100:columns: ", p), err)
+		}
+		if err := oprot.WriteListBegin(ctx, thrift.STRING, len(p.Columns)); err != nil {
+			return thrift.PrependError("error writing list begin: ", err)
+		}
+		for _, v := range p.Columns {
+			if err := oprot.WriteBinary(ctx, v); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+		}
+		if err := oprot.WriteListEnd(ctx); err != nil {
+			return thrift.PrependError("error writing list end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 100:columns: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TFireTriggerResp) writeField101(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetFailure() {
+		if err := oprot.WriteFieldBegin(ctx, "failure", thrift.STRUCT, 101); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 101:failure: ", p), err)
+		}
+		if err := p.Failure.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Failure), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 101:failure: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TFireTriggerResp) Equals(other *TFireTriggerResp) bool {
 	if p == other {
 		return true
@@ -21622,6 +22256,18 @@ func (p *TFireTriggerResp) Equals(other *TFireTriggerResp) bool {
 		return false
 	}
 	if p.FireResult_ != other.FireResult_ {
+		return false
+	}
+	if len(p.Columns) != len(other.Columns) {
+		return false
+	}
+	for i, _tgt := range p.Columns {
+		_src109 := other.Columns[i]
+		if bytes.Compare(_tgt, _src109) != 0 {
+			return false
+		}
+	}
+	if !p.Failure.Equals(other.Failure) {
 		return false
 	}
 	return true
@@ -22092,13 +22738,13 @@ func (p *TPushPipeMetaReq) ReadField1(ctx context.Context, iprot thrift.TProtoco
 	tSlice := make([][]byte, 0, size)
 	p.PipeMetas = tSlice
 	for i := 0; i < size; i++ {
-		var _elem105 []byte
+		var _elem110 []byte
 		if v, err := iprot.ReadBinary(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem105 = v
+			_elem110 = v
 		}
-		p.PipeMetas = append(p.PipeMetas, _elem105)
+		p.PipeMetas = append(p.PipeMetas, _elem110)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -22155,8 +22801,8 @@ func (p *TPushPipeMetaReq) Equals(other *TPushPipeMetaReq) bool {
 		return false
 	}
 	for i, _tgt := range p.PipeMetas {
-		_src106 := other.PipeMetas[i]
-		if bytes.Compare(_tgt, _src106) != 0 {
+		_src111 := other.PipeMetas[i]
+		if bytes.Compare(_tgt, _src111) != 0 {
 			return false
 		}
 	}
@@ -22530,11 +23176,11 @@ func (p *TPushPipeMetaResp) ReadField2(ctx context.Context, iprot thrift.TProtoc
 	tSlice := make([]*TPushPipeMetaRespExceptionMessage, 0, size)
 	p.ExceptionMessages = tSlice
 	for i := 0; i < size; i++ {
-		_elem107 := &TPushPipeMetaRespExceptionMessage{}
-		if err := _elem107.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem107), err)
+		_elem112 := &TPushPipeMetaRespExceptionMessage{}
+		if err := _elem112.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem112), err)
 		}
-		p.ExceptionMessages = append(p.ExceptionMessages, _elem107)
+		p.ExceptionMessages = append(p.ExceptionMessages, _elem112)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -22612,8 +23258,8 @@ func (p *TPushPipeMetaResp) Equals(other *TPushPipeMetaResp) bool {
 		return false
 	}
 	for i, _tgt := range p.ExceptionMessages {
-		_src108 := other.ExceptionMessages[i]
-		if !_tgt.Equals(_src108) {
+		_src113 := other.ExceptionMessages[i]
+		if !_tgt.Equals(_src113) {
 			return false
 		}
 	}
@@ -22850,13 +23496,13 @@ func (p *TPipeHeartbeatResp) ReadField1(ctx context.Context, iprot thrift.TProto
 	tSlice := make([][]byte, 0, size)
 	p.PipeMetaList = tSlice
 	for i := 0; i < size; i++ {
-		var _elem109 []byte
+		var _elem114 []byte
 		if v, err := iprot.ReadBinary(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem109 = v
+			_elem114 = v
 		}
-		p.PipeMetaList = append(p.PipeMetaList, _elem109)
+		p.PipeMetaList = append(p.PipeMetaList, _elem114)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -22913,8 +23559,8 @@ func (p *TPipeHeartbeatResp) Equals(other *TPipeHeartbeatResp) bool {
 		return false
 	}
 	for i, _tgt := range p.PipeMetaList {
-		_src110 := other.PipeMetaList[i]
-		if bytes.Compare(_tgt, _src110) != 0 {
+		_src115 := other.PipeMetaList[i]
+		if bytes.Compare(_tgt, _src115) != 0 {
 			return false
 		}
 	}
@@ -23520,13 +24166,13 @@ func (p *TFetchTimeseriesReq) ReadField1(ctx context.Context, iprot thrift.TProt
 	tSlice := make([]string, 0, size)
 	p.QueryExpressions = tSlice
 	for i := 0; i < size; i++ {
-		var _elem111 string
+		var _elem116 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem111 = v
+			_elem116 = v
 		}
-		p.QueryExpressions = append(p.QueryExpressions, _elem111)
+		p.QueryExpressions = append(p.QueryExpressions, _elem116)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -23664,8 +24310,8 @@ func (p *TFetchTimeseriesReq) Equals(other *TFetchTimeseriesReq) bool {
 		return false
 	}
 	for i, _tgt := range p.QueryExpressions {
-		_src112 := other.QueryExpressions[i]
-		if _tgt != _src112 {
+		_src117 := other.QueryExpressions[i]
+		if _tgt != _src117 {
 			return false
 		}
 	}
@@ -23953,13 +24599,13 @@ func (p *TFetchTimeseriesResp) ReadField3(ctx context.Context, iprot thrift.TPro
 	tSlice := make([]string, 0, size)
 	p.ColumnNameList = tSlice
 	for i := 0; i < size; i++ {
-		var _elem113 string
+		var _elem118 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem113 = v
+			_elem118 = v
 		}
-		p.ColumnNameList = append(p.ColumnNameList, _elem113)
+		p.ColumnNameList = append(p.ColumnNameList, _elem118)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -23975,13 +24621,13 @@ func (p *TFetchTimeseriesResp) ReadField4(ctx context.Context, iprot thrift.TPro
 	tSlice := make([]string, 0, size)
 	p.ColumnTypeList = tSlice
 	for i := 0; i < size; i++ {
-		var _elem114 string
+		var _elem119 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem114 = v
+			_elem119 = v
 		}
-		p.ColumnTypeList = append(p.ColumnTypeList, _elem114)
+		p.ColumnTypeList = append(p.ColumnTypeList, _elem119)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -23997,19 +24643,19 @@ func (p *TFetchTimeseriesResp) ReadField5(ctx context.Context, iprot thrift.TPro
 	tMap := make(map[string]int32, size)
 	p.ColumnNameIndexMap = tMap
 	for i := 0; i < size; i++ {
-		var _key115 string
+		var _key120 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key115 = v
+			_key120 = v
 		}
-		var _val116 int32
+		var _val121 int32
 		if v, err := iprot.ReadI32(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val116 = v
+			_val121 = v
 		}
-		p.ColumnNameIndexMap[_key115] = _val116
+		p.ColumnNameIndexMap[_key120] = _val121
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -24025,13 +24671,13 @@ func (p *TFetchTimeseriesResp) ReadField6(ctx context.Context, iprot thrift.TPro
 	tSlice := make([][]byte, 0, size)
 	p.TsDataset = tSlice
 	for i := 0; i < size; i++ {
-		var _elem117 []byte
+		var _elem122 []byte
 		if v, err := iprot.ReadBinary(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem117 = v
+			_elem122 = v
 		}
-		p.TsDataset = append(p.TsDataset, _elem117)
+		p.TsDataset = append(p.TsDataset, _elem122)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -24243,8 +24889,8 @@ func (p *TFetchTimeseriesResp) Equals(other *TFetchTimeseriesResp) bool {
 		return false
 	}
 	for i, _tgt := range p.ColumnNameList {
-		_src118 := other.ColumnNameList[i]
-		if _tgt != _src118 {
+		_src123 := other.ColumnNameList[i]
+		if _tgt != _src123 {
 			return false
 		}
 	}
@@ -24252,8 +24898,8 @@ func (p *TFetchTimeseriesResp) Equals(other *TFetchTimeseriesResp) bool {
 		return false
 	}
 	for i, _tgt := range p.ColumnTypeList {
-		_src119 := other.ColumnTypeList[i]
-		if _tgt != _src119 {
+		_src124 := other.ColumnTypeList[i]
+		if _tgt != _src124 {
 			return false
 		}
 	}
@@ -24261,8 +24907,8 @@ func (p *TFetchTimeseriesResp) Equals(other *TFetchTimeseriesResp) bool {
 		return false
 	}
 	for k, _tgt := range p.ColumnNameIndexMap {
-		_src120 := other.ColumnNameIndexMap[k]
-		if _tgt != _src120 {
+		_src125 := other.ColumnNameIndexMap[k]
+		if _tgt != _src125 {
 			return false
 		}
 	}
@@ -24270,8 +24916,8 @@ func (p *TFetchTimeseriesResp) Equals(other *TFetchTimeseriesResp) bool {
 		return false
 	}
 	for i, _tgt := range p.TsDataset {
-		_src121 := other.TsDataset[i]
-		if bytes.Compare(_tgt, _src121) != 0 {
+		_src126 := other.TsDataset[i]
+		if bytes.Compare(_tgt, _src126) != 0 {
 			return false
 		}
 	}
@@ -24700,13 +25346,13 @@ func (p *TFetchMoreDataResp) ReadField2(ctx context.Context, iprot thrift.TProto
 	tSlice := make([][]byte, 0, size)
 	p.TsDataset = tSlice
 	for i := 0; i < size; i++ {
-		var _elem122 []byte
+		var _elem127 []byte
 		if v, err := iprot.ReadBinary(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem122 = v
+			_elem127 = v
 		}
-		p.TsDataset = append(p.TsDataset, _elem122)
+		p.TsDataset = append(p.TsDataset, _elem127)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -24811,8 +25457,8 @@ func (p *TFetchMoreDataResp) Equals(other *TFetchMoreDataResp) bool {
 		return false
 	}
 	for i, _tgt := range p.TsDataset {
-		_src123 := other.TsDataset[i]
-		if bytes.Compare(_tgt, _src123) != 0 {
+		_src128 := other.TsDataset[i]
+		if bytes.Compare(_tgt, _src128) != 0 {
 			return false
 		}
 	}
@@ -25041,13 +25687,13 @@ func (p *TGroupByTimeParameter) ReadField5(ctx context.Context, iprot thrift.TPr
 	tSlice := make([]int32, 0, size)
 	p.Indexes = tSlice
 	for i := 0; i < size; i++ {
-		var _elem124 int32
+		var _elem129 int32
 		if v, err := iprot.ReadI32(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem124 = v
+			_elem129 = v
 		}
-		p.Indexes = append(p.Indexes, _elem124)
+		p.Indexes = append(p.Indexes, _elem129)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -25182,8 +25828,8 @@ func (p *TGroupByTimeParameter) Equals(other *TGroupByTimeParameter) bool {
 		return false
 	}
 	for i, _tgt := range p.Indexes {
-		_src125 := other.Indexes[i]
-		if _tgt != _src125 {
+		_src130 := other.Indexes[i]
+		if _tgt != _src130 {
 			return false
 		}
 	}
@@ -25448,13 +26094,13 @@ func (p *TFetchWindowBatchReq) ReadField3(ctx context.Context, iprot thrift.TPro
 	tSlice := make([]string, 0, size)
 	p.QueryExpressions = tSlice
 	for i := 0; i < size; i++ {
-		var _elem126 string
+		var _elem131 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem126 = v
+			_elem131 = v
 		}
-		p.QueryExpressions = append(p.QueryExpressions, _elem126)
+		p.QueryExpressions = append(p.QueryExpressions, _elem131)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -25654,8 +26300,8 @@ func (p *TFetchWindowBatchReq) Equals(other *TFetchWindowBatchReq) bool {
 		return false
 	}
 	for i, _tgt := range p.QueryExpressions {
-		_src127 := other.QueryExpressions[i]
-		if _tgt != _src127 {
+		_src132 := other.QueryExpressions[i]
+		if _tgt != _src132 {
 			return false
 		}
 	}
@@ -25934,13 +26580,13 @@ func (p *TFetchWindowBatchResp) ReadField3(ctx context.Context, iprot thrift.TPr
 	tSlice := make([]string, 0, size)
 	p.ColumnNameList = tSlice
 	for i := 0; i < size; i++ {
-		var _elem128 string
+		var _elem133 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem128 = v
+			_elem133 = v
 		}
-		p.ColumnNameList = append(p.ColumnNameList, _elem128)
+		p.ColumnNameList = append(p.ColumnNameList, _elem133)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -25956,13 +26602,13 @@ func (p *TFetchWindowBatchResp) ReadField4(ctx context.Context, iprot thrift.TPr
 	tSlice := make([]string, 0, size)
 	p.ColumnTypeList = tSlice
 	for i := 0; i < size; i++ {
-		var _elem129 string
+		var _elem134 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem129 = v
+			_elem134 = v
 		}
-		p.ColumnTypeList = append(p.ColumnTypeList, _elem129)
+		p.ColumnTypeList = append(p.ColumnTypeList, _elem134)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -25978,19 +26624,19 @@ func (p *TFetchWindowBatchResp) ReadField5(ctx context.Context, iprot thrift.TPr
 	tMap := make(map[string]int32, size)
 	p.ColumnNameIndexMap = tMap
 	for i := 0; i < size; i++ {
-		var _key130 string
+		var _key135 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key130 = v
+			_key135 = v
 		}
-		var _val131 int32
+		var _val136 int32
 		if v, err := iprot.ReadI32(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val131 = v
+			_val136 = v
 		}
-		p.ColumnNameIndexMap[_key130] = _val131
+		p.ColumnNameIndexMap[_key135] = _val136
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -26011,20 +26657,20 @@ func (p *TFetchWindowBatchResp) ReadField6(ctx context.Context, iprot thrift.TPr
 			return thrift.PrependError("error reading list begin: ", err)
 		}
 		tSlice := make([][]byte, 0, size)
-		_elem132 := tSlice
+		_elem137 := tSlice
 		for i := 0; i < size; i++ {
-			var _elem133 []byte
+			var _elem138 []byte
 			if v, err := iprot.ReadBinary(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_elem133 = v
+				_elem138 = v
 			}
-			_elem132 = append(_elem132, _elem133)
+			_elem137 = append(_elem137, _elem138)
 		}
 		if err := iprot.ReadListEnd(ctx); err != nil {
 			return thrift.PrependError("error reading list end: ", err)
 		}
-		p.WindowDataset = append(p.WindowDataset, _elem132)
+		p.WindowDataset = append(p.WindowDataset, _elem137)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -26227,8 +26873,8 @@ func (p *TFetchWindowBatchResp) Equals(other *TFetchWindowBatchResp) bool {
 		return false
 	}
 	for i, _tgt := range p.ColumnNameList {
-		_src134 := other.ColumnNameList[i]
-		if _tgt != _src134 {
+		_src139 := other.ColumnNameList[i]
+		if _tgt != _src139 {
 			return false
 		}
 	}
@@ -26236,8 +26882,8 @@ func (p *TFetchWindowBatchResp) Equals(other *TFetchWindowBatchResp) bool {
 		return false
 	}
 	for i, _tgt := range p.ColumnTypeList {
-		_src135 := other.ColumnTypeList[i]
-		if _tgt != _src135 {
+		_src140 := other.ColumnTypeList[i]
+		if _tgt != _src140 {
 			return false
 		}
 	}
@@ -26245,8 +26891,8 @@ func (p *TFetchWindowBatchResp) Equals(other *TFetchWindowBatchResp) bool {
 		return false
 	}
 	for k, _tgt := range p.ColumnNameIndexMap {
-		_src136 := other.ColumnNameIndexMap[k]
-		if _tgt != _src136 {
+		_src141 := other.ColumnNameIndexMap[k]
+		if _tgt != _src141 {
 			return false
 		}
 	}
@@ -26254,13 +26900,13 @@ func (p *TFetchWindowBatchResp) Equals(other *TFetchWindowBatchResp) bool {
 		return false
 	}
 	for i, _tgt := range p.WindowDataset {
-		_src137 := other.WindowDataset[i]
-		if len(_tgt) != len(_src137) {
+		_src142 := other.WindowDataset[i]
+		if len(_tgt) != len(_src142) {
 			return false
 		}
 		for i, _tgt := range _tgt {
-			_src138 := _src137[i]
-			if bytes.Compare(_tgt, _src138) != 0 {
+			_src143 := _src142[i]
+			if bytes.Compare(_tgt, _src143) != 0 {
 				return false
 			}
 		}
@@ -26466,13 +27112,13 @@ func (p *TRecordModelMetricsReq) ReadField3(ctx context.Context, iprot thrift.TP
 	tSlice := make([]string, 0, size)
 	p.Metrics = tSlice
 	for i := 0; i < size; i++ {
-		var _elem139 string
+		var _elem144 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem139 = v
+			_elem144 = v
 		}
-		p.Metrics = append(p.Metrics, _elem139)
+		p.Metrics = append(p.Metrics, _elem144)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -26497,13 +27143,13 @@ func (p *TRecordModelMetricsReq) ReadField5(ctx context.Context, iprot thrift.TP
 	tSlice := make([]float64, 0, size)
 	p.Values = tSlice
 	for i := 0; i < size; i++ {
-		var _elem140 float64
+		var _elem145 float64
 		if v, err := iprot.ReadDouble(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem140 = v
+			_elem145 = v
 		}
-		p.Values = append(p.Values, _elem140)
+		p.Values = append(p.Values, _elem145)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -26638,8 +27284,8 @@ func (p *TRecordModelMetricsReq) Equals(other *TRecordModelMetricsReq) bool {
 		return false
 	}
 	for i, _tgt := range p.Metrics {
-		_src141 := other.Metrics[i]
-		if _tgt != _src141 {
+		_src146 := other.Metrics[i]
+		if _tgt != _src146 {
 			return false
 		}
 	}
@@ -26650,8 +27296,8 @@ func (p *TRecordModelMetricsReq) Equals(other *TRecordModelMetricsReq) bool {
 		return false
 	}
 	for i, _tgt := range p.Values {
-		_src142 := other.Values[i]
-		if _tgt != _src142 {
+		_src147 := other.Values[i]
+		if _tgt != _src147 {
 			return false
 		}
 	}
@@ -27110,17 +27756,17 @@ func (p *IDataNodeRPCServiceClient) SetLastResponseMeta_(meta thrift.ResponseMet
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) SendFragmentInstance(ctx context.Context, req *TSendFragmentInstanceReq) (_r *TSendFragmentInstanceResp, _err error) {
-	var _args143 IDataNodeRPCServiceSendFragmentInstanceArgs
-	_args143.Req = req
-	var _result145 IDataNodeRPCServiceSendFragmentInstanceResult
-	var _meta144 thrift.ResponseMeta
-	_meta144, _err = p.Client_().Call(ctx, "sendFragmentInstance", &_args143, &_result145)
-	p.SetLastResponseMeta_(_meta144)
+	var _args148 IDataNodeRPCServiceSendFragmentInstanceArgs
+	_args148.Req = req
+	var _result150 IDataNodeRPCServiceSendFragmentInstanceResult
+	var _meta149 thrift.ResponseMeta
+	_meta149, _err = p.Client_().Call(ctx, "sendFragmentInstance", &_args148, &_result150)
+	p.SetLastResponseMeta_(_meta149)
 	if _err != nil {
 		return
 	}
-	if _ret146 := _result145.GetSuccess(); _ret146 != nil {
-		return _ret146, nil
+	if _ret151 := _result150.GetSuccess(); _ret151 != nil {
+		return _ret151, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "sendFragmentInstance failed: unknown result")
 }
@@ -27128,17 +27774,17 @@ func (p *IDataNodeRPCServiceClient) SendFragmentInstance(ctx context.Context, re
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) FetchFragmentInstanceInfo(ctx context.Context, req *TFetchFragmentInstanceInfoReq) (_r *TFragmentInstanceInfoResp, _err error) {
-	var _args147 IDataNodeRPCServiceFetchFragmentInstanceInfoArgs
-	_args147.Req = req
-	var _result149 IDataNodeRPCServiceFetchFragmentInstanceInfoResult
-	var _meta148 thrift.ResponseMeta
-	_meta148, _err = p.Client_().Call(ctx, "fetchFragmentInstanceInfo", &_args147, &_result149)
-	p.SetLastResponseMeta_(_meta148)
+	var _args152 IDataNodeRPCServiceFetchFragmentInstanceInfoArgs
+	_args152.Req = req
+	var _result154 IDataNodeRPCServiceFetchFragmentInstanceInfoResult
+	var _meta153 thrift.ResponseMeta
+	_meta153, _err = p.Client_().Call(ctx, "fetchFragmentInstanceInfo", &_args152, &_result154)
+	p.SetLastResponseMeta_(_meta153)
 	if _err != nil {
 		return
 	}
-	if _ret150 := _result149.GetSuccess(); _ret150 != nil {
-		return _ret150, nil
+	if _ret155 := _result154.GetSuccess(); _ret155 != nil {
+		return _ret155, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "fetchFragmentInstanceInfo failed: unknown result")
 }
@@ -27146,17 +27792,17 @@ func (p *IDataNodeRPCServiceClient) FetchFragmentInstanceInfo(ctx context.Contex
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) CancelQuery(ctx context.Context, req *TCancelQueryReq) (_r *TCancelResp, _err error) {
-	var _args151 IDataNodeRPCServiceCancelQueryArgs
-	_args151.Req = req
-	var _result153 IDataNodeRPCServiceCancelQueryResult
-	var _meta152 thrift.ResponseMeta
-	_meta152, _err = p.Client_().Call(ctx, "cancelQuery", &_args151, &_result153)
-	p.SetLastResponseMeta_(_meta152)
+	var _args156 IDataNodeRPCServiceCancelQueryArgs
+	_args156.Req = req
+	var _result158 IDataNodeRPCServiceCancelQueryResult
+	var _meta157 thrift.ResponseMeta
+	_meta157, _err = p.Client_().Call(ctx, "cancelQuery", &_args156, &_result158)
+	p.SetLastResponseMeta_(_meta157)
 	if _err != nil {
 		return
 	}
-	if _ret154 := _result153.GetSuccess(); _ret154 != nil {
-		return _ret154, nil
+	if _ret159 := _result158.GetSuccess(); _ret159 != nil {
+		return _ret159, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "cancelQuery failed: unknown result")
 }
@@ -27164,17 +27810,17 @@ func (p *IDataNodeRPCServiceClient) CancelQuery(ctx context.Context, req *TCance
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) CancelPlanFragment(ctx context.Context, req *TCancelPlanFragmentReq) (_r *TCancelResp, _err error) {
-	var _args155 IDataNodeRPCServiceCancelPlanFragmentArgs
-	_args155.Req = req
-	var _result157 IDataNodeRPCServiceCancelPlanFragmentResult
-	var _meta156 thrift.ResponseMeta
-	_meta156, _err = p.Client_().Call(ctx, "cancelPlanFragment", &_args155, &_result157)
-	p.SetLastResponseMeta_(_meta156)
+	var _args160 IDataNodeRPCServiceCancelPlanFragmentArgs
+	_args160.Req = req
+	var _result162 IDataNodeRPCServiceCancelPlanFragmentResult
+	var _meta161 thrift.ResponseMeta
+	_meta161, _err = p.Client_().Call(ctx, "cancelPlanFragment", &_args160, &_result162)
+	p.SetLastResponseMeta_(_meta161)
 	if _err != nil {
 		return
 	}
-	if _ret158 := _result157.GetSuccess(); _ret158 != nil {
-		return _ret158, nil
+	if _ret163 := _result162.GetSuccess(); _ret163 != nil {
+		return _ret163, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "cancelPlanFragment failed: unknown result")
 }
@@ -27182,17 +27828,17 @@ func (p *IDataNodeRPCServiceClient) CancelPlanFragment(ctx context.Context, req 
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) CancelFragmentInstance(ctx context.Context, req *TCancelFragmentInstanceReq) (_r *TCancelResp, _err error) {
-	var _args159 IDataNodeRPCServiceCancelFragmentInstanceArgs
-	_args159.Req = req
-	var _result161 IDataNodeRPCServiceCancelFragmentInstanceResult
-	var _meta160 thrift.ResponseMeta
-	_meta160, _err = p.Client_().Call(ctx, "cancelFragmentInstance", &_args159, &_result161)
-	p.SetLastResponseMeta_(_meta160)
+	var _args164 IDataNodeRPCServiceCancelFragmentInstanceArgs
+	_args164.Req = req
+	var _result166 IDataNodeRPCServiceCancelFragmentInstanceResult
+	var _meta165 thrift.ResponseMeta
+	_meta165, _err = p.Client_().Call(ctx, "cancelFragmentInstance", &_args164, &_result166)
+	p.SetLastResponseMeta_(_meta165)
 	if _err != nil {
 		return
 	}
-	if _ret162 := _result161.GetSuccess(); _ret162 != nil {
-		return _ret162, nil
+	if _ret167 := _result166.GetSuccess(); _ret167 != nil {
+		return _ret167, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "cancelFragmentInstance failed: unknown result")
 }
@@ -27200,17 +27846,17 @@ func (p *IDataNodeRPCServiceClient) CancelFragmentInstance(ctx context.Context, 
 // Parameters:
 //   - QueryId
 func (p *IDataNodeRPCServiceClient) KillQueryInstance(ctx context.Context, queryId string) (_r *common.TSStatus, _err error) {
-	var _args163 IDataNodeRPCServiceKillQueryInstanceArgs
-	_args163.QueryId = queryId
-	var _result165 IDataNodeRPCServiceKillQueryInstanceResult
-	var _meta164 thrift.ResponseMeta
-	_meta164, _err = p.Client_().Call(ctx, "killQueryInstance", &_args163, &_result165)
-	p.SetLastResponseMeta_(_meta164)
+	var _args168 IDataNodeRPCServiceKillQueryInstanceArgs
+	_args168.QueryId = queryId
+	var _result170 IDataNodeRPCServiceKillQueryInstanceResult
+	var _meta169 thrift.ResponseMeta
+	_meta169, _err = p.Client_().Call(ctx, "killQueryInstance", &_args168, &_result170)
+	p.SetLastResponseMeta_(_meta169)
 	if _err != nil {
 		return
 	}
-	if _ret166 := _result165.GetSuccess(); _ret166 != nil {
-		return _ret166, nil
+	if _ret171 := _result170.GetSuccess(); _ret171 != nil {
+		return _ret171, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "killQueryInstance failed: unknown result")
 }
@@ -27218,17 +27864,17 @@ func (p *IDataNodeRPCServiceClient) KillQueryInstance(ctx context.Context, query
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) GetDataNodeHeartBeat(ctx context.Context, req *THeartbeatReq) (_r *THeartbeatResp, _err error) {
-	var _args167 IDataNodeRPCServiceGetDataNodeHeartBeatArgs
-	_args167.Req = req
-	var _result169 IDataNodeRPCServiceGetDataNodeHeartBeatResult
-	var _meta168 thrift.ResponseMeta
-	_meta168, _err = p.Client_().Call(ctx, "getDataNodeHeartBeat", &_args167, &_result169)
-	p.SetLastResponseMeta_(_meta168)
+	var _args172 IDataNodeRPCServiceGetDataNodeHeartBeatArgs
+	_args172.Req = req
+	var _result174 IDataNodeRPCServiceGetDataNodeHeartBeatResult
+	var _meta173 thrift.ResponseMeta
+	_meta173, _err = p.Client_().Call(ctx, "getDataNodeHeartBeat", &_args172, &_result174)
+	p.SetLastResponseMeta_(_meta173)
 	if _err != nil {
 		return
 	}
-	if _ret170 := _result169.GetSuccess(); _ret170 != nil {
-		return _ret170, nil
+	if _ret175 := _result174.GetSuccess(); _ret175 != nil {
+		return _ret175, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getDataNodeHeartBeat failed: unknown result")
 }
@@ -27236,17 +27882,17 @@ func (p *IDataNodeRPCServiceClient) GetDataNodeHeartBeat(ctx context.Context, re
 // Parameters:
 //   - Status
 func (p *IDataNodeRPCServiceClient) SetSystemStatus(ctx context.Context, status string) (_r *common.TSStatus, _err error) {
-	var _args171 IDataNodeRPCServiceSetSystemStatusArgs
-	_args171.Status = status
-	var _result173 IDataNodeRPCServiceSetSystemStatusResult
-	var _meta172 thrift.ResponseMeta
-	_meta172, _err = p.Client_().Call(ctx, "setSystemStatus", &_args171, &_result173)
-	p.SetLastResponseMeta_(_meta172)
+	var _args176 IDataNodeRPCServiceSetSystemStatusArgs
+	_args176.Status = status
+	var _result178 IDataNodeRPCServiceSetSystemStatusResult
+	var _meta177 thrift.ResponseMeta
+	_meta177, _err = p.Client_().Call(ctx, "setSystemStatus", &_args176, &_result178)
+	p.SetLastResponseMeta_(_meta177)
 	if _err != nil {
 		return
 	}
-	if _ret174 := _result173.GetSuccess(); _ret174 != nil {
-		return _ret174, nil
+	if _ret179 := _result178.GetSuccess(); _ret179 != nil {
+		return _ret179, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "setSystemStatus failed: unknown result")
 }
@@ -27254,62 +27900,62 @@ func (p *IDataNodeRPCServiceClient) SetSystemStatus(ctx context.Context, status 
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) DisableDataNode(ctx context.Context, req *TDisableDataNodeReq) (_r *common.TSStatus, _err error) {
-	var _args175 IDataNodeRPCServiceDisableDataNodeArgs
-	_args175.Req = req
-	var _result177 IDataNodeRPCServiceDisableDataNodeResult
-	var _meta176 thrift.ResponseMeta
-	_meta176, _err = p.Client_().Call(ctx, "disableDataNode", &_args175, &_result177)
-	p.SetLastResponseMeta_(_meta176)
+	var _args180 IDataNodeRPCServiceDisableDataNodeArgs
+	_args180.Req = req
+	var _result182 IDataNodeRPCServiceDisableDataNodeResult
+	var _meta181 thrift.ResponseMeta
+	_meta181, _err = p.Client_().Call(ctx, "disableDataNode", &_args180, &_result182)
+	p.SetLastResponseMeta_(_meta181)
 	if _err != nil {
 		return
 	}
-	if _ret178 := _result177.GetSuccess(); _ret178 != nil {
-		return _ret178, nil
+	if _ret183 := _result182.GetSuccess(); _ret183 != nil {
+		return _ret183, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "disableDataNode failed: unknown result")
 }
 
 func (p *IDataNodeRPCServiceClient) StopDataNode(ctx context.Context) (_r *common.TSStatus, _err error) {
-	var _args179 IDataNodeRPCServiceStopDataNodeArgs
-	var _result181 IDataNodeRPCServiceStopDataNodeResult
-	var _meta180 thrift.ResponseMeta
-	_meta180, _err = p.Client_().Call(ctx, "stopDataNode", &_args179, &_result181)
-	p.SetLastResponseMeta_(_meta180)
+	var _args184 IDataNodeRPCServiceStopDataNodeArgs
+	var _result186 IDataNodeRPCServiceStopDataNodeResult
+	var _meta185 thrift.ResponseMeta
+	_meta185, _err = p.Client_().Call(ctx, "stopDataNode", &_args184, &_result186)
+	p.SetLastResponseMeta_(_meta185)
 	if _err != nil {
 		return
 	}
-	if _ret182 := _result181.GetSuccess(); _ret182 != nil {
-		return _ret182, nil
+	if _ret187 := _result186.GetSuccess(); _ret187 != nil {
+		return _ret187, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "stopDataNode failed: unknown result")
 }
 
 func (p *IDataNodeRPCServiceClient) ClearCache(ctx context.Context) (_r *common.TSStatus, _err error) {
-	var _args183 IDataNodeRPCServiceClearCacheArgs
-	var _result185 IDataNodeRPCServiceClearCacheResult
-	var _meta184 thrift.ResponseMeta
-	_meta184, _err = p.Client_().Call(ctx, "clearCache", &_args183, &_result185)
-	p.SetLastResponseMeta_(_meta184)
+	var _args188 IDataNodeRPCServiceClearCacheArgs
+	var _result190 IDataNodeRPCServiceClearCacheResult
+	var _meta189 thrift.ResponseMeta
+	_meta189, _err = p.Client_().Call(ctx, "clearCache", &_args188, &_result190)
+	p.SetLastResponseMeta_(_meta189)
 	if _err != nil {
 		return
 	}
-	if _ret186 := _result185.GetSuccess(); _ret186 != nil {
-		return _ret186, nil
+	if _ret191 := _result190.GetSuccess(); _ret191 != nil {
+		return _ret191, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "clearCache failed: unknown result")
 }
 
 func (p *IDataNodeRPCServiceClient) LoadConfiguration(ctx context.Context) (_r *common.TSStatus, _err error) {
-	var _args187 IDataNodeRPCServiceLoadConfigurationArgs
-	var _result189 IDataNodeRPCServiceLoadConfigurationResult
-	var _meta188 thrift.ResponseMeta
-	_meta188, _err = p.Client_().Call(ctx, "loadConfiguration", &_args187, &_result189)
-	p.SetLastResponseMeta_(_meta188)
+	var _args192 IDataNodeRPCServiceLoadConfigurationArgs
+	var _result194 IDataNodeRPCServiceLoadConfigurationResult
+	var _meta193 thrift.ResponseMeta
+	_meta193, _err = p.Client_().Call(ctx, "loadConfiguration", &_args192, &_result194)
+	p.SetLastResponseMeta_(_meta193)
 	if _err != nil {
 		return
 	}
-	if _ret190 := _result189.GetSuccess(); _ret190 != nil {
-		return _ret190, nil
+	if _ret195 := _result194.GetSuccess(); _ret195 != nil {
+		return _ret195, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "loadConfiguration failed: unknown result")
 }
@@ -27317,17 +27963,17 @@ func (p *IDataNodeRPCServiceClient) LoadConfiguration(ctx context.Context) (_r *
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) UpdateConfigNodeGroup(ctx context.Context, req *TUpdateConfigNodeGroupReq) (_r *common.TSStatus, _err error) {
-	var _args191 IDataNodeRPCServiceUpdateConfigNodeGroupArgs
-	_args191.Req = req
-	var _result193 IDataNodeRPCServiceUpdateConfigNodeGroupResult
-	var _meta192 thrift.ResponseMeta
-	_meta192, _err = p.Client_().Call(ctx, "updateConfigNodeGroup", &_args191, &_result193)
-	p.SetLastResponseMeta_(_meta192)
+	var _args196 IDataNodeRPCServiceUpdateConfigNodeGroupArgs
+	_args196.Req = req
+	var _result198 IDataNodeRPCServiceUpdateConfigNodeGroupResult
+	var _meta197 thrift.ResponseMeta
+	_meta197, _err = p.Client_().Call(ctx, "updateConfigNodeGroup", &_args196, &_result198)
+	p.SetLastResponseMeta_(_meta197)
 	if _err != nil {
 		return
 	}
-	if _ret194 := _result193.GetSuccess(); _ret194 != nil {
-		return _ret194, nil
+	if _ret199 := _result198.GetSuccess(); _ret199 != nil {
+		return _ret199, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "updateConfigNodeGroup failed: unknown result")
 }
@@ -27335,17 +27981,17 @@ func (p *IDataNodeRPCServiceClient) UpdateConfigNodeGroup(ctx context.Context, r
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) InvalidatePartitionCache(ctx context.Context, req *TInvalidateCacheReq) (_r *common.TSStatus, _err error) {
-	var _args195 IDataNodeRPCServiceInvalidatePartitionCacheArgs
-	_args195.Req = req
-	var _result197 IDataNodeRPCServiceInvalidatePartitionCacheResult
-	var _meta196 thrift.ResponseMeta
-	_meta196, _err = p.Client_().Call(ctx, "invalidatePartitionCache", &_args195, &_result197)
-	p.SetLastResponseMeta_(_meta196)
+	var _args200 IDataNodeRPCServiceInvalidatePartitionCacheArgs
+	_args200.Req = req
+	var _result202 IDataNodeRPCServiceInvalidatePartitionCacheResult
+	var _meta201 thrift.ResponseMeta
+	_meta201, _err = p.Client_().Call(ctx, "invalidatePartitionCache", &_args200, &_result202)
+	p.SetLastResponseMeta_(_meta201)
 	if _err != nil {
 		return
 	}
-	if _ret198 := _result197.GetSuccess(); _ret198 != nil {
-		return _ret198, nil
+	if _ret203 := _result202.GetSuccess(); _ret203 != nil {
+		return _ret203, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "invalidatePartitionCache failed: unknown result")
 }
@@ -27353,17 +27999,17 @@ func (p *IDataNodeRPCServiceClient) InvalidatePartitionCache(ctx context.Context
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) InvalidateSchemaCache(ctx context.Context, req *TInvalidateCacheReq) (_r *common.TSStatus, _err error) {
-	var _args199 IDataNodeRPCServiceInvalidateSchemaCacheArgs
-	_args199.Req = req
-	var _result201 IDataNodeRPCServiceInvalidateSchemaCacheResult
-	var _meta200 thrift.ResponseMeta
-	_meta200, _err = p.Client_().Call(ctx, "invalidateSchemaCache", &_args199, &_result201)
-	p.SetLastResponseMeta_(_meta200)
+	var _args204 IDataNodeRPCServiceInvalidateSchemaCacheArgs
+	_args204.Req = req
+	var _result206 IDataNodeRPCServiceInvalidateSchemaCacheResult
+	var _meta205 thrift.ResponseMeta
+	_meta205, _err = p.Client_().Call(ctx, "invalidateSchemaCache", &_args204, &_result206)
+	p.SetLastResponseMeta_(_meta205)
 	if _err != nil {
 		return
 	}
-	if _ret202 := _result201.GetSuccess(); _ret202 != nil {
-		return _ret202, nil
+	if _ret207 := _result206.GetSuccess(); _ret207 != nil {
+		return _ret207, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "invalidateSchemaCache failed: unknown result")
 }
@@ -27371,17 +28017,17 @@ func (p *IDataNodeRPCServiceClient) InvalidateSchemaCache(ctx context.Context, r
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) InvalidatePermissionCache(ctx context.Context, req *TInvalidatePermissionCacheReq) (_r *common.TSStatus, _err error) {
-	var _args203 IDataNodeRPCServiceInvalidatePermissionCacheArgs
-	_args203.Req = req
-	var _result205 IDataNodeRPCServiceInvalidatePermissionCacheResult
-	var _meta204 thrift.ResponseMeta
-	_meta204, _err = p.Client_().Call(ctx, "invalidatePermissionCache", &_args203, &_result205)
-	p.SetLastResponseMeta_(_meta204)
+	var _args208 IDataNodeRPCServiceInvalidatePermissionCacheArgs
+	_args208.Req = req
+	var _result210 IDataNodeRPCServiceInvalidatePermissionCacheResult
+	var _meta209 thrift.ResponseMeta
+	_meta209, _err = p.Client_().Call(ctx, "invalidatePermissionCache", &_args208, &_result210)
+	p.SetLastResponseMeta_(_meta209)
 	if _err != nil {
 		return
 	}
-	if _ret206 := _result205.GetSuccess(); _ret206 != nil {
-		return _ret206, nil
+	if _ret211 := _result210.GetSuccess(); _ret211 != nil {
+		return _ret211, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "invalidatePermissionCache failed: unknown result")
 }
@@ -27389,17 +28035,17 @@ func (p *IDataNodeRPCServiceClient) InvalidatePermissionCache(ctx context.Contex
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) SetSpaceQuota(ctx context.Context, req *common.TSetSpaceQuotaReq) (_r *common.TSStatus, _err error) {
-	var _args207 IDataNodeRPCServiceSetSpaceQuotaArgs
-	_args207.Req = req
-	var _result209 IDataNodeRPCServiceSetSpaceQuotaResult
-	var _meta208 thrift.ResponseMeta
-	_meta208, _err = p.Client_().Call(ctx, "setSpaceQuota", &_args207, &_result209)
-	p.SetLastResponseMeta_(_meta208)
+	var _args212 IDataNodeRPCServiceSetSpaceQuotaArgs
+	_args212.Req = req
+	var _result214 IDataNodeRPCServiceSetSpaceQuotaResult
+	var _meta213 thrift.ResponseMeta
+	_meta213, _err = p.Client_().Call(ctx, "setSpaceQuota", &_args212, &_result214)
+	p.SetLastResponseMeta_(_meta213)
 	if _err != nil {
 		return
 	}
-	if _ret210 := _result209.GetSuccess(); _ret210 != nil {
-		return _ret210, nil
+	if _ret215 := _result214.GetSuccess(); _ret215 != nil {
+		return _ret215, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "setSpaceQuota failed: unknown result")
 }
@@ -27407,17 +28053,17 @@ func (p *IDataNodeRPCServiceClient) SetSpaceQuota(ctx context.Context, req *comm
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) SetThrottleQuota(ctx context.Context, req *common.TSetThrottleQuotaReq) (_r *common.TSStatus, _err error) {
-	var _args211 IDataNodeRPCServiceSetThrottleQuotaArgs
-	_args211.Req = req
-	var _result213 IDataNodeRPCServiceSetThrottleQuotaResult
-	var _meta212 thrift.ResponseMeta
-	_meta212, _err = p.Client_().Call(ctx, "setThrottleQuota", &_args211, &_result213)
-	p.SetLastResponseMeta_(_meta212)
+	var _args216 IDataNodeRPCServiceSetThrottleQuotaArgs
+	_args216.Req = req
+	var _result218 IDataNodeRPCServiceSetThrottleQuotaResult
+	var _meta217 thrift.ResponseMeta
+	_meta217, _err = p.Client_().Call(ctx, "setThrottleQuota", &_args216, &_result218)
+	p.SetLastResponseMeta_(_meta217)
 	if _err != nil {
 		return
 	}
-	if _ret214 := _result213.GetSuccess(); _ret214 != nil {
-		return _ret214, nil
+	if _ret219 := _result218.GetSuccess(); _ret219 != nil {
+		return _ret219, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "setThrottleQuota failed: unknown result")
 }
@@ -27425,17 +28071,17 @@ func (p *IDataNodeRPCServiceClient) SetThrottleQuota(ctx context.Context, req *c
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) SendBatchPlanNode(ctx context.Context, req *TSendBatchPlanNodeReq) (_r *TSendBatchPlanNodeResp, _err error) {
-	var _args215 IDataNodeRPCServiceSendBatchPlanNodeArgs
-	_args215.Req = req
-	var _result217 IDataNodeRPCServiceSendBatchPlanNodeResult
-	var _meta216 thrift.ResponseMeta
-	_meta216, _err = p.Client_().Call(ctx, "sendBatchPlanNode", &_args215, &_result217)
-	p.SetLastResponseMeta_(_meta216)
+	var _args220 IDataNodeRPCServiceSendBatchPlanNodeArgs
+	_args220.Req = req
+	var _result222 IDataNodeRPCServiceSendBatchPlanNodeResult
+	var _meta221 thrift.ResponseMeta
+	_meta221, _err = p.Client_().Call(ctx, "sendBatchPlanNode", &_args220, &_result222)
+	p.SetLastResponseMeta_(_meta221)
 	if _err != nil {
 		return
 	}
-	if _ret218 := _result217.GetSuccess(); _ret218 != nil {
-		return _ret218, nil
+	if _ret223 := _result222.GetSuccess(); _ret223 != nil {
+		return _ret223, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "sendBatchPlanNode failed: unknown result")
 }
@@ -27443,17 +28089,17 @@ func (p *IDataNodeRPCServiceClient) SendBatchPlanNode(ctx context.Context, req *
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) SendTsFilePieceNode(ctx context.Context, req *TTsFilePieceReq) (_r *TLoadResp, _err error) {
-	var _args219 IDataNodeRPCServiceSendTsFilePieceNodeArgs
-	_args219.Req = req
-	var _result221 IDataNodeRPCServiceSendTsFilePieceNodeResult
-	var _meta220 thrift.ResponseMeta
-	_meta220, _err = p.Client_().Call(ctx, "sendTsFilePieceNode", &_args219, &_result221)
-	p.SetLastResponseMeta_(_meta220)
+	var _args224 IDataNodeRPCServiceSendTsFilePieceNodeArgs
+	_args224.Req = req
+	var _result226 IDataNodeRPCServiceSendTsFilePieceNodeResult
+	var _meta225 thrift.ResponseMeta
+	_meta225, _err = p.Client_().Call(ctx, "sendTsFilePieceNode", &_args224, &_result226)
+	p.SetLastResponseMeta_(_meta225)
 	if _err != nil {
 		return
 	}
-	if _ret222 := _result221.GetSuccess(); _ret222 != nil {
-		return _ret222, nil
+	if _ret227 := _result226.GetSuccess(); _ret227 != nil {
+		return _ret227, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "sendTsFilePieceNode failed: unknown result")
 }
@@ -27461,17 +28107,17 @@ func (p *IDataNodeRPCServiceClient) SendTsFilePieceNode(ctx context.Context, req
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) SendLoadCommand(ctx context.Context, req *TLoadCommandReq) (_r *TLoadResp, _err error) {
-	var _args223 IDataNodeRPCServiceSendLoadCommandArgs
-	_args223.Req = req
-	var _result225 IDataNodeRPCServiceSendLoadCommandResult
-	var _meta224 thrift.ResponseMeta
-	_meta224, _err = p.Client_().Call(ctx, "sendLoadCommand", &_args223, &_result225)
-	p.SetLastResponseMeta_(_meta224)
+	var _args228 IDataNodeRPCServiceSendLoadCommandArgs
+	_args228.Req = req
+	var _result230 IDataNodeRPCServiceSendLoadCommandResult
+	var _meta229 thrift.ResponseMeta
+	_meta229, _err = p.Client_().Call(ctx, "sendLoadCommand", &_args228, &_result230)
+	p.SetLastResponseMeta_(_meta229)
 	if _err != nil {
 		return
 	}
-	if _ret226 := _result225.GetSuccess(); _ret226 != nil {
-		return _ret226, nil
+	if _ret231 := _result230.GetSuccess(); _ret231 != nil {
+		return _ret231, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "sendLoadCommand failed: unknown result")
 }
@@ -27479,32 +28125,32 @@ func (p *IDataNodeRPCServiceClient) SendLoadCommand(ctx context.Context, req *TL
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) Flush(ctx context.Context, req *common.TFlushReq) (_r *common.TSStatus, _err error) {
-	var _args227 IDataNodeRPCServiceFlushArgs
-	_args227.Req = req
-	var _result229 IDataNodeRPCServiceFlushResult
-	var _meta228 thrift.ResponseMeta
-	_meta228, _err = p.Client_().Call(ctx, "flush", &_args227, &_result229)
-	p.SetLastResponseMeta_(_meta228)
+	var _args232 IDataNodeRPCServiceFlushArgs
+	_args232.Req = req
+	var _result234 IDataNodeRPCServiceFlushResult
+	var _meta233 thrift.ResponseMeta
+	_meta233, _err = p.Client_().Call(ctx, "flush", &_args232, &_result234)
+	p.SetLastResponseMeta_(_meta233)
 	if _err != nil {
 		return
 	}
-	if _ret230 := _result229.GetSuccess(); _ret230 != nil {
-		return _ret230, nil
+	if _ret235 := _result234.GetSuccess(); _ret235 != nil {
+		return _ret235, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "flush failed: unknown result")
 }
 
 func (p *IDataNodeRPCServiceClient) Merge(ctx context.Context) (_r *common.TSStatus, _err error) {
-	var _args231 IDataNodeRPCServiceMergeArgs
-	var _result233 IDataNodeRPCServiceMergeResult
-	var _meta232 thrift.ResponseMeta
-	_meta232, _err = p.Client_().Call(ctx, "merge", &_args231, &_result233)
-	p.SetLastResponseMeta_(_meta232)
+	var _args236 IDataNodeRPCServiceMergeArgs
+	var _result238 IDataNodeRPCServiceMergeResult
+	var _meta237 thrift.ResponseMeta
+	_meta237, _err = p.Client_().Call(ctx, "merge", &_args236, &_result238)
+	p.SetLastResponseMeta_(_meta237)
 	if _err != nil {
 		return
 	}
-	if _ret234 := _result233.GetSuccess(); _ret234 != nil {
-		return _ret234, nil
+	if _ret239 := _result238.GetSuccess(); _ret239 != nil {
+		return _ret239, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "merge failed: unknown result")
 }
@@ -27512,17 +28158,17 @@ func (p *IDataNodeRPCServiceClient) Merge(ctx context.Context) (_r *common.TSSta
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) Settle(ctx context.Context, req *common.TSettleReq) (_r *common.TSStatus, _err error) {
-	var _args235 IDataNodeRPCServiceSettleArgs
-	_args235.Req = req
-	var _result237 IDataNodeRPCServiceSettleResult
-	var _meta236 thrift.ResponseMeta
-	_meta236, _err = p.Client_().Call(ctx, "settle", &_args235, &_result237)
-	p.SetLastResponseMeta_(_meta236)
+	var _args240 IDataNodeRPCServiceSettleArgs
+	_args240.Req = req
+	var _result242 IDataNodeRPCServiceSettleResult
+	var _meta241 thrift.ResponseMeta
+	_meta241, _err = p.Client_().Call(ctx, "settle", &_args240, &_result242)
+	p.SetLastResponseMeta_(_meta241)
 	if _err != nil {
 		return
 	}
-	if _ret238 := _result237.GetSuccess(); _ret238 != nil {
-		return _ret238, nil
+	if _ret243 := _result242.GetSuccess(); _ret243 != nil {
+		return _ret243, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "settle failed: unknown result")
 }
@@ -27530,17 +28176,17 @@ func (p *IDataNodeRPCServiceClient) Settle(ctx context.Context, req *common.TSet
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) SetTTL(ctx context.Context, req *common.TSetTTLReq) (_r *common.TSStatus, _err error) {
-	var _args239 IDataNodeRPCServiceSetTTLArgs
-	_args239.Req = req
-	var _result241 IDataNodeRPCServiceSetTTLResult
-	var _meta240 thrift.ResponseMeta
-	_meta240, _err = p.Client_().Call(ctx, "setTTL", &_args239, &_result241)
-	p.SetLastResponseMeta_(_meta240)
+	var _args244 IDataNodeRPCServiceSetTTLArgs
+	_args244.Req = req
+	var _result246 IDataNodeRPCServiceSetTTLResult
+	var _meta245 thrift.ResponseMeta
+	_meta245, _err = p.Client_().Call(ctx, "setTTL", &_args244, &_result246)
+	p.SetLastResponseMeta_(_meta245)
 	if _err != nil {
 		return
 	}
-	if _ret242 := _result241.GetSuccess(); _ret242 != nil {
-		return _ret242, nil
+	if _ret247 := _result246.GetSuccess(); _ret247 != nil {
+		return _ret247, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "setTTL failed: unknown result")
 }
@@ -27548,17 +28194,17 @@ func (p *IDataNodeRPCServiceClient) SetTTL(ctx context.Context, req *common.TSet
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) CreateSchemaRegion(ctx context.Context, req *TCreateSchemaRegionReq) (_r *common.TSStatus, _err error) {
-	var _args243 IDataNodeRPCServiceCreateSchemaRegionArgs
-	_args243.Req = req
-	var _result245 IDataNodeRPCServiceCreateSchemaRegionResult
-	var _meta244 thrift.ResponseMeta
-	_meta244, _err = p.Client_().Call(ctx, "createSchemaRegion", &_args243, &_result245)
-	p.SetLastResponseMeta_(_meta244)
+	var _args248 IDataNodeRPCServiceCreateSchemaRegionArgs
+	_args248.Req = req
+	var _result250 IDataNodeRPCServiceCreateSchemaRegionResult
+	var _meta249 thrift.ResponseMeta
+	_meta249, _err = p.Client_().Call(ctx, "createSchemaRegion", &_args248, &_result250)
+	p.SetLastResponseMeta_(_meta249)
 	if _err != nil {
 		return
 	}
-	if _ret246 := _result245.GetSuccess(); _ret246 != nil {
-		return _ret246, nil
+	if _ret251 := _result250.GetSuccess(); _ret251 != nil {
+		return _ret251, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "createSchemaRegion failed: unknown result")
 }
@@ -27566,17 +28212,17 @@ func (p *IDataNodeRPCServiceClient) CreateSchemaRegion(ctx context.Context, req 
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) CreateDataRegion(ctx context.Context, req *TCreateDataRegionReq) (_r *common.TSStatus, _err error) {
-	var _args247 IDataNodeRPCServiceCreateDataRegionArgs
-	_args247.Req = req
-	var _result249 IDataNodeRPCServiceCreateDataRegionResult
-	var _meta248 thrift.ResponseMeta
-	_meta248, _err = p.Client_().Call(ctx, "createDataRegion", &_args247, &_result249)
-	p.SetLastResponseMeta_(_meta248)
+	var _args252 IDataNodeRPCServiceCreateDataRegionArgs
+	_args252.Req = req
+	var _result254 IDataNodeRPCServiceCreateDataRegionResult
+	var _meta253 thrift.ResponseMeta
+	_meta253, _err = p.Client_().Call(ctx, "createDataRegion", &_args252, &_result254)
+	p.SetLastResponseMeta_(_meta253)
 	if _err != nil {
 		return
 	}
-	if _ret250 := _result249.GetSuccess(); _ret250 != nil {
-		return _ret250, nil
+	if _ret255 := _result254.GetSuccess(); _ret255 != nil {
+		return _ret255, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "createDataRegion failed: unknown result")
 }
@@ -27584,17 +28230,17 @@ func (p *IDataNodeRPCServiceClient) CreateDataRegion(ctx context.Context, req *T
 // Parameters:
 //   - ConsensusGroupId
 func (p *IDataNodeRPCServiceClient) DeleteRegion(ctx context.Context, consensusGroupId *common.TConsensusGroupId) (_r *common.TSStatus, _err error) {
-	var _args251 IDataNodeRPCServiceDeleteRegionArgs
-	_args251.ConsensusGroupId = consensusGroupId
-	var _result253 IDataNodeRPCServiceDeleteRegionResult
-	var _meta252 thrift.ResponseMeta
-	_meta252, _err = p.Client_().Call(ctx, "deleteRegion", &_args251, &_result253)
-	p.SetLastResponseMeta_(_meta252)
+	var _args256 IDataNodeRPCServiceDeleteRegionArgs
+	_args256.ConsensusGroupId = consensusGroupId
+	var _result258 IDataNodeRPCServiceDeleteRegionResult
+	var _meta257 thrift.ResponseMeta
+	_meta257, _err = p.Client_().Call(ctx, "deleteRegion", &_args256, &_result258)
+	p.SetLastResponseMeta_(_meta257)
 	if _err != nil {
 		return
 	}
-	if _ret254 := _result253.GetSuccess(); _ret254 != nil {
-		return _ret254, nil
+	if _ret259 := _result258.GetSuccess(); _ret259 != nil {
+		return _ret259, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "deleteRegion failed: unknown result")
 }
@@ -27602,17 +28248,17 @@ func (p *IDataNodeRPCServiceClient) DeleteRegion(ctx context.Context, consensusG
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) CreateNewRegionPeer(ctx context.Context, req *TCreatePeerReq) (_r *common.TSStatus, _err error) {
-	var _args255 IDataNodeRPCServiceCreateNewRegionPeerArgs
-	_args255.Req = req
-	var _result257 IDataNodeRPCServiceCreateNewRegionPeerResult
-	var _meta256 thrift.ResponseMeta
-	_meta256, _err = p.Client_().Call(ctx, "createNewRegionPeer", &_args255, &_result257)
-	p.SetLastResponseMeta_(_meta256)
+	var _args260 IDataNodeRPCServiceCreateNewRegionPeerArgs
+	_args260.Req = req
+	var _result262 IDataNodeRPCServiceCreateNewRegionPeerResult
+	var _meta261 thrift.ResponseMeta
+	_meta261, _err = p.Client_().Call(ctx, "createNewRegionPeer", &_args260, &_result262)
+	p.SetLastResponseMeta_(_meta261)
 	if _err != nil {
 		return
 	}
-	if _ret258 := _result257.GetSuccess(); _ret258 != nil {
-		return _ret258, nil
+	if _ret263 := _result262.GetSuccess(); _ret263 != nil {
+		return _ret263, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "createNewRegionPeer failed: unknown result")
 }
@@ -27620,17 +28266,17 @@ func (p *IDataNodeRPCServiceClient) CreateNewRegionPeer(ctx context.Context, req
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) AddRegionPeer(ctx context.Context, req *TMaintainPeerReq) (_r *common.TSStatus, _err error) {
-	var _args259 IDataNodeRPCServiceAddRegionPeerArgs
-	_args259.Req = req
-	var _result261 IDataNodeRPCServiceAddRegionPeerResult
-	var _meta260 thrift.ResponseMeta
-	_meta260, _err = p.Client_().Call(ctx, "addRegionPeer", &_args259, &_result261)
-	p.SetLastResponseMeta_(_meta260)
+	var _args264 IDataNodeRPCServiceAddRegionPeerArgs
+	_args264.Req = req
+	var _result266 IDataNodeRPCServiceAddRegionPeerResult
+	var _meta265 thrift.ResponseMeta
+	_meta265, _err = p.Client_().Call(ctx, "addRegionPeer", &_args264, &_result266)
+	p.SetLastResponseMeta_(_meta265)
 	if _err != nil {
 		return
 	}
-	if _ret262 := _result261.GetSuccess(); _ret262 != nil {
-		return _ret262, nil
+	if _ret267 := _result266.GetSuccess(); _ret267 != nil {
+		return _ret267, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "addRegionPeer failed: unknown result")
 }
@@ -27638,17 +28284,17 @@ func (p *IDataNodeRPCServiceClient) AddRegionPeer(ctx context.Context, req *TMai
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) RemoveRegionPeer(ctx context.Context, req *TMaintainPeerReq) (_r *common.TSStatus, _err error) {
-	var _args263 IDataNodeRPCServiceRemoveRegionPeerArgs
-	_args263.Req = req
-	var _result265 IDataNodeRPCServiceRemoveRegionPeerResult
-	var _meta264 thrift.ResponseMeta
-	_meta264, _err = p.Client_().Call(ctx, "removeRegionPeer", &_args263, &_result265)
-	p.SetLastResponseMeta_(_meta264)
+	var _args268 IDataNodeRPCServiceRemoveRegionPeerArgs
+	_args268.Req = req
+	var _result270 IDataNodeRPCServiceRemoveRegionPeerResult
+	var _meta269 thrift.ResponseMeta
+	_meta269, _err = p.Client_().Call(ctx, "removeRegionPeer", &_args268, &_result270)
+	p.SetLastResponseMeta_(_meta269)
 	if _err != nil {
 		return
 	}
-	if _ret266 := _result265.GetSuccess(); _ret266 != nil {
-		return _ret266, nil
+	if _ret271 := _result270.GetSuccess(); _ret271 != nil {
+		return _ret271, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "removeRegionPeer failed: unknown result")
 }
@@ -27656,17 +28302,17 @@ func (p *IDataNodeRPCServiceClient) RemoveRegionPeer(ctx context.Context, req *T
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) DeleteOldRegionPeer(ctx context.Context, req *TMaintainPeerReq) (_r *common.TSStatus, _err error) {
-	var _args267 IDataNodeRPCServiceDeleteOldRegionPeerArgs
-	_args267.Req = req
-	var _result269 IDataNodeRPCServiceDeleteOldRegionPeerResult
-	var _meta268 thrift.ResponseMeta
-	_meta268, _err = p.Client_().Call(ctx, "deleteOldRegionPeer", &_args267, &_result269)
-	p.SetLastResponseMeta_(_meta268)
+	var _args272 IDataNodeRPCServiceDeleteOldRegionPeerArgs
+	_args272.Req = req
+	var _result274 IDataNodeRPCServiceDeleteOldRegionPeerResult
+	var _meta273 thrift.ResponseMeta
+	_meta273, _err = p.Client_().Call(ctx, "deleteOldRegionPeer", &_args272, &_result274)
+	p.SetLastResponseMeta_(_meta273)
 	if _err != nil {
 		return
 	}
-	if _ret270 := _result269.GetSuccess(); _ret270 != nil {
-		return _ret270, nil
+	if _ret275 := _result274.GetSuccess(); _ret275 != nil {
+		return _ret275, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "deleteOldRegionPeer failed: unknown result")
 }
@@ -27674,17 +28320,17 @@ func (p *IDataNodeRPCServiceClient) DeleteOldRegionPeer(ctx context.Context, req
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) ChangeRegionLeader(ctx context.Context, req *TRegionLeaderChangeReq) (_r *common.TSStatus, _err error) {
-	var _args271 IDataNodeRPCServiceChangeRegionLeaderArgs
-	_args271.Req = req
-	var _result273 IDataNodeRPCServiceChangeRegionLeaderResult
-	var _meta272 thrift.ResponseMeta
-	_meta272, _err = p.Client_().Call(ctx, "changeRegionLeader", &_args271, &_result273)
-	p.SetLastResponseMeta_(_meta272)
+	var _args276 IDataNodeRPCServiceChangeRegionLeaderArgs
+	_args276.Req = req
+	var _result278 IDataNodeRPCServiceChangeRegionLeaderResult
+	var _meta277 thrift.ResponseMeta
+	_meta277, _err = p.Client_().Call(ctx, "changeRegionLeader", &_args276, &_result278)
+	p.SetLastResponseMeta_(_meta277)
 	if _err != nil {
 		return
 	}
-	if _ret274 := _result273.GetSuccess(); _ret274 != nil {
-		return _ret274, nil
+	if _ret279 := _result278.GetSuccess(); _ret279 != nil {
+		return _ret279, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "changeRegionLeader failed: unknown result")
 }
@@ -27692,17 +28338,17 @@ func (p *IDataNodeRPCServiceClient) ChangeRegionLeader(ctx context.Context, req 
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) UpdateRegionCache(ctx context.Context, req *TRegionRouteReq) (_r *common.TSStatus, _err error) {
-	var _args275 IDataNodeRPCServiceUpdateRegionCacheArgs
-	_args275.Req = req
-	var _result277 IDataNodeRPCServiceUpdateRegionCacheResult
-	var _meta276 thrift.ResponseMeta
-	_meta276, _err = p.Client_().Call(ctx, "updateRegionCache", &_args275, &_result277)
-	p.SetLastResponseMeta_(_meta276)
+	var _args280 IDataNodeRPCServiceUpdateRegionCacheArgs
+	_args280.Req = req
+	var _result282 IDataNodeRPCServiceUpdateRegionCacheResult
+	var _meta281 thrift.ResponseMeta
+	_meta281, _err = p.Client_().Call(ctx, "updateRegionCache", &_args280, &_result282)
+	p.SetLastResponseMeta_(_meta281)
 	if _err != nil {
 		return
 	}
-	if _ret278 := _result277.GetSuccess(); _ret278 != nil {
-		return _ret278, nil
+	if _ret283 := _result282.GetSuccess(); _ret283 != nil {
+		return _ret283, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "updateRegionCache failed: unknown result")
 }
@@ -27710,17 +28356,17 @@ func (p *IDataNodeRPCServiceClient) UpdateRegionCache(ctx context.Context, req *
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) FetchSchema(ctx context.Context, req *TSchemaFetchRequest) (_r *TSchemaFetchResponse, _err error) {
-	var _args279 IDataNodeRPCServiceFetchSchemaArgs
-	_args279.Req = req
-	var _result281 IDataNodeRPCServiceFetchSchemaResult
-	var _meta280 thrift.ResponseMeta
-	_meta280, _err = p.Client_().Call(ctx, "fetchSchema", &_args279, &_result281)
-	p.SetLastResponseMeta_(_meta280)
+	var _args284 IDataNodeRPCServiceFetchSchemaArgs
+	_args284.Req = req
+	var _result286 IDataNodeRPCServiceFetchSchemaResult
+	var _meta285 thrift.ResponseMeta
+	_meta285, _err = p.Client_().Call(ctx, "fetchSchema", &_args284, &_result286)
+	p.SetLastResponseMeta_(_meta285)
 	if _err != nil {
 		return
 	}
-	if _ret282 := _result281.GetSuccess(); _ret282 != nil {
-		return _ret282, nil
+	if _ret287 := _result286.GetSuccess(); _ret287 != nil {
+		return _ret287, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "fetchSchema failed: unknown result")
 }
@@ -27728,17 +28374,17 @@ func (p *IDataNodeRPCServiceClient) FetchSchema(ctx context.Context, req *TSchem
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) ConstructSchemaBlackList(ctx context.Context, req *TConstructSchemaBlackListReq) (_r *common.TSStatus, _err error) {
-	var _args283 IDataNodeRPCServiceConstructSchemaBlackListArgs
-	_args283.Req = req
-	var _result285 IDataNodeRPCServiceConstructSchemaBlackListResult
-	var _meta284 thrift.ResponseMeta
-	_meta284, _err = p.Client_().Call(ctx, "constructSchemaBlackList", &_args283, &_result285)
-	p.SetLastResponseMeta_(_meta284)
+	var _args288 IDataNodeRPCServiceConstructSchemaBlackListArgs
+	_args288.Req = req
+	var _result290 IDataNodeRPCServiceConstructSchemaBlackListResult
+	var _meta289 thrift.ResponseMeta
+	_meta289, _err = p.Client_().Call(ctx, "constructSchemaBlackList", &_args288, &_result290)
+	p.SetLastResponseMeta_(_meta289)
 	if _err != nil {
 		return
 	}
-	if _ret286 := _result285.GetSuccess(); _ret286 != nil {
-		return _ret286, nil
+	if _ret291 := _result290.GetSuccess(); _ret291 != nil {
+		return _ret291, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "constructSchemaBlackList failed: unknown result")
 }
@@ -27746,17 +28392,17 @@ func (p *IDataNodeRPCServiceClient) ConstructSchemaBlackList(ctx context.Context
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) RollbackSchemaBlackList(ctx context.Context, req *TRollbackSchemaBlackListReq) (_r *common.TSStatus, _err error) {
-	var _args287 IDataNodeRPCServiceRollbackSchemaBlackListArgs
-	_args287.Req = req
-	var _result289 IDataNodeRPCServiceRollbackSchemaBlackListResult
-	var _meta288 thrift.ResponseMeta
-	_meta288, _err = p.Client_().Call(ctx, "rollbackSchemaBlackList", &_args287, &_result289)
-	p.SetLastResponseMeta_(_meta288)
+	var _args292 IDataNodeRPCServiceRollbackSchemaBlackListArgs
+	_args292.Req = req
+	var _result294 IDataNodeRPCServiceRollbackSchemaBlackListResult
+	var _meta293 thrift.ResponseMeta
+	_meta293, _err = p.Client_().Call(ctx, "rollbackSchemaBlackList", &_args292, &_result294)
+	p.SetLastResponseMeta_(_meta293)
 	if _err != nil {
 		return
 	}
-	if _ret290 := _result289.GetSuccess(); _ret290 != nil {
-		return _ret290, nil
+	if _ret295 := _result294.GetSuccess(); _ret295 != nil {
+		return _ret295, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "rollbackSchemaBlackList failed: unknown result")
 }
@@ -27764,17 +28410,17 @@ func (p *IDataNodeRPCServiceClient) RollbackSchemaBlackList(ctx context.Context,
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) InvalidateMatchedSchemaCache(ctx context.Context, req *TInvalidateMatchedSchemaCacheReq) (_r *common.TSStatus, _err error) {
-	var _args291 IDataNodeRPCServiceInvalidateMatchedSchemaCacheArgs
-	_args291.Req = req
-	var _result293 IDataNodeRPCServiceInvalidateMatchedSchemaCacheResult
-	var _meta292 thrift.ResponseMeta
-	_meta292, _err = p.Client_().Call(ctx, "invalidateMatchedSchemaCache", &_args291, &_result293)
-	p.SetLastResponseMeta_(_meta292)
+	var _args296 IDataNodeRPCServiceInvalidateMatchedSchemaCacheArgs
+	_args296.Req = req
+	var _result298 IDataNodeRPCServiceInvalidateMatchedSchemaCacheResult
+	var _meta297 thrift.ResponseMeta
+	_meta297, _err = p.Client_().Call(ctx, "invalidateMatchedSchemaCache", &_args296, &_result298)
+	p.SetLastResponseMeta_(_meta297)
 	if _err != nil {
 		return
 	}
-	if _ret294 := _result293.GetSuccess(); _ret294 != nil {
-		return _ret294, nil
+	if _ret299 := _result298.GetSuccess(); _ret299 != nil {
+		return _ret299, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "invalidateMatchedSchemaCache failed: unknown result")
 }
@@ -27782,17 +28428,17 @@ func (p *IDataNodeRPCServiceClient) InvalidateMatchedSchemaCache(ctx context.Con
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) FetchSchemaBlackList(ctx context.Context, req *TFetchSchemaBlackListReq) (_r *TFetchSchemaBlackListResp, _err error) {
-	var _args295 IDataNodeRPCServiceFetchSchemaBlackListArgs
-	_args295.Req = req
-	var _result297 IDataNodeRPCServiceFetchSchemaBlackListResult
-	var _meta296 thrift.ResponseMeta
-	_meta296, _err = p.Client_().Call(ctx, "fetchSchemaBlackList", &_args295, &_result297)
-	p.SetLastResponseMeta_(_meta296)
+	var _args300 IDataNodeRPCServiceFetchSchemaBlackListArgs
+	_args300.Req = req
+	var _result302 IDataNodeRPCServiceFetchSchemaBlackListResult
+	var _meta301 thrift.ResponseMeta
+	_meta301, _err = p.Client_().Call(ctx, "fetchSchemaBlackList", &_args300, &_result302)
+	p.SetLastResponseMeta_(_meta301)
 	if _err != nil {
 		return
 	}
-	if _ret298 := _result297.GetSuccess(); _ret298 != nil {
-		return _ret298, nil
+	if _ret303 := _result302.GetSuccess(); _ret303 != nil {
+		return _ret303, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "fetchSchemaBlackList failed: unknown result")
 }
@@ -27800,17 +28446,17 @@ func (p *IDataNodeRPCServiceClient) FetchSchemaBlackList(ctx context.Context, re
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) DeleteDataForDeleteSchema(ctx context.Context, req *TDeleteDataForDeleteSchemaReq) (_r *common.TSStatus, _err error) {
-	var _args299 IDataNodeRPCServiceDeleteDataForDeleteSchemaArgs
-	_args299.Req = req
-	var _result301 IDataNodeRPCServiceDeleteDataForDeleteSchemaResult
-	var _meta300 thrift.ResponseMeta
-	_meta300, _err = p.Client_().Call(ctx, "deleteDataForDeleteSchema", &_args299, &_result301)
-	p.SetLastResponseMeta_(_meta300)
+	var _args304 IDataNodeRPCServiceDeleteDataForDeleteSchemaArgs
+	_args304.Req = req
+	var _result306 IDataNodeRPCServiceDeleteDataForDeleteSchemaResult
+	var _meta305 thrift.ResponseMeta
+	_meta305, _err = p.Client_().Call(ctx, "deleteDataForDeleteSchema", &_args304, &_result306)
+	p.SetLastResponseMeta_(_meta305)
 	if _err != nil {
 		return
 	}
-	if _ret302 := _result301.GetSuccess(); _ret302 != nil {
-		return _ret302, nil
+	if _ret307 := _result306.GetSuccess(); _ret307 != nil {
+		return _ret307, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "deleteDataForDeleteSchema failed: unknown result")
 }
@@ -27818,17 +28464,17 @@ func (p *IDataNodeRPCServiceClient) DeleteDataForDeleteSchema(ctx context.Contex
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) DeleteTimeSeries(ctx context.Context, req *TDeleteTimeSeriesReq) (_r *common.TSStatus, _err error) {
-	var _args303 IDataNodeRPCServiceDeleteTimeSeriesArgs
-	_args303.Req = req
-	var _result305 IDataNodeRPCServiceDeleteTimeSeriesResult
-	var _meta304 thrift.ResponseMeta
-	_meta304, _err = p.Client_().Call(ctx, "deleteTimeSeries", &_args303, &_result305)
-	p.SetLastResponseMeta_(_meta304)
+	var _args308 IDataNodeRPCServiceDeleteTimeSeriesArgs
+	_args308.Req = req
+	var _result310 IDataNodeRPCServiceDeleteTimeSeriesResult
+	var _meta309 thrift.ResponseMeta
+	_meta309, _err = p.Client_().Call(ctx, "deleteTimeSeries", &_args308, &_result310)
+	p.SetLastResponseMeta_(_meta309)
 	if _err != nil {
 		return
 	}
-	if _ret306 := _result305.GetSuccess(); _ret306 != nil {
-		return _ret306, nil
+	if _ret311 := _result310.GetSuccess(); _ret311 != nil {
+		return _ret311, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "deleteTimeSeries failed: unknown result")
 }
@@ -27836,17 +28482,17 @@ func (p *IDataNodeRPCServiceClient) DeleteTimeSeries(ctx context.Context, req *T
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) CheckTimeSeriesExistence(ctx context.Context, req *TCheckTimeSeriesExistenceReq) (_r *TCheckTimeSeriesExistenceResp, _err error) {
-	var _args307 IDataNodeRPCServiceCheckTimeSeriesExistenceArgs
-	_args307.Req = req
-	var _result309 IDataNodeRPCServiceCheckTimeSeriesExistenceResult
-	var _meta308 thrift.ResponseMeta
-	_meta308, _err = p.Client_().Call(ctx, "checkTimeSeriesExistence", &_args307, &_result309)
-	p.SetLastResponseMeta_(_meta308)
+	var _args312 IDataNodeRPCServiceCheckTimeSeriesExistenceArgs
+	_args312.Req = req
+	var _result314 IDataNodeRPCServiceCheckTimeSeriesExistenceResult
+	var _meta313 thrift.ResponseMeta
+	_meta313, _err = p.Client_().Call(ctx, "checkTimeSeriesExistence", &_args312, &_result314)
+	p.SetLastResponseMeta_(_meta313)
 	if _err != nil {
 		return
 	}
-	if _ret310 := _result309.GetSuccess(); _ret310 != nil {
-		return _ret310, nil
+	if _ret315 := _result314.GetSuccess(); _ret315 != nil {
+		return _ret315, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "checkTimeSeriesExistence failed: unknown result")
 }
@@ -27854,17 +28500,17 @@ func (p *IDataNodeRPCServiceClient) CheckTimeSeriesExistence(ctx context.Context
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) UpdateTemplate(ctx context.Context, req *TUpdateTemplateReq) (_r *common.TSStatus, _err error) {
-	var _args311 IDataNodeRPCServiceUpdateTemplateArgs
-	_args311.Req = req
-	var _result313 IDataNodeRPCServiceUpdateTemplateResult
-	var _meta312 thrift.ResponseMeta
-	_meta312, _err = p.Client_().Call(ctx, "updateTemplate", &_args311, &_result313)
-	p.SetLastResponseMeta_(_meta312)
+	var _args316 IDataNodeRPCServiceUpdateTemplateArgs
+	_args316.Req = req
+	var _result318 IDataNodeRPCServiceUpdateTemplateResult
+	var _meta317 thrift.ResponseMeta
+	_meta317, _err = p.Client_().Call(ctx, "updateTemplate", &_args316, &_result318)
+	p.SetLastResponseMeta_(_meta317)
 	if _err != nil {
 		return
 	}
-	if _ret314 := _result313.GetSuccess(); _ret314 != nil {
-		return _ret314, nil
+	if _ret319 := _result318.GetSuccess(); _ret319 != nil {
+		return _ret319, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "updateTemplate failed: unknown result")
 }
@@ -27872,17 +28518,17 @@ func (p *IDataNodeRPCServiceClient) UpdateTemplate(ctx context.Context, req *TUp
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) ConstructSchemaBlackListWithTemplate(ctx context.Context, req *TConstructSchemaBlackListWithTemplateReq) (_r *common.TSStatus, _err error) {
-	var _args315 IDataNodeRPCServiceConstructSchemaBlackListWithTemplateArgs
-	_args315.Req = req
-	var _result317 IDataNodeRPCServiceConstructSchemaBlackListWithTemplateResult
-	var _meta316 thrift.ResponseMeta
-	_meta316, _err = p.Client_().Call(ctx, "constructSchemaBlackListWithTemplate", &_args315, &_result317)
-	p.SetLastResponseMeta_(_meta316)
+	var _args320 IDataNodeRPCServiceConstructSchemaBlackListWithTemplateArgs
+	_args320.Req = req
+	var _result322 IDataNodeRPCServiceConstructSchemaBlackListWithTemplateResult
+	var _meta321 thrift.ResponseMeta
+	_meta321, _err = p.Client_().Call(ctx, "constructSchemaBlackListWithTemplate", &_args320, &_result322)
+	p.SetLastResponseMeta_(_meta321)
 	if _err != nil {
 		return
 	}
-	if _ret318 := _result317.GetSuccess(); _ret318 != nil {
-		return _ret318, nil
+	if _ret323 := _result322.GetSuccess(); _ret323 != nil {
+		return _ret323, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "constructSchemaBlackListWithTemplate failed: unknown result")
 }
@@ -27890,17 +28536,17 @@ func (p *IDataNodeRPCServiceClient) ConstructSchemaBlackListWithTemplate(ctx con
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) RollbackSchemaBlackListWithTemplate(ctx context.Context, req *TRollbackSchemaBlackListWithTemplateReq) (_r *common.TSStatus, _err error) {
-	var _args319 IDataNodeRPCServiceRollbackSchemaBlackListWithTemplateArgs
-	_args319.Req = req
-	var _result321 IDataNodeRPCServiceRollbackSchemaBlackListWithTemplateResult
-	var _meta320 thrift.ResponseMeta
-	_meta320, _err = p.Client_().Call(ctx, "rollbackSchemaBlackListWithTemplate", &_args319, &_result321)
-	p.SetLastResponseMeta_(_meta320)
+	var _args324 IDataNodeRPCServiceRollbackSchemaBlackListWithTemplateArgs
+	_args324.Req = req
+	var _result326 IDataNodeRPCServiceRollbackSchemaBlackListWithTemplateResult
+	var _meta325 thrift.ResponseMeta
+	_meta325, _err = p.Client_().Call(ctx, "rollbackSchemaBlackListWithTemplate", &_args324, &_result326)
+	p.SetLastResponseMeta_(_meta325)
 	if _err != nil {
 		return
 	}
-	if _ret322 := _result321.GetSuccess(); _ret322 != nil {
-		return _ret322, nil
+	if _ret327 := _result326.GetSuccess(); _ret327 != nil {
+		return _ret327, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "rollbackSchemaBlackListWithTemplate failed: unknown result")
 }
@@ -27908,17 +28554,17 @@ func (p *IDataNodeRPCServiceClient) RollbackSchemaBlackListWithTemplate(ctx cont
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) DeactivateTemplate(ctx context.Context, req *TDeactivateTemplateReq) (_r *common.TSStatus, _err error) {
-	var _args323 IDataNodeRPCServiceDeactivateTemplateArgs
-	_args323.Req = req
-	var _result325 IDataNodeRPCServiceDeactivateTemplateResult
-	var _meta324 thrift.ResponseMeta
-	_meta324, _err = p.Client_().Call(ctx, "deactivateTemplate", &_args323, &_result325)
-	p.SetLastResponseMeta_(_meta324)
+	var _args328 IDataNodeRPCServiceDeactivateTemplateArgs
+	_args328.Req = req
+	var _result330 IDataNodeRPCServiceDeactivateTemplateResult
+	var _meta329 thrift.ResponseMeta
+	_meta329, _err = p.Client_().Call(ctx, "deactivateTemplate", &_args328, &_result330)
+	p.SetLastResponseMeta_(_meta329)
 	if _err != nil {
 		return
 	}
-	if _ret326 := _result325.GetSuccess(); _ret326 != nil {
-		return _ret326, nil
+	if _ret331 := _result330.GetSuccess(); _ret331 != nil {
+		return _ret331, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "deactivateTemplate failed: unknown result")
 }
@@ -27926,17 +28572,17 @@ func (p *IDataNodeRPCServiceClient) DeactivateTemplate(ctx context.Context, req 
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) CountPathsUsingTemplate(ctx context.Context, req *TCountPathsUsingTemplateReq) (_r *TCountPathsUsingTemplateResp, _err error) {
-	var _args327 IDataNodeRPCServiceCountPathsUsingTemplateArgs
-	_args327.Req = req
-	var _result329 IDataNodeRPCServiceCountPathsUsingTemplateResult
-	var _meta328 thrift.ResponseMeta
-	_meta328, _err = p.Client_().Call(ctx, "countPathsUsingTemplate", &_args327, &_result329)
-	p.SetLastResponseMeta_(_meta328)
+	var _args332 IDataNodeRPCServiceCountPathsUsingTemplateArgs
+	_args332.Req = req
+	var _result334 IDataNodeRPCServiceCountPathsUsingTemplateResult
+	var _meta333 thrift.ResponseMeta
+	_meta333, _err = p.Client_().Call(ctx, "countPathsUsingTemplate", &_args332, &_result334)
+	p.SetLastResponseMeta_(_meta333)
 	if _err != nil {
 		return
 	}
-	if _ret330 := _result329.GetSuccess(); _ret330 != nil {
-		return _ret330, nil
+	if _ret335 := _result334.GetSuccess(); _ret335 != nil {
+		return _ret335, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "countPathsUsingTemplate failed: unknown result")
 }
@@ -27944,17 +28590,17 @@ func (p *IDataNodeRPCServiceClient) CountPathsUsingTemplate(ctx context.Context,
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) ConstructViewSchemaBlackList(ctx context.Context, req *TConstructViewSchemaBlackListReq) (_r *common.TSStatus, _err error) {
-	var _args331 IDataNodeRPCServiceConstructViewSchemaBlackListArgs
-	_args331.Req = req
-	var _result333 IDataNodeRPCServiceConstructViewSchemaBlackListResult
-	var _meta332 thrift.ResponseMeta
-	_meta332, _err = p.Client_().Call(ctx, "constructViewSchemaBlackList", &_args331, &_result333)
-	p.SetLastResponseMeta_(_meta332)
+	var _args336 IDataNodeRPCServiceConstructViewSchemaBlackListArgs
+	_args336.Req = req
+	var _result338 IDataNodeRPCServiceConstructViewSchemaBlackListResult
+	var _meta337 thrift.ResponseMeta
+	_meta337, _err = p.Client_().Call(ctx, "constructViewSchemaBlackList", &_args336, &_result338)
+	p.SetLastResponseMeta_(_meta337)
 	if _err != nil {
 		return
 	}
-	if _ret334 := _result333.GetSuccess(); _ret334 != nil {
-		return _ret334, nil
+	if _ret339 := _result338.GetSuccess(); _ret339 != nil {
+		return _ret339, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "constructViewSchemaBlackList failed: unknown result")
 }
@@ -27962,17 +28608,17 @@ func (p *IDataNodeRPCServiceClient) ConstructViewSchemaBlackList(ctx context.Con
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) RollbackViewSchemaBlackList(ctx context.Context, req *TRollbackViewSchemaBlackListReq) (_r *common.TSStatus, _err error) {
-	var _args335 IDataNodeRPCServiceRollbackViewSchemaBlackListArgs
-	_args335.Req = req
-	var _result337 IDataNodeRPCServiceRollbackViewSchemaBlackListResult
-	var _meta336 thrift.ResponseMeta
-	_meta336, _err = p.Client_().Call(ctx, "rollbackViewSchemaBlackList", &_args335, &_result337)
-	p.SetLastResponseMeta_(_meta336)
+	var _args340 IDataNodeRPCServiceRollbackViewSchemaBlackListArgs
+	_args340.Req = req
+	var _result342 IDataNodeRPCServiceRollbackViewSchemaBlackListResult
+	var _meta341 thrift.ResponseMeta
+	_meta341, _err = p.Client_().Call(ctx, "rollbackViewSchemaBlackList", &_args340, &_result342)
+	p.SetLastResponseMeta_(_meta341)
 	if _err != nil {
 		return
 	}
-	if _ret338 := _result337.GetSuccess(); _ret338 != nil {
-		return _ret338, nil
+	if _ret343 := _result342.GetSuccess(); _ret343 != nil {
+		return _ret343, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "rollbackViewSchemaBlackList failed: unknown result")
 }
@@ -27980,17 +28626,17 @@ func (p *IDataNodeRPCServiceClient) RollbackViewSchemaBlackList(ctx context.Cont
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) DeleteViewSchema(ctx context.Context, req *TDeleteViewSchemaReq) (_r *common.TSStatus, _err error) {
-	var _args339 IDataNodeRPCServiceDeleteViewSchemaArgs
-	_args339.Req = req
-	var _result341 IDataNodeRPCServiceDeleteViewSchemaResult
-	var _meta340 thrift.ResponseMeta
-	_meta340, _err = p.Client_().Call(ctx, "deleteViewSchema", &_args339, &_result341)
-	p.SetLastResponseMeta_(_meta340)
+	var _args344 IDataNodeRPCServiceDeleteViewSchemaArgs
+	_args344.Req = req
+	var _result346 IDataNodeRPCServiceDeleteViewSchemaResult
+	var _meta345 thrift.ResponseMeta
+	_meta345, _err = p.Client_().Call(ctx, "deleteViewSchema", &_args344, &_result346)
+	p.SetLastResponseMeta_(_meta345)
 	if _err != nil {
 		return
 	}
-	if _ret342 := _result341.GetSuccess(); _ret342 != nil {
-		return _ret342, nil
+	if _ret347 := _result346.GetSuccess(); _ret347 != nil {
+		return _ret347, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "deleteViewSchema failed: unknown result")
 }
@@ -27998,17 +28644,17 @@ func (p *IDataNodeRPCServiceClient) DeleteViewSchema(ctx context.Context, req *T
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) AlterView(ctx context.Context, req *TAlterViewReq) (_r *common.TSStatus, _err error) {
-	var _args343 IDataNodeRPCServiceAlterViewArgs
-	_args343.Req = req
-	var _result345 IDataNodeRPCServiceAlterViewResult
-	var _meta344 thrift.ResponseMeta
-	_meta344, _err = p.Client_().Call(ctx, "alterView", &_args343, &_result345)
-	p.SetLastResponseMeta_(_meta344)
+	var _args348 IDataNodeRPCServiceAlterViewArgs
+	_args348.Req = req
+	var _result350 IDataNodeRPCServiceAlterViewResult
+	var _meta349 thrift.ResponseMeta
+	_meta349, _err = p.Client_().Call(ctx, "alterView", &_args348, &_result350)
+	p.SetLastResponseMeta_(_meta349)
 	if _err != nil {
 		return
 	}
-	if _ret346 := _result345.GetSuccess(); _ret346 != nil {
-		return _ret346, nil
+	if _ret351 := _result350.GetSuccess(); _ret351 != nil {
+		return _ret351, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "alterView failed: unknown result")
 }
@@ -28016,17 +28662,17 @@ func (p *IDataNodeRPCServiceClient) AlterView(ctx context.Context, req *TAlterVi
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) CreateFunction(ctx context.Context, req *TCreateFunctionInstanceReq) (_r *common.TSStatus, _err error) {
-	var _args347 IDataNodeRPCServiceCreateFunctionArgs
-	_args347.Req = req
-	var _result349 IDataNodeRPCServiceCreateFunctionResult
-	var _meta348 thrift.ResponseMeta
-	_meta348, _err = p.Client_().Call(ctx, "createFunction", &_args347, &_result349)
-	p.SetLastResponseMeta_(_meta348)
+	var _args352 IDataNodeRPCServiceCreateFunctionArgs
+	_args352.Req = req
+	var _result354 IDataNodeRPCServiceCreateFunctionResult
+	var _meta353 thrift.ResponseMeta
+	_meta353, _err = p.Client_().Call(ctx, "createFunction", &_args352, &_result354)
+	p.SetLastResponseMeta_(_meta353)
 	if _err != nil {
 		return
 	}
-	if _ret350 := _result349.GetSuccess(); _ret350 != nil {
-		return _ret350, nil
+	if _ret355 := _result354.GetSuccess(); _ret355 != nil {
+		return _ret355, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "createFunction failed: unknown result")
 }
@@ -28034,17 +28680,17 @@ func (p *IDataNodeRPCServiceClient) CreateFunction(ctx context.Context, req *TCr
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) DropFunction(ctx context.Context, req *TDropFunctionInstanceReq) (_r *common.TSStatus, _err error) {
-	var _args351 IDataNodeRPCServiceDropFunctionArgs
-	_args351.Req = req
-	var _result353 IDataNodeRPCServiceDropFunctionResult
-	var _meta352 thrift.ResponseMeta
-	_meta352, _err = p.Client_().Call(ctx, "dropFunction", &_args351, &_result353)
-	p.SetLastResponseMeta_(_meta352)
+	var _args356 IDataNodeRPCServiceDropFunctionArgs
+	_args356.Req = req
+	var _result358 IDataNodeRPCServiceDropFunctionResult
+	var _meta357 thrift.ResponseMeta
+	_meta357, _err = p.Client_().Call(ctx, "dropFunction", &_args356, &_result358)
+	p.SetLastResponseMeta_(_meta357)
 	if _err != nil {
 		return
 	}
-	if _ret354 := _result353.GetSuccess(); _ret354 != nil {
-		return _ret354, nil
+	if _ret359 := _result358.GetSuccess(); _ret359 != nil {
+		return _ret359, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "dropFunction failed: unknown result")
 }
@@ -28052,17 +28698,17 @@ func (p *IDataNodeRPCServiceClient) DropFunction(ctx context.Context, req *TDrop
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) CreateTriggerInstance(ctx context.Context, req *TCreateTriggerInstanceReq) (_r *common.TSStatus, _err error) {
-	var _args355 IDataNodeRPCServiceCreateTriggerInstanceArgs
-	_args355.Req = req
-	var _result357 IDataNodeRPCServiceCreateTriggerInstanceResult
-	var _meta356 thrift.ResponseMeta
-	_meta356, _err = p.Client_().Call(ctx, "createTriggerInstance", &_args355, &_result357)
-	p.SetLastResponseMeta_(_meta356)
+	var _args360 IDataNodeRPCServiceCreateTriggerInstanceArgs
+	_args360.Req = req
+	var _result362 IDataNodeRPCServiceCreateTriggerInstanceResult
+	var _meta361 thrift.ResponseMeta
+	_meta361, _err = p.Client_().Call(ctx, "createTriggerInstance", &_args360, &_result362)
+	p.SetLastResponseMeta_(_meta361)
 	if _err != nil {
 		return
 	}
-	if _ret358 := _result357.GetSuccess(); _ret358 != nil {
-		return _ret358, nil
+	if _ret363 := _result362.GetSuccess(); _ret363 != nil {
+		return _ret363, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "createTriggerInstance failed: unknown result")
 }
@@ -28070,17 +28716,17 @@ func (p *IDataNodeRPCServiceClient) CreateTriggerInstance(ctx context.Context, r
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) ActiveTriggerInstance(ctx context.Context, req *TActiveTriggerInstanceReq) (_r *common.TSStatus, _err error) {
-	var _args359 IDataNodeRPCServiceActiveTriggerInstanceArgs
-	_args359.Req = req
-	var _result361 IDataNodeRPCServiceActiveTriggerInstanceResult
-	var _meta360 thrift.ResponseMeta
-	_meta360, _err = p.Client_().Call(ctx, "activeTriggerInstance", &_args359, &_result361)
-	p.SetLastResponseMeta_(_meta360)
+	var _args364 IDataNodeRPCServiceActiveTriggerInstanceArgs
+	_args364.Req = req
+	var _result366 IDataNodeRPCServiceActiveTriggerInstanceResult
+	var _meta365 thrift.ResponseMeta
+	_meta365, _err = p.Client_().Call(ctx, "activeTriggerInstance", &_args364, &_result366)
+	p.SetLastResponseMeta_(_meta365)
 	if _err != nil {
 		return
 	}
-	if _ret362 := _result361.GetSuccess(); _ret362 != nil {
-		return _ret362, nil
+	if _ret367 := _result366.GetSuccess(); _ret367 != nil {
+		return _ret367, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "activeTriggerInstance failed: unknown result")
 }
@@ -28088,17 +28734,17 @@ func (p *IDataNodeRPCServiceClient) ActiveTriggerInstance(ctx context.Context, r
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) InactiveTriggerInstance(ctx context.Context, req *TInactiveTriggerInstanceReq) (_r *common.TSStatus, _err error) {
-	var _args363 IDataNodeRPCServiceInactiveTriggerInstanceArgs
-	_args363.Req = req
-	var _result365 IDataNodeRPCServiceInactiveTriggerInstanceResult
-	var _meta364 thrift.ResponseMeta
-	_meta364, _err = p.Client_().Call(ctx, "inactiveTriggerInstance", &_args363, &_result365)
-	p.SetLastResponseMeta_(_meta364)
+	var _args368 IDataNodeRPCServiceInactiveTriggerInstanceArgs
+	_args368.Req = req
+	var _result370 IDataNodeRPCServiceInactiveTriggerInstanceResult
+	var _meta369 thrift.ResponseMeta
+	_meta369, _err = p.Client_().Call(ctx, "inactiveTriggerInstance", &_args368, &_result370)
+	p.SetLastResponseMeta_(_meta369)
 	if _err != nil {
 		return
 	}
-	if _ret366 := _result365.GetSuccess(); _ret366 != nil {
-		return _ret366, nil
+	if _ret371 := _result370.GetSuccess(); _ret371 != nil {
+		return _ret371, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "inactiveTriggerInstance failed: unknown result")
 }
@@ -28106,17 +28752,17 @@ func (p *IDataNodeRPCServiceClient) InactiveTriggerInstance(ctx context.Context,
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) DropTriggerInstance(ctx context.Context, req *TDropTriggerInstanceReq) (_r *common.TSStatus, _err error) {
-	var _args367 IDataNodeRPCServiceDropTriggerInstanceArgs
-	_args367.Req = req
-	var _result369 IDataNodeRPCServiceDropTriggerInstanceResult
-	var _meta368 thrift.ResponseMeta
-	_meta368, _err = p.Client_().Call(ctx, "dropTriggerInstance", &_args367, &_result369)
-	p.SetLastResponseMeta_(_meta368)
+	var _args372 IDataNodeRPCServiceDropTriggerInstanceArgs
+	_args372.Req = req
+	var _result374 IDataNodeRPCServiceDropTriggerInstanceResult
+	var _meta373 thrift.ResponseMeta
+	_meta373, _err = p.Client_().Call(ctx, "dropTriggerInstance", &_args372, &_result374)
+	p.SetLastResponseMeta_(_meta373)
 	if _err != nil {
 		return
 	}
-	if _ret370 := _result369.GetSuccess(); _ret370 != nil {
-		return _ret370, nil
+	if _ret375 := _result374.GetSuccess(); _ret375 != nil {
+		return _ret375, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "dropTriggerInstance failed: unknown result")
 }
@@ -28124,17 +28770,17 @@ func (p *IDataNodeRPCServiceClient) DropTriggerInstance(ctx context.Context, req
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) UpdateTriggerLocation(ctx context.Context, req *TUpdateTriggerLocationReq) (_r *common.TSStatus, _err error) {
-	var _args371 IDataNodeRPCServiceUpdateTriggerLocationArgs
-	_args371.Req = req
-	var _result373 IDataNodeRPCServiceUpdateTriggerLocationResult
-	var _meta372 thrift.ResponseMeta
-	_meta372, _err = p.Client_().Call(ctx, "updateTriggerLocation", &_args371, &_result373)
-	p.SetLastResponseMeta_(_meta372)
+	var _args376 IDataNodeRPCServiceUpdateTriggerLocationArgs
+	_args376.Req = req
+	var _result378 IDataNodeRPCServiceUpdateTriggerLocationResult
+	var _meta377 thrift.ResponseMeta
+	_meta377, _err = p.Client_().Call(ctx, "updateTriggerLocation", &_args376, &_result378)
+	p.SetLastResponseMeta_(_meta377)
 	if _err != nil {
 		return
 	}
-	if _ret374 := _result373.GetSuccess(); _ret374 != nil {
-		return _ret374, nil
+	if _ret379 := _result378.GetSuccess(); _ret379 != nil {
+		return _ret379, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "updateTriggerLocation failed: unknown result")
 }
@@ -28142,17 +28788,17 @@ func (p *IDataNodeRPCServiceClient) UpdateTriggerLocation(ctx context.Context, r
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) FireTrigger(ctx context.Context, req *TFireTriggerReq) (_r *TFireTriggerResp, _err error) {
-	var _args375 IDataNodeRPCServiceFireTriggerArgs
-	_args375.Req = req
-	var _result377 IDataNodeRPCServiceFireTriggerResult
-	var _meta376 thrift.ResponseMeta
-	_meta376, _err = p.Client_().Call(ctx, "fireTrigger", &_args375, &_result377)
-	p.SetLastResponseMeta_(_meta376)
+	var _args380 IDataNodeRPCServiceFireTriggerArgs
+	_args380.Req = req
+	var _result382 IDataNodeRPCServiceFireTriggerResult
+	var _meta381 thrift.ResponseMeta
+	_meta381, _err = p.Client_().Call(ctx, "fireTrigger", &_args380, &_result382)
+	p.SetLastResponseMeta_(_meta381)
 	if _err != nil {
 		return
 	}
-	if _ret378 := _result377.GetSuccess(); _ret378 != nil {
-		return _ret378, nil
+	if _ret383 := _result382.GetSuccess(); _ret383 != nil {
+		return _ret383, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "fireTrigger failed: unknown result")
 }
@@ -28160,17 +28806,17 @@ func (p *IDataNodeRPCServiceClient) FireTrigger(ctx context.Context, req *TFireT
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) CreatePipePlugin(ctx context.Context, req *TCreatePipePluginInstanceReq) (_r *common.TSStatus, _err error) {
-	var _args379 IDataNodeRPCServiceCreatePipePluginArgs
-	_args379.Req = req
-	var _result381 IDataNodeRPCServiceCreatePipePluginResult
-	var _meta380 thrift.ResponseMeta
-	_meta380, _err = p.Client_().Call(ctx, "createPipePlugin", &_args379, &_result381)
-	p.SetLastResponseMeta_(_meta380)
+	var _args384 IDataNodeRPCServiceCreatePipePluginArgs
+	_args384.Req = req
+	var _result386 IDataNodeRPCServiceCreatePipePluginResult
+	var _meta385 thrift.ResponseMeta
+	_meta385, _err = p.Client_().Call(ctx, "createPipePlugin", &_args384, &_result386)
+	p.SetLastResponseMeta_(_meta385)
 	if _err != nil {
 		return
 	}
-	if _ret382 := _result381.GetSuccess(); _ret382 != nil {
-		return _ret382, nil
+	if _ret387 := _result386.GetSuccess(); _ret387 != nil {
+		return _ret387, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "createPipePlugin failed: unknown result")
 }
@@ -28178,17 +28824,17 @@ func (p *IDataNodeRPCServiceClient) CreatePipePlugin(ctx context.Context, req *T
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) DropPipePlugin(ctx context.Context, req *TDropPipePluginInstanceReq) (_r *common.TSStatus, _err error) {
-	var _args383 IDataNodeRPCServiceDropPipePluginArgs
-	_args383.Req = req
-	var _result385 IDataNodeRPCServiceDropPipePluginResult
-	var _meta384 thrift.ResponseMeta
-	_meta384, _err = p.Client_().Call(ctx, "dropPipePlugin", &_args383, &_result385)
-	p.SetLastResponseMeta_(_meta384)
+	var _args388 IDataNodeRPCServiceDropPipePluginArgs
+	_args388.Req = req
+	var _result390 IDataNodeRPCServiceDropPipePluginResult
+	var _meta389 thrift.ResponseMeta
+	_meta389, _err = p.Client_().Call(ctx, "dropPipePlugin", &_args388, &_result390)
+	p.SetLastResponseMeta_(_meta389)
 	if _err != nil {
 		return
 	}
-	if _ret386 := _result385.GetSuccess(); _ret386 != nil {
-		return _ret386, nil
+	if _ret391 := _result390.GetSuccess(); _ret391 != nil {
+		return _ret391, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "dropPipePlugin failed: unknown result")
 }
@@ -28196,17 +28842,17 @@ func (p *IDataNodeRPCServiceClient) DropPipePlugin(ctx context.Context, req *TDr
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) PushPipeMeta(ctx context.Context, req *TPushPipeMetaReq) (_r *TPushPipeMetaResp, _err error) {
-	var _args387 IDataNodeRPCServicePushPipeMetaArgs
-	_args387.Req = req
-	var _result389 IDataNodeRPCServicePushPipeMetaResult
-	var _meta388 thrift.ResponseMeta
-	_meta388, _err = p.Client_().Call(ctx, "pushPipeMeta", &_args387, &_result389)
-	p.SetLastResponseMeta_(_meta388)
+	var _args392 IDataNodeRPCServicePushPipeMetaArgs
+	_args392.Req = req
+	var _result394 IDataNodeRPCServicePushPipeMetaResult
+	var _meta393 thrift.ResponseMeta
+	_meta393, _err = p.Client_().Call(ctx, "pushPipeMeta", &_args392, &_result394)
+	p.SetLastResponseMeta_(_meta393)
 	if _err != nil {
 		return
 	}
-	if _ret390 := _result389.GetSuccess(); _ret390 != nil {
-		return _ret390, nil
+	if _ret395 := _result394.GetSuccess(); _ret395 != nil {
+		return _ret395, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "pushPipeMeta failed: unknown result")
 }
@@ -28214,17 +28860,17 @@ func (p *IDataNodeRPCServiceClient) PushPipeMeta(ctx context.Context, req *TPush
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) PipeHeartbeat(ctx context.Context, req *TPipeHeartbeatReq) (_r *TPipeHeartbeatResp, _err error) {
-	var _args391 IDataNodeRPCServicePipeHeartbeatArgs
-	_args391.Req = req
-	var _result393 IDataNodeRPCServicePipeHeartbeatResult
-	var _meta392 thrift.ResponseMeta
-	_meta392, _err = p.Client_().Call(ctx, "pipeHeartbeat", &_args391, &_result393)
-	p.SetLastResponseMeta_(_meta392)
+	var _args396 IDataNodeRPCServicePipeHeartbeatArgs
+	_args396.Req = req
+	var _result398 IDataNodeRPCServicePipeHeartbeatResult
+	var _meta397 thrift.ResponseMeta
+	_meta397, _err = p.Client_().Call(ctx, "pipeHeartbeat", &_args396, &_result398)
+	p.SetLastResponseMeta_(_meta397)
 	if _err != nil {
 		return
 	}
-	if _ret394 := _result393.GetSuccess(); _ret394 != nil {
-		return _ret394, nil
+	if _ret399 := _result398.GetSuccess(); _ret399 != nil {
+		return _ret399, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "pipeHeartbeat failed: unknown result")
 }
@@ -28232,17 +28878,17 @@ func (p *IDataNodeRPCServiceClient) PipeHeartbeat(ctx context.Context, req *TPip
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) ExecuteCQ(ctx context.Context, req *TExecuteCQ) (_r *common.TSStatus, _err error) {
-	var _args395 IDataNodeRPCServiceExecuteCQArgs
-	_args395.Req = req
-	var _result397 IDataNodeRPCServiceExecuteCQResult
-	var _meta396 thrift.ResponseMeta
-	_meta396, _err = p.Client_().Call(ctx, "executeCQ", &_args395, &_result397)
-	p.SetLastResponseMeta_(_meta396)
+	var _args400 IDataNodeRPCServiceExecuteCQArgs
+	_args400.Req = req
+	var _result402 IDataNodeRPCServiceExecuteCQResult
+	var _meta401 thrift.ResponseMeta
+	_meta401, _err = p.Client_().Call(ctx, "executeCQ", &_args400, &_result402)
+	p.SetLastResponseMeta_(_meta401)
 	if _err != nil {
 		return
 	}
-	if _ret398 := _result397.GetSuccess(); _ret398 != nil {
-		return _ret398, nil
+	if _ret403 := _result402.GetSuccess(); _ret403 != nil {
+		return _ret403, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "executeCQ failed: unknown result")
 }
@@ -28250,17 +28896,17 @@ func (p *IDataNodeRPCServiceClient) ExecuteCQ(ctx context.Context, req *TExecute
 // Parameters:
 //   - Req
 func (p *IDataNodeRPCServiceClient) DeleteModelMetrics(ctx context.Context, req *TDeleteModelMetricsReq) (_r *common.TSStatus, _err error) {
-	var _args399 IDataNodeRPCServiceDeleteModelMetricsArgs
-	_args399.Req = req
-	var _result401 IDataNodeRPCServiceDeleteModelMetricsResult
-	var _meta400 thrift.ResponseMeta
-	_meta400, _err = p.Client_().Call(ctx, "deleteModelMetrics", &_args399, &_result401)
-	p.SetLastResponseMeta_(_meta400)
+	var _args404 IDataNodeRPCServiceDeleteModelMetricsArgs
+	_args404.Req = req
+	var _result406 IDataNodeRPCServiceDeleteModelMetricsResult
+	var _meta405 thrift.ResponseMeta
+	_meta405, _err = p.Client_().Call(ctx, "deleteModelMetrics", &_args404, &_result406)
+	p.SetLastResponseMeta_(_meta405)
 	if _err != nil {
 		return
 	}
-	if _ret402 := _result401.GetSuccess(); _ret402 != nil {
-		return _ret402, nil
+	if _ret407 := _result406.GetSuccess(); _ret407 != nil {
+		return _ret407, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "deleteModelMetrics failed: unknown result")
 }
@@ -28285,73 +28931,73 @@ func (p *IDataNodeRPCServiceProcessor) ProcessorMap() map[string]thrift.TProcess
 
 func NewIDataNodeRPCServiceProcessor(handler IDataNodeRPCService) *IDataNodeRPCServiceProcessor {
 
-	self403 := &IDataNodeRPCServiceProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
-	self403.processorMap["sendFragmentInstance"] = &iDataNodeRPCServiceProcessorSendFragmentInstance{handler: handler}
-	self403.processorMap["fetchFragmentInstanceInfo"] = &iDataNodeRPCServiceProcessorFetchFragmentInstanceInfo{handler: handler}
-	self403.processorMap["cancelQuery"] = &iDataNodeRPCServiceProcessorCancelQuery{handler: handler}
-	self403.processorMap["cancelPlanFragment"] = &iDataNodeRPCServiceProcessorCancelPlanFragment{handler: handler}
-	self403.processorMap["cancelFragmentInstance"] = &iDataNodeRPCServiceProcessorCancelFragmentInstance{handler: handler}
-	self403.processorMap["killQueryInstance"] = &iDataNodeRPCServiceProcessorKillQueryInstance{handler: handler}
-	self403.processorMap["getDataNodeHeartBeat"] = &iDataNodeRPCServiceProcessorGetDataNodeHeartBeat{handler: handler}
-	self403.processorMap["setSystemStatus"] = &iDataNodeRPCServiceProcessorSetSystemStatus{handler: handler}
-	self403.processorMap["disableDataNode"] = &iDataNodeRPCServiceProcessorDisableDataNode{handler: handler}
-	self403.processorMap["stopDataNode"] = &iDataNodeRPCServiceProcessorStopDataNode{handler: handler}
-	self403.processorMap["clearCache"] = &iDataNodeRPCServiceProcessorClearCache{handler: handler}
-	self403.processorMap["loadConfiguration"] = &iDataNodeRPCServiceProcessorLoadConfiguration{handler: handler}
-	self403.processorMap["updateConfigNodeGroup"] = &iDataNodeRPCServiceProcessorUpdateConfigNodeGroup{handler: handler}
-	self403.processorMap["invalidatePartitionCache"] = &iDataNodeRPCServiceProcessorInvalidatePartitionCache{handler: handler}
-	self403.processorMap["invalidateSchemaCache"] = &iDataNodeRPCServiceProcessorInvalidateSchemaCache{handler: handler}
-	self403.processorMap["invalidatePermissionCache"] = &iDataNodeRPCServiceProcessorInvalidatePermissionCache{handler: handler}
-	self403.processorMap["setSpaceQuota"] = &iDataNodeRPCServiceProcessorSetSpaceQuota{handler: handler}
-	self403.processorMap["setThrottleQuota"] = &iDataNodeRPCServiceProcessorSetThrottleQuota{handler: handler}
-	self403.processorMap["sendBatchPlanNode"] = &iDataNodeRPCServiceProcessorSendBatchPlanNode{handler: handler}
-	self403.processorMap["sendTsFilePieceNode"] = &iDataNodeRPCServiceProcessorSendTsFilePieceNode{handler: handler}
-	self403.processorMap["sendLoadCommand"] = &iDataNodeRPCServiceProcessorSendLoadCommand{handler: handler}
-	self403.processorMap["flush"] = &iDataNodeRPCServiceProcessorFlush{handler: handler}
-	self403.processorMap["merge"] = &iDataNodeRPCServiceProcessorMerge{handler: handler}
-	self403.processorMap["settle"] = &iDataNodeRPCServiceProcessorSettle{handler: handler}
-	self403.processorMap["setTTL"] = &iDataNodeRPCServiceProcessorSetTTL{handler: handler}
-	self403.processorMap["createSchemaRegion"] = &iDataNodeRPCServiceProcessorCreateSchemaRegion{handler: handler}
-	self403.processorMap["createDataRegion"] = &iDataNodeRPCServiceProcessorCreateDataRegion{handler: handler}
-	self403.processorMap["deleteRegion"] = &iDataNodeRPCServiceProcessorDeleteRegion{handler: handler}
-	self403.processorMap["createNewRegionPeer"] = &iDataNodeRPCServiceProcessorCreateNewRegionPeer{handler: handler}
-	self403.processorMap["addRegionPeer"] = &iDataNodeRPCServiceProcessorAddRegionPeer{handler: handler}
-	self403.processorMap["removeRegionPeer"] = &iDataNodeRPCServiceProcessorRemoveRegionPeer{handler: handler}
-	self403.processorMap["deleteOldRegionPeer"] = &iDataNodeRPCServiceProcessorDeleteOldRegionPeer{handler: handler}
-	self403.processorMap["changeRegionLeader"] = &iDataNodeRPCServiceProcessorChangeRegionLeader{handler: handler}
-	self403.processorMap["updateRegionCache"] = &iDataNodeRPCServiceProcessorUpdateRegionCache{handler: handler}
-	self403.processorMap["fetchSchema"] = &iDataNodeRPCServiceProcessorFetchSchema{handler: handler}
-	self403.processorMap["constructSchemaBlackList"] = &iDataNodeRPCServiceProcessorConstructSchemaBlackList{handler: handler}
-	self403.processorMap["rollbackSchemaBlackList"] = &iDataNodeRPCServiceProcessorRollbackSchemaBlackList{handler: handler}
-	self403.processorMap["invalidateMatchedSchemaCache"] = &iDataNodeRPCServiceProcessorInvalidateMatchedSchemaCache{handler: handler}
-	self403.processorMap["fetchSchemaBlackList"] = &iDataNodeRPCServiceProcessorFetchSchemaBlackList{handler: handler}
-	self403.processorMap["deleteDataForDeleteSchema"] = &iDataNodeRPCServiceProcessorDeleteDataForDeleteSchema{handler: handler}
-	self403.processorMap["deleteTimeSeries"] = &iDataNodeRPCServiceProcessorDeleteTimeSeries{handler: handler}
-	self403.processorMap["checkTimeSeriesExistence"] = &iDataNodeRPCServiceProcessorCheckTimeSeriesExistence{handler: handler}
-	self403.processorMap["updateTemplate"] = &iDataNodeRPCServiceProcessorUpdateTemplate{handler: handler}
-	self403.processorMap["constructSchemaBlackListWithTemplate"] = &iDataNodeRPCServiceProcessorConstructSchemaBlackListWithTemplate{handler: handler}
-	self403.processorMap["rollbackSchemaBlackListWithTemplate"] = &iDataNodeRPCServiceProcessorRollbackSchemaBlackListWithTemplate{handler: handler}
-	self403.processorMap["deactivateTemplate"] = &iDataNodeRPCServiceProcessorDeactivateTemplate{handler: handler}
-	self403.processorMap["countPathsUsingTemplate"] = &iDataNodeRPCServiceProcessorCountPathsUsingTemplate{handler: handler}
-	self403.processorMap["constructViewSchemaBlackList"] = &iDataNodeRPCServiceProcessorConstructViewSchemaBlackList{handler: handler}
-	self403.processorMap["rollbackViewSchemaBlackList"] = &iDataNodeRPCServiceProcessorRollbackViewSchemaBlackList{handler: handler}
-	self403.processorMap["deleteViewSchema"] = &iDataNodeRPCServiceProcessorDeleteViewSchema{handler: handler}
-	self403.processorMap["alterView"] = &iDataNodeRPCServiceProcessorAlterView{handler: handler}
-	self403.processorMap["createFunction"] = &iDataNodeRPCServiceProcessorCreateFunction{handler: handler}
-	self403.processorMap["dropFunction"] = &iDataNodeRPCServiceProcessorDropFunction{handler: handler}
-	self403.processorMap["createTriggerInstance"] = &iDataNodeRPCServiceProcessorCreateTriggerInstance{handler: handler}
-	self403.processorMap["activeTriggerInstance"] = &iDataNodeRPCServiceProcessorActiveTriggerInstance{handler: handler}
-	self403.processorMap["inactiveTriggerInstance"] = &iDataNodeRPCServiceProcessorInactiveTriggerInstance{handler: handler}
-	self403.processorMap["dropTriggerInstance"] = &iDataNodeRPCServiceProcessorDropTriggerInstance{handler: handler}
-	self403.processorMap["updateTriggerLocation"] = &iDataNodeRPCServiceProcessorUpdateTriggerLocation{handler: handler}
-	self403.processorMap["fireTrigger"] = &iDataNodeRPCServiceProcessorFireTrigger{handler: handler}
-	self403.processorMap["createPipePlugin"] = &iDataNodeRPCServiceProcessorCreatePipePlugin{handler: handler}
-	self403.processorMap["dropPipePlugin"] = &iDataNodeRPCServiceProcessorDropPipePlugin{handler: handler}
-	self403.processorMap["pushPipeMeta"] = &iDataNodeRPCServiceProcessorPushPipeMeta{handler: handler}
-	self403.processorMap["pipeHeartbeat"] = &iDataNodeRPCServiceProcessorPipeHeartbeat{handler: handler}
-	self403.processorMap["executeCQ"] = &iDataNodeRPCServiceProcessorExecuteCQ{handler: handler}
-	self403.processorMap["deleteModelMetrics"] = &iDataNodeRPCServiceProcessorDeleteModelMetrics{handler: handler}
-	return self403
+	self408 := &IDataNodeRPCServiceProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
+	self408.processorMap["sendFragmentInstance"] = &iDataNodeRPCServiceProcessorSendFragmentInstance{handler: handler}
+	self408.processorMap["fetchFragmentInstanceInfo"] = &iDataNodeRPCServiceProcessorFetchFragmentInstanceInfo{handler: handler}
+	self408.processorMap["cancelQuery"] = &iDataNodeRPCServiceProcessorCancelQuery{handler: handler}
+	self408.processorMap["cancelPlanFragment"] = &iDataNodeRPCServiceProcessorCancelPlanFragment{handler: handler}
+	self408.processorMap["cancelFragmentInstance"] = &iDataNodeRPCServiceProcessorCancelFragmentInstance{handler: handler}
+	self408.processorMap["killQueryInstance"] = &iDataNodeRPCServiceProcessorKillQueryInstance{handler: handler}
+	self408.processorMap["getDataNodeHeartBeat"] = &iDataNodeRPCServiceProcessorGetDataNodeHeartBeat{handler: handler}
+	self408.processorMap["setSystemStatus"] = &iDataNodeRPCServiceProcessorSetSystemStatus{handler: handler}
+	self408.processorMap["disableDataNode"] = &iDataNodeRPCServiceProcessorDisableDataNode{handler: handler}
+	self408.processorMap["stopDataNode"] = &iDataNodeRPCServiceProcessorStopDataNode{handler: handler}
+	self408.processorMap["clearCache"] = &iDataNodeRPCServiceProcessorClearCache{handler: handler}
+	self408.processorMap["loadConfiguration"] = &iDataNodeRPCServiceProcessorLoadConfiguration{handler: handler}
+	self408.processorMap["updateConfigNodeGroup"] = &iDataNodeRPCServiceProcessorUpdateConfigNodeGroup{handler: handler}
+	self408.processorMap["invalidatePartitionCache"] = &iDataNodeRPCServiceProcessorInvalidatePartitionCache{handler: handler}
+	self408.processorMap["invalidateSchemaCache"] = &iDataNodeRPCServiceProcessorInvalidateSchemaCache{handler: handler}
+	self408.processorMap["invalidatePermissionCache"] = &iDataNodeRPCServiceProcessorInvalidatePermissionCache{handler: handler}
+	self408.processorMap["setSpaceQuota"] = &iDataNodeRPCServiceProcessorSetSpaceQuota{handler: handler}
+	self408.processorMap["setThrottleQuota"] = &iDataNodeRPCServiceProcessorSetThrottleQuota{handler: handler}
+	self408.processorMap["sendBatchPlanNode"] = &iDataNodeRPCServiceProcessorSendBatchPlanNode{handler: handler}
+	self408.processorMap["sendTsFilePieceNode"] = &iDataNodeRPCServiceProcessorSendTsFilePieceNode{handler: handler}
+	self408.processorMap["sendLoadCommand"] = &iDataNodeRPCServiceProcessorSendLoadCommand{handler: handler}
+	self408.processorMap["flush"] = &iDataNodeRPCServiceProcessorFlush{handler: handler}
+	self408.processorMap["merge"] = &iDataNodeRPCServiceProcessorMerge{handler: handler}
+	self408.processorMap["settle"] = &iDataNodeRPCServiceProcessorSettle{handler: handler}
+	self408.processorMap["setTTL"] = &iDataNodeRPCServiceProcessorSetTTL{handler: handler}
+	self408.processorMap["createSchemaRegion"] = &iDataNodeRPCServiceProcessorCreateSchemaRegion{handler: handler}
+	self408.processorMap["createDataRegion"] = &iDataNodeRPCServiceProcessorCreateDataRegion{handler: handler}
+	self408.processorMap["deleteRegion"] = &iDataNodeRPCServiceProcessorDeleteRegion{handler: handler}
+	self408.processorMap["createNewRegionPeer"] = &iDataNodeRPCServiceProcessorCreateNewRegionPeer{handler: handler}
+	self408.processorMap["addRegionPeer"] = &iDataNodeRPCServiceProcessorAddRegionPeer{handler: handler}
+	self408.processorMap["removeRegionPeer"] = &iDataNodeRPCServiceProcessorRemoveRegionPeer{handler: handler}
+	self408.processorMap["deleteOldRegionPeer"] = &iDataNodeRPCServiceProcessorDeleteOldRegionPeer{handler: handler}
+	self408.processorMap["changeRegionLeader"] = &iDataNodeRPCServiceProcessorChangeRegionLeader{handler: handler}
+	self408.processorMap["updateRegionCache"] = &iDataNodeRPCServiceProcessorUpdateRegionCache{handler: handler}
+	self408.processorMap["fetchSchema"] = &iDataNodeRPCServiceProcessorFetchSchema{handler: handler}
+	self408.processorMap["constructSchemaBlackList"] = &iDataNodeRPCServiceProcessorConstructSchemaBlackList{handler: handler}
+	self408.processorMap["rollbackSchemaBlackList"] = &iDataNodeRPCServiceProcessorRollbackSchemaBlackList{handler: handler}
+	self408.processorMap["invalidateMatchedSchemaCache"] = &iDataNodeRPCServiceProcessorInvalidateMatchedSchemaCache{handler: handler}
+	self408.processorMap["fetchSchemaBlackList"] = &iDataNodeRPCServiceProcessorFetchSchemaBlackList{handler: handler}
+	self408.processorMap["deleteDataForDeleteSchema"] = &iDataNodeRPCServiceProcessorDeleteDataForDeleteSchema{handler: handler}
+	self408.processorMap["deleteTimeSeries"] = &iDataNodeRPCServiceProcessorDeleteTimeSeries{handler: handler}
+	self408.processorMap["checkTimeSeriesExistence"] = &iDataNodeRPCServiceProcessorCheckTimeSeriesExistence{handler: handler}
+	self408.processorMap["updateTemplate"] = &iDataNodeRPCServiceProcessorUpdateTemplate{handler: handler}
+	self408.processorMap["constructSchemaBlackListWithTemplate"] = &iDataNodeRPCServiceProcessorConstructSchemaBlackListWithTemplate{handler: handler}
+	self408.processorMap["rollbackSchemaBlackListWithTemplate"] = &iDataNodeRPCServiceProcessorRollbackSchemaBlackListWithTemplate{handler: handler}
+	self408.processorMap["deactivateTemplate"] = &iDataNodeRPCServiceProcessorDeactivateTemplate{handler: handler}
+	self408.processorMap["countPathsUsingTemplate"] = &iDataNodeRPCServiceProcessorCountPathsUsingTemplate{handler: handler}
+	self408.processorMap["constructViewSchemaBlackList"] = &iDataNodeRPCServiceProcessorConstructViewSchemaBlackList{handler: handler}
+	self408.processorMap["rollbackViewSchemaBlackList"] = &iDataNodeRPCServiceProcessorRollbackViewSchemaBlackList{handler: handler}
+	self408.processorMap["deleteViewSchema"] = &iDataNodeRPCServiceProcessorDeleteViewSchema{handler: handler}
+	self408.processorMap["alterView"] = &iDataNodeRPCServiceProcessorAlterView{handler: handler}
+	self408.processorMap["createFunction"] = &iDataNodeRPCServiceProcessorCreateFunction{handler: handler}
+	self408.processorMap["dropFunction"] = &iDataNodeRPCServiceProcessorDropFunction{handler: handler}
+	self408.processorMap["createTriggerInstance"] = &iDataNodeRPCServiceProcessorCreateTriggerInstance{handler: handler}
+	self408.processorMap["activeTriggerInstance"] = &iDataNodeRPCServiceProcessorActiveTriggerInstance{handler: handler}
+	self408.processorMap["inactiveTriggerInstance"] = &iDataNodeRPCServiceProcessorInactiveTriggerInstance{handler: handler}
+	self408.processorMap["dropTriggerInstance"] = &iDataNodeRPCServiceProcessorDropTriggerInstance{handler: handler}
+	self408.processorMap["updateTriggerLocation"] = &iDataNodeRPCServiceProcessorUpdateTriggerLocation{handler: handler}
+	self408.processorMap["fireTrigger"] = &iDataNodeRPCServiceProcessorFireTrigger{handler: handler}
+	self408.processorMap["createPipePlugin"] = &iDataNodeRPCServiceProcessorCreatePipePlugin{handler: handler}
+	self408.processorMap["dropPipePlugin"] = &iDataNodeRPCServiceProcessorDropPipePlugin{handler: handler}
+	self408.processorMap["pushPipeMeta"] = &iDataNodeRPCServiceProcessorPushPipeMeta{handler: handler}
+	self408.processorMap["pipeHeartbeat"] = &iDataNodeRPCServiceProcessorPipeHeartbeat{handler: handler}
+	self408.processorMap["executeCQ"] = &iDataNodeRPCServiceProcessorExecuteCQ{handler: handler}
+	self408.processorMap["deleteModelMetrics"] = &iDataNodeRPCServiceProcessorDeleteModelMetrics{handler: handler}
+	return self408
 }
 
 func (p *IDataNodeRPCServiceProcessor) Process(ctx context.Context, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
@@ -28364,12 +29010,12 @@ func (p *IDataNodeRPCServiceProcessor) Process(ctx context.Context, iprot, oprot
 	}
 	iprot.Skip(ctx, thrift.STRUCT)
 	iprot.ReadMessageEnd(ctx)
-	x404 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
+	x409 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
 	oprot.WriteMessageBegin(ctx, name, thrift.EXCEPTION, seqId)
-	x404.Write(ctx, oprot)
+	x409.Write(ctx, oprot)
 	oprot.WriteMessageEnd(ctx)
 	oprot.Flush(ctx)
-	return false, x404
+	return false, x409
 }
 
 type iDataNodeRPCServiceProcessorSendFragmentInstance struct {
@@ -28377,7 +29023,7 @@ type iDataNodeRPCServiceProcessorSendFragmentInstance struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorSendFragmentInstance) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err405 thrift.TException
+	var _write_err410 thrift.TException
 	args := IDataNodeRPCServiceSendFragmentInstanceArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -28434,22 +29080,22 @@ func (p *iDataNodeRPCServiceProcessorSendFragmentInstance) Process(ctx context.C
 				}
 			}
 		}
-		_exc406 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing sendFragmentInstance: "+err2.Error())
+		_exc411 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing sendFragmentInstance: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "sendFragmentInstance", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err405 = thrift.WrapTException(err2)
+			_write_err410 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc406.Write(ctx, oprot); _write_err405 == nil && err2 != nil {
-			_write_err405 = thrift.WrapTException(err2)
+		if err2 := _exc411.Write(ctx, oprot); _write_err410 == nil && err2 != nil {
+			_write_err410 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err405 == nil && err2 != nil {
-			_write_err405 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err410 == nil && err2 != nil {
+			_write_err410 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err405 == nil && err2 != nil {
-			_write_err405 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err410 == nil && err2 != nil {
+			_write_err410 = thrift.WrapTException(err2)
 		}
-		if _write_err405 != nil {
+		if _write_err410 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err405,
+				WriteError:    _write_err410,
 				EndpointError: err,
 			}
 		}
@@ -28459,20 +29105,20 @@ func (p *iDataNodeRPCServiceProcessorSendFragmentInstance) Process(ctx context.C
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "sendFragmentInstance", thrift.REPLY, seqId); err2 != nil {
-		_write_err405 = thrift.WrapTException(err2)
+		_write_err410 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err405 == nil && err2 != nil {
-		_write_err405 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err410 == nil && err2 != nil {
+		_write_err410 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err405 == nil && err2 != nil {
-		_write_err405 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err410 == nil && err2 != nil {
+		_write_err410 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err405 == nil && err2 != nil {
-		_write_err405 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err410 == nil && err2 != nil {
+		_write_err410 = thrift.WrapTException(err2)
 	}
-	if _write_err405 != nil {
+	if _write_err410 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err405,
+			WriteError:    _write_err410,
 			EndpointError: err,
 		}
 	}
@@ -28484,7 +29130,7 @@ type iDataNodeRPCServiceProcessorFetchFragmentInstanceInfo struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorFetchFragmentInstanceInfo) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err407 thrift.TException
+	var _write_err412 thrift.TException
 	args := IDataNodeRPCServiceFetchFragmentInstanceInfoArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -28541,22 +29187,22 @@ func (p *iDataNodeRPCServiceProcessorFetchFragmentInstanceInfo) Process(ctx cont
 				}
 			}
 		}
-		_exc408 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchFragmentInstanceInfo: "+err2.Error())
+		_exc413 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchFragmentInstanceInfo: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "fetchFragmentInstanceInfo", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err407 = thrift.WrapTException(err2)
+			_write_err412 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc408.Write(ctx, oprot); _write_err407 == nil && err2 != nil {
-			_write_err407 = thrift.WrapTException(err2)
+		if err2 := _exc413.Write(ctx, oprot); _write_err412 == nil && err2 != nil {
+			_write_err412 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err407 == nil && err2 != nil {
-			_write_err407 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err412 == nil && err2 != nil {
+			_write_err412 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err407 == nil && err2 != nil {
-			_write_err407 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err412 == nil && err2 != nil {
+			_write_err412 = thrift.WrapTException(err2)
 		}
-		if _write_err407 != nil {
+		if _write_err412 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err407,
+				WriteError:    _write_err412,
 				EndpointError: err,
 			}
 		}
@@ -28566,20 +29212,20 @@ func (p *iDataNodeRPCServiceProcessorFetchFragmentInstanceInfo) Process(ctx cont
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "fetchFragmentInstanceInfo", thrift.REPLY, seqId); err2 != nil {
-		_write_err407 = thrift.WrapTException(err2)
+		_write_err412 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err407 == nil && err2 != nil {
-		_write_err407 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err412 == nil && err2 != nil {
+		_write_err412 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err407 == nil && err2 != nil {
-		_write_err407 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err412 == nil && err2 != nil {
+		_write_err412 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err407 == nil && err2 != nil {
-		_write_err407 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err412 == nil && err2 != nil {
+		_write_err412 = thrift.WrapTException(err2)
 	}
-	if _write_err407 != nil {
+	if _write_err412 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err407,
+			WriteError:    _write_err412,
 			EndpointError: err,
 		}
 	}
@@ -28591,7 +29237,7 @@ type iDataNodeRPCServiceProcessorCancelQuery struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorCancelQuery) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err409 thrift.TException
+	var _write_err414 thrift.TException
 	args := IDataNodeRPCServiceCancelQueryArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -28648,22 +29294,22 @@ func (p *iDataNodeRPCServiceProcessorCancelQuery) Process(ctx context.Context, s
 				}
 			}
 		}
-		_exc410 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing cancelQuery: "+err2.Error())
+		_exc415 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing cancelQuery: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "cancelQuery", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err409 = thrift.WrapTException(err2)
+			_write_err414 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc410.Write(ctx, oprot); _write_err409 == nil && err2 != nil {
-			_write_err409 = thrift.WrapTException(err2)
+		if err2 := _exc415.Write(ctx, oprot); _write_err414 == nil && err2 != nil {
+			_write_err414 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err409 == nil && err2 != nil {
-			_write_err409 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err414 == nil && err2 != nil {
+			_write_err414 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err409 == nil && err2 != nil {
-			_write_err409 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err414 == nil && err2 != nil {
+			_write_err414 = thrift.WrapTException(err2)
 		}
-		if _write_err409 != nil {
+		if _write_err414 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err409,
+				WriteError:    _write_err414,
 				EndpointError: err,
 			}
 		}
@@ -28673,20 +29319,20 @@ func (p *iDataNodeRPCServiceProcessorCancelQuery) Process(ctx context.Context, s
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "cancelQuery", thrift.REPLY, seqId); err2 != nil {
-		_write_err409 = thrift.WrapTException(err2)
+		_write_err414 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err409 == nil && err2 != nil {
-		_write_err409 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err414 == nil && err2 != nil {
+		_write_err414 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err409 == nil && err2 != nil {
-		_write_err409 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err414 == nil && err2 != nil {
+		_write_err414 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err409 == nil && err2 != nil {
-		_write_err409 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err414 == nil && err2 != nil {
+		_write_err414 = thrift.WrapTException(err2)
 	}
-	if _write_err409 != nil {
+	if _write_err414 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err409,
+			WriteError:    _write_err414,
 			EndpointError: err,
 		}
 	}
@@ -28698,7 +29344,7 @@ type iDataNodeRPCServiceProcessorCancelPlanFragment struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorCancelPlanFragment) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err411 thrift.TException
+	var _write_err416 thrift.TException
 	args := IDataNodeRPCServiceCancelPlanFragmentArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -28755,22 +29401,22 @@ func (p *iDataNodeRPCServiceProcessorCancelPlanFragment) Process(ctx context.Con
 				}
 			}
 		}
-		_exc412 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing cancelPlanFragment: "+err2.Error())
+		_exc417 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing cancelPlanFragment: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "cancelPlanFragment", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err411 = thrift.WrapTException(err2)
+			_write_err416 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc412.Write(ctx, oprot); _write_err411 == nil && err2 != nil {
-			_write_err411 = thrift.WrapTException(err2)
+		if err2 := _exc417.Write(ctx, oprot); _write_err416 == nil && err2 != nil {
+			_write_err416 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err411 == nil && err2 != nil {
-			_write_err411 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err416 == nil && err2 != nil {
+			_write_err416 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err411 == nil && err2 != nil {
-			_write_err411 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err416 == nil && err2 != nil {
+			_write_err416 = thrift.WrapTException(err2)
 		}
-		if _write_err411 != nil {
+		if _write_err416 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err411,
+				WriteError:    _write_err416,
 				EndpointError: err,
 			}
 		}
@@ -28780,20 +29426,20 @@ func (p *iDataNodeRPCServiceProcessorCancelPlanFragment) Process(ctx context.Con
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "cancelPlanFragment", thrift.REPLY, seqId); err2 != nil {
-		_write_err411 = thrift.WrapTException(err2)
+		_write_err416 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err411 == nil && err2 != nil {
-		_write_err411 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err416 == nil && err2 != nil {
+		_write_err416 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err411 == nil && err2 != nil {
-		_write_err411 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err416 == nil && err2 != nil {
+		_write_err416 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err411 == nil && err2 != nil {
-		_write_err411 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err416 == nil && err2 != nil {
+		_write_err416 = thrift.WrapTException(err2)
 	}
-	if _write_err411 != nil {
+	if _write_err416 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err411,
+			WriteError:    _write_err416,
 			EndpointError: err,
 		}
 	}
@@ -28805,7 +29451,7 @@ type iDataNodeRPCServiceProcessorCancelFragmentInstance struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorCancelFragmentInstance) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err413 thrift.TException
+	var _write_err418 thrift.TException
 	args := IDataNodeRPCServiceCancelFragmentInstanceArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -28862,22 +29508,22 @@ func (p *iDataNodeRPCServiceProcessorCancelFragmentInstance) Process(ctx context
 				}
 			}
 		}
-		_exc414 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing cancelFragmentInstance: "+err2.Error())
+		_exc419 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing cancelFragmentInstance: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "cancelFragmentInstance", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err413 = thrift.WrapTException(err2)
+			_write_err418 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc414.Write(ctx, oprot); _write_err413 == nil && err2 != nil {
-			_write_err413 = thrift.WrapTException(err2)
+		if err2 := _exc419.Write(ctx, oprot); _write_err418 == nil && err2 != nil {
+			_write_err418 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err413 == nil && err2 != nil {
-			_write_err413 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err418 == nil && err2 != nil {
+			_write_err418 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err413 == nil && err2 != nil {
-			_write_err413 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err418 == nil && err2 != nil {
+			_write_err418 = thrift.WrapTException(err2)
 		}
-		if _write_err413 != nil {
+		if _write_err418 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err413,
+				WriteError:    _write_err418,
 				EndpointError: err,
 			}
 		}
@@ -28887,20 +29533,20 @@ func (p *iDataNodeRPCServiceProcessorCancelFragmentInstance) Process(ctx context
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "cancelFragmentInstance", thrift.REPLY, seqId); err2 != nil {
-		_write_err413 = thrift.WrapTException(err2)
+		_write_err418 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err413 == nil && err2 != nil {
-		_write_err413 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err418 == nil && err2 != nil {
+		_write_err418 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err413 == nil && err2 != nil {
-		_write_err413 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err418 == nil && err2 != nil {
+		_write_err418 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err413 == nil && err2 != nil {
-		_write_err413 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err418 == nil && err2 != nil {
+		_write_err418 = thrift.WrapTException(err2)
 	}
-	if _write_err413 != nil {
+	if _write_err418 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err413,
+			WriteError:    _write_err418,
 			EndpointError: err,
 		}
 	}
@@ -28912,7 +29558,7 @@ type iDataNodeRPCServiceProcessorKillQueryInstance struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorKillQueryInstance) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err415 thrift.TException
+	var _write_err420 thrift.TException
 	args := IDataNodeRPCServiceKillQueryInstanceArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -28969,22 +29615,22 @@ func (p *iDataNodeRPCServiceProcessorKillQueryInstance) Process(ctx context.Cont
 				}
 			}
 		}
-		_exc416 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killQueryInstance: "+err2.Error())
+		_exc421 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killQueryInstance: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "killQueryInstance", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err415 = thrift.WrapTException(err2)
+			_write_err420 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc416.Write(ctx, oprot); _write_err415 == nil && err2 != nil {
-			_write_err415 = thrift.WrapTException(err2)
+		if err2 := _exc421.Write(ctx, oprot); _write_err420 == nil && err2 != nil {
+			_write_err420 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err415 == nil && err2 != nil {
-			_write_err415 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err420 == nil && err2 != nil {
+			_write_err420 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err415 == nil && err2 != nil {
-			_write_err415 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err420 == nil && err2 != nil {
+			_write_err420 = thrift.WrapTException(err2)
 		}
-		if _write_err415 != nil {
+		if _write_err420 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err415,
+				WriteError:    _write_err420,
 				EndpointError: err,
 			}
 		}
@@ -28994,20 +29640,20 @@ func (p *iDataNodeRPCServiceProcessorKillQueryInstance) Process(ctx context.Cont
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "killQueryInstance", thrift.REPLY, seqId); err2 != nil {
-		_write_err415 = thrift.WrapTException(err2)
+		_write_err420 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err415 == nil && err2 != nil {
-		_write_err415 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err420 == nil && err2 != nil {
+		_write_err420 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err415 == nil && err2 != nil {
-		_write_err415 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err420 == nil && err2 != nil {
+		_write_err420 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err415 == nil && err2 != nil {
-		_write_err415 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err420 == nil && err2 != nil {
+		_write_err420 = thrift.WrapTException(err2)
 	}
-	if _write_err415 != nil {
+	if _write_err420 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err415,
+			WriteError:    _write_err420,
 			EndpointError: err,
 		}
 	}
@@ -29019,7 +29665,7 @@ type iDataNodeRPCServiceProcessorGetDataNodeHeartBeat struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorGetDataNodeHeartBeat) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err417 thrift.TException
+	var _write_err422 thrift.TException
 	args := IDataNodeRPCServiceGetDataNodeHeartBeatArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -29076,22 +29722,22 @@ func (p *iDataNodeRPCServiceProcessorGetDataNodeHeartBeat) Process(ctx context.C
 				}
 			}
 		}
-		_exc418 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getDataNodeHeartBeat: "+err2.Error())
+		_exc423 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getDataNodeHeartBeat: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "getDataNodeHeartBeat", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err417 = thrift.WrapTException(err2)
+			_write_err422 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc418.Write(ctx, oprot); _write_err417 == nil && err2 != nil {
-			_write_err417 = thrift.WrapTException(err2)
+		if err2 := _exc423.Write(ctx, oprot); _write_err422 == nil && err2 != nil {
+			_write_err422 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err417 == nil && err2 != nil {
-			_write_err417 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err422 == nil && err2 != nil {
+			_write_err422 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err417 == nil && err2 != nil {
-			_write_err417 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err422 == nil && err2 != nil {
+			_write_err422 = thrift.WrapTException(err2)
 		}
-		if _write_err417 != nil {
+		if _write_err422 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err417,
+				WriteError:    _write_err422,
 				EndpointError: err,
 			}
 		}
@@ -29101,20 +29747,20 @@ func (p *iDataNodeRPCServiceProcessorGetDataNodeHeartBeat) Process(ctx context.C
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getDataNodeHeartBeat", thrift.REPLY, seqId); err2 != nil {
-		_write_err417 = thrift.WrapTException(err2)
+		_write_err422 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err417 == nil && err2 != nil {
-		_write_err417 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err422 == nil && err2 != nil {
+		_write_err422 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err417 == nil && err2 != nil {
-		_write_err417 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err422 == nil && err2 != nil {
+		_write_err422 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err417 == nil && err2 != nil {
-		_write_err417 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err422 == nil && err2 != nil {
+		_write_err422 = thrift.WrapTException(err2)
 	}
-	if _write_err417 != nil {
+	if _write_err422 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err417,
+			WriteError:    _write_err422,
 			EndpointError: err,
 		}
 	}
@@ -29126,7 +29772,7 @@ type iDataNodeRPCServiceProcessorSetSystemStatus struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorSetSystemStatus) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err419 thrift.TException
+	var _write_err424 thrift.TException
 	args := IDataNodeRPCServiceSetSystemStatusArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -29183,22 +29829,22 @@ func (p *iDataNodeRPCServiceProcessorSetSystemStatus) Process(ctx context.Contex
 				}
 			}
 		}
-		_exc420 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setSystemStatus: "+err2.Error())
+		_exc425 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setSystemStatus: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "setSystemStatus", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err419 = thrift.WrapTException(err2)
+			_write_err424 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc420.Write(ctx, oprot); _write_err419 == nil && err2 != nil {
-			_write_err419 = thrift.WrapTException(err2)
+		if err2 := _exc425.Write(ctx, oprot); _write_err424 == nil && err2 != nil {
+			_write_err424 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err419 == nil && err2 != nil {
-			_write_err419 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err424 == nil && err2 != nil {
+			_write_err424 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err419 == nil && err2 != nil {
-			_write_err419 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err424 == nil && err2 != nil {
+			_write_err424 = thrift.WrapTException(err2)
 		}
-		if _write_err419 != nil {
+		if _write_err424 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err419,
+				WriteError:    _write_err424,
 				EndpointError: err,
 			}
 		}
@@ -29208,20 +29854,20 @@ func (p *iDataNodeRPCServiceProcessorSetSystemStatus) Process(ctx context.Contex
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "setSystemStatus", thrift.REPLY, seqId); err2 != nil {
-		_write_err419 = thrift.WrapTException(err2)
+		_write_err424 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err419 == nil && err2 != nil {
-		_write_err419 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err424 == nil && err2 != nil {
+		_write_err424 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err419 == nil && err2 != nil {
-		_write_err419 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err424 == nil && err2 != nil {
+		_write_err424 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err419 == nil && err2 != nil {
-		_write_err419 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err424 == nil && err2 != nil {
+		_write_err424 = thrift.WrapTException(err2)
 	}
-	if _write_err419 != nil {
+	if _write_err424 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err419,
+			WriteError:    _write_err424,
 			EndpointError: err,
 		}
 	}
@@ -29233,7 +29879,7 @@ type iDataNodeRPCServiceProcessorDisableDataNode struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorDisableDataNode) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err421 thrift.TException
+	var _write_err426 thrift.TException
 	args := IDataNodeRPCServiceDisableDataNodeArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -29290,22 +29936,22 @@ func (p *iDataNodeRPCServiceProcessorDisableDataNode) Process(ctx context.Contex
 				}
 			}
 		}
-		_exc422 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing disableDataNode: "+err2.Error())
+		_exc427 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing disableDataNode: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "disableDataNode", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err421 = thrift.WrapTException(err2)
+			_write_err426 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc422.Write(ctx, oprot); _write_err421 == nil && err2 != nil {
-			_write_err421 = thrift.WrapTException(err2)
+		if err2 := _exc427.Write(ctx, oprot); _write_err426 == nil && err2 != nil {
+			_write_err426 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err421 == nil && err2 != nil {
-			_write_err421 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err426 == nil && err2 != nil {
+			_write_err426 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err421 == nil && err2 != nil {
-			_write_err421 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err426 == nil && err2 != nil {
+			_write_err426 = thrift.WrapTException(err2)
 		}
-		if _write_err421 != nil {
+		if _write_err426 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err421,
+				WriteError:    _write_err426,
 				EndpointError: err,
 			}
 		}
@@ -29315,20 +29961,20 @@ func (p *iDataNodeRPCServiceProcessorDisableDataNode) Process(ctx context.Contex
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "disableDataNode", thrift.REPLY, seqId); err2 != nil {
-		_write_err421 = thrift.WrapTException(err2)
+		_write_err426 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err421 == nil && err2 != nil {
-		_write_err421 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err426 == nil && err2 != nil {
+		_write_err426 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err421 == nil && err2 != nil {
-		_write_err421 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err426 == nil && err2 != nil {
+		_write_err426 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err421 == nil && err2 != nil {
-		_write_err421 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err426 == nil && err2 != nil {
+		_write_err426 = thrift.WrapTException(err2)
 	}
-	if _write_err421 != nil {
+	if _write_err426 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err421,
+			WriteError:    _write_err426,
 			EndpointError: err,
 		}
 	}
@@ -29340,7 +29986,7 @@ type iDataNodeRPCServiceProcessorStopDataNode struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorStopDataNode) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err423 thrift.TException
+	var _write_err428 thrift.TException
 	args := IDataNodeRPCServiceStopDataNodeArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -29397,22 +30043,22 @@ func (p *iDataNodeRPCServiceProcessorStopDataNode) Process(ctx context.Context, 
 				}
 			}
 		}
-		_exc424 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing stopDataNode: "+err2.Error())
+		_exc429 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing stopDataNode: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "stopDataNode", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err423 = thrift.WrapTException(err2)
+			_write_err428 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc424.Write(ctx, oprot); _write_err423 == nil && err2 != nil {
-			_write_err423 = thrift.WrapTException(err2)
+		if err2 := _exc429.Write(ctx, oprot); _write_err428 == nil && err2 != nil {
+			_write_err428 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err423 == nil && err2 != nil {
-			_write_err423 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err428 == nil && err2 != nil {
+			_write_err428 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err423 == nil && err2 != nil {
-			_write_err423 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err428 == nil && err2 != nil {
+			_write_err428 = thrift.WrapTException(err2)
 		}
-		if _write_err423 != nil {
+		if _write_err428 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err423,
+				WriteError:    _write_err428,
 				EndpointError: err,
 			}
 		}
@@ -29422,20 +30068,20 @@ func (p *iDataNodeRPCServiceProcessorStopDataNode) Process(ctx context.Context, 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "stopDataNode", thrift.REPLY, seqId); err2 != nil {
-		_write_err423 = thrift.WrapTException(err2)
+		_write_err428 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err423 == nil && err2 != nil {
-		_write_err423 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err428 == nil && err2 != nil {
+		_write_err428 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err423 == nil && err2 != nil {
-		_write_err423 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err428 == nil && err2 != nil {
+		_write_err428 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err423 == nil && err2 != nil {
-		_write_err423 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err428 == nil && err2 != nil {
+		_write_err428 = thrift.WrapTException(err2)
 	}
-	if _write_err423 != nil {
+	if _write_err428 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err423,
+			WriteError:    _write_err428,
 			EndpointError: err,
 		}
 	}
@@ -29447,7 +30093,7 @@ type iDataNodeRPCServiceProcessorClearCache struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorClearCache) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err425 thrift.TException
+	var _write_err430 thrift.TException
 	args := IDataNodeRPCServiceClearCacheArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -29504,22 +30150,22 @@ func (p *iDataNodeRPCServiceProcessorClearCache) Process(ctx context.Context, se
 				}
 			}
 		}
-		_exc426 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing clearCache: "+err2.Error())
+		_exc431 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing clearCache: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "clearCache", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err425 = thrift.WrapTException(err2)
+			_write_err430 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc426.Write(ctx, oprot); _write_err425 == nil && err2 != nil {
-			_write_err425 = thrift.WrapTException(err2)
+		if err2 := _exc431.Write(ctx, oprot); _write_err430 == nil && err2 != nil {
+			_write_err430 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err425 == nil && err2 != nil {
-			_write_err425 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err430 == nil && err2 != nil {
+			_write_err430 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err425 == nil && err2 != nil {
-			_write_err425 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err430 == nil && err2 != nil {
+			_write_err430 = thrift.WrapTException(err2)
 		}
-		if _write_err425 != nil {
+		if _write_err430 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err425,
+				WriteError:    _write_err430,
 				EndpointError: err,
 			}
 		}
@@ -29529,20 +30175,20 @@ func (p *iDataNodeRPCServiceProcessorClearCache) Process(ctx context.Context, se
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "clearCache", thrift.REPLY, seqId); err2 != nil {
-		_write_err425 = thrift.WrapTException(err2)
+		_write_err430 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err425 == nil && err2 != nil {
-		_write_err425 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err430 == nil && err2 != nil {
+		_write_err430 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err425 == nil && err2 != nil {
-		_write_err425 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err430 == nil && err2 != nil {
+		_write_err430 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err425 == nil && err2 != nil {
-		_write_err425 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err430 == nil && err2 != nil {
+		_write_err430 = thrift.WrapTException(err2)
 	}
-	if _write_err425 != nil {
+	if _write_err430 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err425,
+			WriteError:    _write_err430,
 			EndpointError: err,
 		}
 	}
@@ -29554,7 +30200,7 @@ type iDataNodeRPCServiceProcessorLoadConfiguration struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorLoadConfiguration) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err427 thrift.TException
+	var _write_err432 thrift.TException
 	args := IDataNodeRPCServiceLoadConfigurationArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -29611,22 +30257,22 @@ func (p *iDataNodeRPCServiceProcessorLoadConfiguration) Process(ctx context.Cont
 				}
 			}
 		}
-		_exc428 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing loadConfiguration: "+err2.Error())
+		_exc433 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing loadConfiguration: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "loadConfiguration", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err427 = thrift.WrapTException(err2)
+			_write_err432 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc428.Write(ctx, oprot); _write_err427 == nil && err2 != nil {
-			_write_err427 = thrift.WrapTException(err2)
+		if err2 := _exc433.Write(ctx, oprot); _write_err432 == nil && err2 != nil {
+			_write_err432 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err427 == nil && err2 != nil {
-			_write_err427 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err432 == nil && err2 != nil {
+			_write_err432 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err427 == nil && err2 != nil {
-			_write_err427 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err432 == nil && err2 != nil {
+			_write_err432 = thrift.WrapTException(err2)
 		}
-		if _write_err427 != nil {
+		if _write_err432 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err427,
+				WriteError:    _write_err432,
 				EndpointError: err,
 			}
 		}
@@ -29636,20 +30282,20 @@ func (p *iDataNodeRPCServiceProcessorLoadConfiguration) Process(ctx context.Cont
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "loadConfiguration", thrift.REPLY, seqId); err2 != nil {
-		_write_err427 = thrift.WrapTException(err2)
+		_write_err432 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err427 == nil && err2 != nil {
-		_write_err427 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err432 == nil && err2 != nil {
+		_write_err432 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err427 == nil && err2 != nil {
-		_write_err427 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err432 == nil && err2 != nil {
+		_write_err432 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err427 == nil && err2 != nil {
-		_write_err427 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err432 == nil && err2 != nil {
+		_write_err432 = thrift.WrapTException(err2)
 	}
-	if _write_err427 != nil {
+	if _write_err432 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err427,
+			WriteError:    _write_err432,
 			EndpointError: err,
 		}
 	}
@@ -29661,7 +30307,7 @@ type iDataNodeRPCServiceProcessorUpdateConfigNodeGroup struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorUpdateConfigNodeGroup) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err429 thrift.TException
+	var _write_err434 thrift.TException
 	args := IDataNodeRPCServiceUpdateConfigNodeGroupArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -29718,22 +30364,22 @@ func (p *iDataNodeRPCServiceProcessorUpdateConfigNodeGroup) Process(ctx context.
 				}
 			}
 		}
-		_exc430 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing updateConfigNodeGroup: "+err2.Error())
+		_exc435 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing updateConfigNodeGroup: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "updateConfigNodeGroup", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err429 = thrift.WrapTException(err2)
+			_write_err434 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc430.Write(ctx, oprot); _write_err429 == nil && err2 != nil {
-			_write_err429 = thrift.WrapTException(err2)
+		if err2 := _exc435.Write(ctx, oprot); _write_err434 == nil && err2 != nil {
+			_write_err434 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err429 == nil && err2 != nil {
-			_write_err429 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err434 == nil && err2 != nil {
+			_write_err434 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err429 == nil && err2 != nil {
-			_write_err429 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err434 == nil && err2 != nil {
+			_write_err434 = thrift.WrapTException(err2)
 		}
-		if _write_err429 != nil {
+		if _write_err434 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err429,
+				WriteError:    _write_err434,
 				EndpointError: err,
 			}
 		}
@@ -29743,20 +30389,20 @@ func (p *iDataNodeRPCServiceProcessorUpdateConfigNodeGroup) Process(ctx context.
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "updateConfigNodeGroup", thrift.REPLY, seqId); err2 != nil {
-		_write_err429 = thrift.WrapTException(err2)
+		_write_err434 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err429 == nil && err2 != nil {
-		_write_err429 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err434 == nil && err2 != nil {
+		_write_err434 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err429 == nil && err2 != nil {
-		_write_err429 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err434 == nil && err2 != nil {
+		_write_err434 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err429 == nil && err2 != nil {
-		_write_err429 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err434 == nil && err2 != nil {
+		_write_err434 = thrift.WrapTException(err2)
 	}
-	if _write_err429 != nil {
+	if _write_err434 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err429,
+			WriteError:    _write_err434,
 			EndpointError: err,
 		}
 	}
@@ -29768,7 +30414,7 @@ type iDataNodeRPCServiceProcessorInvalidatePartitionCache struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorInvalidatePartitionCache) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err431 thrift.TException
+	var _write_err436 thrift.TException
 	args := IDataNodeRPCServiceInvalidatePartitionCacheArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -29825,22 +30471,22 @@ func (p *iDataNodeRPCServiceProcessorInvalidatePartitionCache) Process(ctx conte
 				}
 			}
 		}
-		_exc432 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing invalidatePartitionCache: "+err2.Error())
+		_exc437 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing invalidatePartitionCache: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "invalidatePartitionCache", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err431 = thrift.WrapTException(err2)
+			_write_err436 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc432.Write(ctx, oprot); _write_err431 == nil && err2 != nil {
-			_write_err431 = thrift.WrapTException(err2)
+		if err2 := _exc437.Write(ctx, oprot); _write_err436 == nil && err2 != nil {
+			_write_err436 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err431 == nil && err2 != nil {
-			_write_err431 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err436 == nil && err2 != nil {
+			_write_err436 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err431 == nil && err2 != nil {
-			_write_err431 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err436 == nil && err2 != nil {
+			_write_err436 = thrift.WrapTException(err2)
 		}
-		if _write_err431 != nil {
+		if _write_err436 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err431,
+				WriteError:    _write_err436,
 				EndpointError: err,
 			}
 		}
@@ -29850,20 +30496,20 @@ func (p *iDataNodeRPCServiceProcessorInvalidatePartitionCache) Process(ctx conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "invalidatePartitionCache", thrift.REPLY, seqId); err2 != nil {
-		_write_err431 = thrift.WrapTException(err2)
+		_write_err436 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err431 == nil && err2 != nil {
-		_write_err431 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err436 == nil && err2 != nil {
+		_write_err436 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err431 == nil && err2 != nil {
-		_write_err431 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err436 == nil && err2 != nil {
+		_write_err436 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err431 == nil && err2 != nil {
-		_write_err431 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err436 == nil && err2 != nil {
+		_write_err436 = thrift.WrapTException(err2)
 	}
-	if _write_err431 != nil {
+	if _write_err436 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err431,
+			WriteError:    _write_err436,
 			EndpointError: err,
 		}
 	}
@@ -29875,7 +30521,7 @@ type iDataNodeRPCServiceProcessorInvalidateSchemaCache struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorInvalidateSchemaCache) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err433 thrift.TException
+	var _write_err438 thrift.TException
 	args := IDataNodeRPCServiceInvalidateSchemaCacheArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -29932,22 +30578,22 @@ func (p *iDataNodeRPCServiceProcessorInvalidateSchemaCache) Process(ctx context.
 				}
 			}
 		}
-		_exc434 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing invalidateSchemaCache: "+err2.Error())
+		_exc439 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing invalidateSchemaCache: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "invalidateSchemaCache", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err433 = thrift.WrapTException(err2)
+			_write_err438 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc434.Write(ctx, oprot); _write_err433 == nil && err2 != nil {
-			_write_err433 = thrift.WrapTException(err2)
+		if err2 := _exc439.Write(ctx, oprot); _write_err438 == nil && err2 != nil {
+			_write_err438 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err433 == nil && err2 != nil {
-			_write_err433 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err438 == nil && err2 != nil {
+			_write_err438 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err433 == nil && err2 != nil {
-			_write_err433 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err438 == nil && err2 != nil {
+			_write_err438 = thrift.WrapTException(err2)
 		}
-		if _write_err433 != nil {
+		if _write_err438 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err433,
+				WriteError:    _write_err438,
 				EndpointError: err,
 			}
 		}
@@ -29957,20 +30603,20 @@ func (p *iDataNodeRPCServiceProcessorInvalidateSchemaCache) Process(ctx context.
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "invalidateSchemaCache", thrift.REPLY, seqId); err2 != nil {
-		_write_err433 = thrift.WrapTException(err2)
+		_write_err438 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err433 == nil && err2 != nil {
-		_write_err433 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err438 == nil && err2 != nil {
+		_write_err438 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err433 == nil && err2 != nil {
-		_write_err433 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err438 == nil && err2 != nil {
+		_write_err438 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err433 == nil && err2 != nil {
-		_write_err433 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err438 == nil && err2 != nil {
+		_write_err438 = thrift.WrapTException(err2)
 	}
-	if _write_err433 != nil {
+	if _write_err438 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err433,
+			WriteError:    _write_err438,
 			EndpointError: err,
 		}
 	}
@@ -29982,7 +30628,7 @@ type iDataNodeRPCServiceProcessorInvalidatePermissionCache struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorInvalidatePermissionCache) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err435 thrift.TException
+	var _write_err440 thrift.TException
 	args := IDataNodeRPCServiceInvalidatePermissionCacheArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -30039,22 +30685,22 @@ func (p *iDataNodeRPCServiceProcessorInvalidatePermissionCache) Process(ctx cont
 				}
 			}
 		}
-		_exc436 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing invalidatePermissionCache: "+err2.Error())
+		_exc441 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing invalidatePermissionCache: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "invalidatePermissionCache", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err435 = thrift.WrapTException(err2)
+			_write_err440 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc436.Write(ctx, oprot); _write_err435 == nil && err2 != nil {
-			_write_err435 = thrift.WrapTException(err2)
+		if err2 := _exc441.Write(ctx, oprot); _write_err440 == nil && err2 != nil {
+			_write_err440 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err435 == nil && err2 != nil {
-			_write_err435 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err440 == nil && err2 != nil {
+			_write_err440 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err435 == nil && err2 != nil {
-			_write_err435 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err440 == nil && err2 != nil {
+			_write_err440 = thrift.WrapTException(err2)
 		}
-		if _write_err435 != nil {
+		if _write_err440 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err435,
+				WriteError:    _write_err440,
 				EndpointError: err,
 			}
 		}
@@ -30064,20 +30710,20 @@ func (p *iDataNodeRPCServiceProcessorInvalidatePermissionCache) Process(ctx cont
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "invalidatePermissionCache", thrift.REPLY, seqId); err2 != nil {
-		_write_err435 = thrift.WrapTException(err2)
+		_write_err440 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err435 == nil && err2 != nil {
-		_write_err435 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err440 == nil && err2 != nil {
+		_write_err440 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err435 == nil && err2 != nil {
-		_write_err435 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err440 == nil && err2 != nil {
+		_write_err440 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err435 == nil && err2 != nil {
-		_write_err435 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err440 == nil && err2 != nil {
+		_write_err440 = thrift.WrapTException(err2)
 	}
-	if _write_err435 != nil {
+	if _write_err440 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err435,
+			WriteError:    _write_err440,
 			EndpointError: err,
 		}
 	}
@@ -30089,7 +30735,7 @@ type iDataNodeRPCServiceProcessorSetSpaceQuota struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorSetSpaceQuota) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err437 thrift.TException
+	var _write_err442 thrift.TException
 	args := IDataNodeRPCServiceSetSpaceQuotaArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -30146,22 +30792,22 @@ func (p *iDataNodeRPCServiceProcessorSetSpaceQuota) Process(ctx context.Context,
 				}
 			}
 		}
-		_exc438 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setSpaceQuota: "+err2.Error())
+		_exc443 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setSpaceQuota: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "setSpaceQuota", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err437 = thrift.WrapTException(err2)
+			_write_err442 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc438.Write(ctx, oprot); _write_err437 == nil && err2 != nil {
-			_write_err437 = thrift.WrapTException(err2)
+		if err2 := _exc443.Write(ctx, oprot); _write_err442 == nil && err2 != nil {
+			_write_err442 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err437 == nil && err2 != nil {
-			_write_err437 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err442 == nil && err2 != nil {
+			_write_err442 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err437 == nil && err2 != nil {
-			_write_err437 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err442 == nil && err2 != nil {
+			_write_err442 = thrift.WrapTException(err2)
 		}
-		if _write_err437 != nil {
+		if _write_err442 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err437,
+				WriteError:    _write_err442,
 				EndpointError: err,
 			}
 		}
@@ -30171,20 +30817,20 @@ func (p *iDataNodeRPCServiceProcessorSetSpaceQuota) Process(ctx context.Context,
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "setSpaceQuota", thrift.REPLY, seqId); err2 != nil {
-		_write_err437 = thrift.WrapTException(err2)
+		_write_err442 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err437 == nil && err2 != nil {
-		_write_err437 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err442 == nil && err2 != nil {
+		_write_err442 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err437 == nil && err2 != nil {
-		_write_err437 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err442 == nil && err2 != nil {
+		_write_err442 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err437 == nil && err2 != nil {
-		_write_err437 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err442 == nil && err2 != nil {
+		_write_err442 = thrift.WrapTException(err2)
 	}
-	if _write_err437 != nil {
+	if _write_err442 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err437,
+			WriteError:    _write_err442,
 			EndpointError: err,
 		}
 	}
@@ -30196,7 +30842,7 @@ type iDataNodeRPCServiceProcessorSetThrottleQuota struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorSetThrottleQuota) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err439 thrift.TException
+	var _write_err444 thrift.TException
 	args := IDataNodeRPCServiceSetThrottleQuotaArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -30253,22 +30899,22 @@ func (p *iDataNodeRPCServiceProcessorSetThrottleQuota) Process(ctx context.Conte
 				}
 			}
 		}
-		_exc440 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setThrottleQuota: "+err2.Error())
+		_exc445 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setThrottleQuota: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "setThrottleQuota", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err439 = thrift.WrapTException(err2)
+			_write_err444 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc440.Write(ctx, oprot); _write_err439 == nil && err2 != nil {
-			_write_err439 = thrift.WrapTException(err2)
+		if err2 := _exc445.Write(ctx, oprot); _write_err444 == nil && err2 != nil {
+			_write_err444 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err439 == nil && err2 != nil {
-			_write_err439 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err444 == nil && err2 != nil {
+			_write_err444 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err439 == nil && err2 != nil {
-			_write_err439 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err444 == nil && err2 != nil {
+			_write_err444 = thrift.WrapTException(err2)
 		}
-		if _write_err439 != nil {
+		if _write_err444 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err439,
+				WriteError:    _write_err444,
 				EndpointError: err,
 			}
 		}
@@ -30278,20 +30924,20 @@ func (p *iDataNodeRPCServiceProcessorSetThrottleQuota) Process(ctx context.Conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "setThrottleQuota", thrift.REPLY, seqId); err2 != nil {
-		_write_err439 = thrift.WrapTException(err2)
+		_write_err444 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err439 == nil && err2 != nil {
-		_write_err439 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err444 == nil && err2 != nil {
+		_write_err444 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err439 == nil && err2 != nil {
-		_write_err439 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err444 == nil && err2 != nil {
+		_write_err444 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err439 == nil && err2 != nil {
-		_write_err439 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err444 == nil && err2 != nil {
+		_write_err444 = thrift.WrapTException(err2)
 	}
-	if _write_err439 != nil {
+	if _write_err444 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err439,
+			WriteError:    _write_err444,
 			EndpointError: err,
 		}
 	}
@@ -30303,7 +30949,7 @@ type iDataNodeRPCServiceProcessorSendBatchPlanNode struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorSendBatchPlanNode) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err441 thrift.TException
+	var _write_err446 thrift.TException
 	args := IDataNodeRPCServiceSendBatchPlanNodeArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -30360,22 +31006,22 @@ func (p *iDataNodeRPCServiceProcessorSendBatchPlanNode) Process(ctx context.Cont
 				}
 			}
 		}
-		_exc442 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing sendBatchPlanNode: "+err2.Error())
+		_exc447 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing sendBatchPlanNode: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "sendBatchPlanNode", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err441 = thrift.WrapTException(err2)
+			_write_err446 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc442.Write(ctx, oprot); _write_err441 == nil && err2 != nil {
-			_write_err441 = thrift.WrapTException(err2)
+		if err2 := _exc447.Write(ctx, oprot); _write_err446 == nil && err2 != nil {
+			_write_err446 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err441 == nil && err2 != nil {
-			_write_err441 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err446 == nil && err2 != nil {
+			_write_err446 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err441 == nil && err2 != nil {
-			_write_err441 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err446 == nil && err2 != nil {
+			_write_err446 = thrift.WrapTException(err2)
 		}
-		if _write_err441 != nil {
+		if _write_err446 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err441,
+				WriteError:    _write_err446,
 				EndpointError: err,
 			}
 		}
@@ -30385,20 +31031,20 @@ func (p *iDataNodeRPCServiceProcessorSendBatchPlanNode) Process(ctx context.Cont
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "sendBatchPlanNode", thrift.REPLY, seqId); err2 != nil {
-		_write_err441 = thrift.WrapTException(err2)
+		_write_err446 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err441 == nil && err2 != nil {
-		_write_err441 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err446 == nil && err2 != nil {
+		_write_err446 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err441 == nil && err2 != nil {
-		_write_err441 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err446 == nil && err2 != nil {
+		_write_err446 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err441 == nil && err2 != nil {
-		_write_err441 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err446 == nil && err2 != nil {
+		_write_err446 = thrift.WrapTException(err2)
 	}
-	if _write_err441 != nil {
+	if _write_err446 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err441,
+			WriteError:    _write_err446,
 			EndpointError: err,
 		}
 	}
@@ -30410,7 +31056,7 @@ type iDataNodeRPCServiceProcessorSendTsFilePieceNode struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorSendTsFilePieceNode) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err443 thrift.TException
+	var _write_err448 thrift.TException
 	args := IDataNodeRPCServiceSendTsFilePieceNodeArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -30467,22 +31113,22 @@ func (p *iDataNodeRPCServiceProcessorSendTsFilePieceNode) Process(ctx context.Co
 				}
 			}
 		}
-		_exc444 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing sendTsFilePieceNode: "+err2.Error())
+		_exc449 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing sendTsFilePieceNode: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "sendTsFilePieceNode", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err443 = thrift.WrapTException(err2)
+			_write_err448 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc444.Write(ctx, oprot); _write_err443 == nil && err2 != nil {
-			_write_err443 = thrift.WrapTException(err2)
+		if err2 := _exc449.Write(ctx, oprot); _write_err448 == nil && err2 != nil {
+			_write_err448 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err443 == nil && err2 != nil {
-			_write_err443 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err448 == nil && err2 != nil {
+			_write_err448 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err443 == nil && err2 != nil {
-			_write_err443 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err448 == nil && err2 != nil {
+			_write_err448 = thrift.WrapTException(err2)
 		}
-		if _write_err443 != nil {
+		if _write_err448 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err443,
+				WriteError:    _write_err448,
 				EndpointError: err,
 			}
 		}
@@ -30492,20 +31138,20 @@ func (p *iDataNodeRPCServiceProcessorSendTsFilePieceNode) Process(ctx context.Co
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "sendTsFilePieceNode", thrift.REPLY, seqId); err2 != nil {
-		_write_err443 = thrift.WrapTException(err2)
+		_write_err448 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err443 == nil && err2 != nil {
-		_write_err443 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err448 == nil && err2 != nil {
+		_write_err448 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err443 == nil && err2 != nil {
-		_write_err443 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err448 == nil && err2 != nil {
+		_write_err448 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err443 == nil && err2 != nil {
-		_write_err443 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err448 == nil && err2 != nil {
+		_write_err448 = thrift.WrapTException(err2)
 	}
-	if _write_err443 != nil {
+	if _write_err448 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err443,
+			WriteError:    _write_err448,
 			EndpointError: err,
 		}
 	}
@@ -30517,7 +31163,7 @@ type iDataNodeRPCServiceProcessorSendLoadCommand struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorSendLoadCommand) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err445 thrift.TException
+	var _write_err450 thrift.TException
 	args := IDataNodeRPCServiceSendLoadCommandArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -30574,22 +31220,22 @@ func (p *iDataNodeRPCServiceProcessorSendLoadCommand) Process(ctx context.Contex
 				}
 			}
 		}
-		_exc446 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing sendLoadCommand: "+err2.Error())
+		_exc451 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing sendLoadCommand: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "sendLoadCommand", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err445 = thrift.WrapTException(err2)
+			_write_err450 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc446.Write(ctx, oprot); _write_err445 == nil && err2 != nil {
-			_write_err445 = thrift.WrapTException(err2)
+		if err2 := _exc451.Write(ctx, oprot); _write_err450 == nil && err2 != nil {
+			_write_err450 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err445 == nil && err2 != nil {
-			_write_err445 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err450 == nil && err2 != nil {
+			_write_err450 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err445 == nil && err2 != nil {
-			_write_err445 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err450 == nil && err2 != nil {
+			_write_err450 = thrift.WrapTException(err2)
 		}
-		if _write_err445 != nil {
+		if _write_err450 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err445,
+				WriteError:    _write_err450,
 				EndpointError: err,
 			}
 		}
@@ -30599,20 +31245,20 @@ func (p *iDataNodeRPCServiceProcessorSendLoadCommand) Process(ctx context.Contex
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "sendLoadCommand", thrift.REPLY, seqId); err2 != nil {
-		_write_err445 = thrift.WrapTException(err2)
+		_write_err450 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err445 == nil && err2 != nil {
-		_write_err445 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err450 == nil && err2 != nil {
+		_write_err450 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err445 == nil && err2 != nil {
-		_write_err445 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err450 == nil && err2 != nil {
+		_write_err450 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err445 == nil && err2 != nil {
-		_write_err445 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err450 == nil && err2 != nil {
+		_write_err450 = thrift.WrapTException(err2)
 	}
-	if _write_err445 != nil {
+	if _write_err450 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err445,
+			WriteError:    _write_err450,
 			EndpointError: err,
 		}
 	}
@@ -30624,7 +31270,7 @@ type iDataNodeRPCServiceProcessorFlush struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorFlush) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err447 thrift.TException
+	var _write_err452 thrift.TException
 	args := IDataNodeRPCServiceFlushArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -30681,22 +31327,22 @@ func (p *iDataNodeRPCServiceProcessorFlush) Process(ctx context.Context, seqId i
 				}
 			}
 		}
-		_exc448 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing flush: "+err2.Error())
+		_exc453 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing flush: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "flush", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err447 = thrift.WrapTException(err2)
+			_write_err452 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc448.Write(ctx, oprot); _write_err447 == nil && err2 != nil {
-			_write_err447 = thrift.WrapTException(err2)
+		if err2 := _exc453.Write(ctx, oprot); _write_err452 == nil && err2 != nil {
+			_write_err452 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err447 == nil && err2 != nil {
-			_write_err447 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err452 == nil && err2 != nil {
+			_write_err452 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err447 == nil && err2 != nil {
-			_write_err447 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err452 == nil && err2 != nil {
+			_write_err452 = thrift.WrapTException(err2)
 		}
-		if _write_err447 != nil {
+		if _write_err452 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err447,
+				WriteError:    _write_err452,
 				EndpointError: err,
 			}
 		}
@@ -30706,20 +31352,20 @@ func (p *iDataNodeRPCServiceProcessorFlush) Process(ctx context.Context, seqId i
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "flush", thrift.REPLY, seqId); err2 != nil {
-		_write_err447 = thrift.WrapTException(err2)
+		_write_err452 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err447 == nil && err2 != nil {
-		_write_err447 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err452 == nil && err2 != nil {
+		_write_err452 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err447 == nil && err2 != nil {
-		_write_err447 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err452 == nil && err2 != nil {
+		_write_err452 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err447 == nil && err2 != nil {
-		_write_err447 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err452 == nil && err2 != nil {
+		_write_err452 = thrift.WrapTException(err2)
 	}
-	if _write_err447 != nil {
+	if _write_err452 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err447,
+			WriteError:    _write_err452,
 			EndpointError: err,
 		}
 	}
@@ -30731,7 +31377,7 @@ type iDataNodeRPCServiceProcessorMerge struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorMerge) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err449 thrift.TException
+	var _write_err454 thrift.TException
 	args := IDataNodeRPCServiceMergeArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -30788,22 +31434,22 @@ func (p *iDataNodeRPCServiceProcessorMerge) Process(ctx context.Context, seqId i
 				}
 			}
 		}
-		_exc450 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing merge: "+err2.Error())
+		_exc455 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing merge: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "merge", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err449 = thrift.WrapTException(err2)
+			_write_err454 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc450.Write(ctx, oprot); _write_err449 == nil && err2 != nil {
-			_write_err449 = thrift.WrapTException(err2)
+		if err2 := _exc455.Write(ctx, oprot); _write_err454 == nil && err2 != nil {
+			_write_err454 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err449 == nil && err2 != nil {
-			_write_err449 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err454 == nil && err2 != nil {
+			_write_err454 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err449 == nil && err2 != nil {
-			_write_err449 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err454 == nil && err2 != nil {
+			_write_err454 = thrift.WrapTException(err2)
 		}
-		if _write_err449 != nil {
+		if _write_err454 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err449,
+				WriteError:    _write_err454,
 				EndpointError: err,
 			}
 		}
@@ -30813,20 +31459,20 @@ func (p *iDataNodeRPCServiceProcessorMerge) Process(ctx context.Context, seqId i
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "merge", thrift.REPLY, seqId); err2 != nil {
-		_write_err449 = thrift.WrapTException(err2)
+		_write_err454 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err449 == nil && err2 != nil {
-		_write_err449 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err454 == nil && err2 != nil {
+		_write_err454 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err449 == nil && err2 != nil {
-		_write_err449 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err454 == nil && err2 != nil {
+		_write_err454 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err449 == nil && err2 != nil {
-		_write_err449 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err454 == nil && err2 != nil {
+		_write_err454 = thrift.WrapTException(err2)
 	}
-	if _write_err449 != nil {
+	if _write_err454 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err449,
+			WriteError:    _write_err454,
 			EndpointError: err,
 		}
 	}
@@ -30838,7 +31484,7 @@ type iDataNodeRPCServiceProcessorSettle struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorSettle) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err451 thrift.TException
+	var _write_err456 thrift.TException
 	args := IDataNodeRPCServiceSettleArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -30895,22 +31541,22 @@ func (p *iDataNodeRPCServiceProcessorSettle) Process(ctx context.Context, seqId 
 				}
 			}
 		}
-		_exc452 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing settle: "+err2.Error())
+		_exc457 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing settle: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "settle", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err451 = thrift.WrapTException(err2)
+			_write_err456 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc452.Write(ctx, oprot); _write_err451 == nil && err2 != nil {
-			_write_err451 = thrift.WrapTException(err2)
+		if err2 := _exc457.Write(ctx, oprot); _write_err456 == nil && err2 != nil {
+			_write_err456 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err451 == nil && err2 != nil {
-			_write_err451 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err456 == nil && err2 != nil {
+			_write_err456 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err451 == nil && err2 != nil {
-			_write_err451 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err456 == nil && err2 != nil {
+			_write_err456 = thrift.WrapTException(err2)
 		}
-		if _write_err451 != nil {
+		if _write_err456 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err451,
+				WriteError:    _write_err456,
 				EndpointError: err,
 			}
 		}
@@ -30920,20 +31566,20 @@ func (p *iDataNodeRPCServiceProcessorSettle) Process(ctx context.Context, seqId 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "settle", thrift.REPLY, seqId); err2 != nil {
-		_write_err451 = thrift.WrapTException(err2)
+		_write_err456 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err451 == nil && err2 != nil {
-		_write_err451 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err456 == nil && err2 != nil {
+		_write_err456 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err451 == nil && err2 != nil {
-		_write_err451 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err456 == nil && err2 != nil {
+		_write_err456 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err451 == nil && err2 != nil {
-		_write_err451 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err456 == nil && err2 != nil {
+		_write_err456 = thrift.WrapTException(err2)
 	}
-	if _write_err451 != nil {
+	if _write_err456 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err451,
+			WriteError:    _write_err456,
 			EndpointError: err,
 		}
 	}
@@ -30945,7 +31591,7 @@ type iDataNodeRPCServiceProcessorSetTTL struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorSetTTL) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err453 thrift.TException
+	var _write_err458 thrift.TException
 	args := IDataNodeRPCServiceSetTTLArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -31002,22 +31648,22 @@ func (p *iDataNodeRPCServiceProcessorSetTTL) Process(ctx context.Context, seqId 
 				}
 			}
 		}
-		_exc454 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setTTL: "+err2.Error())
+		_exc459 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setTTL: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "setTTL", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err453 = thrift.WrapTException(err2)
+			_write_err458 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc454.Write(ctx, oprot); _write_err453 == nil && err2 != nil {
-			_write_err453 = thrift.WrapTException(err2)
+		if err2 := _exc459.Write(ctx, oprot); _write_err458 == nil && err2 != nil {
+			_write_err458 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err453 == nil && err2 != nil {
-			_write_err453 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err458 == nil && err2 != nil {
+			_write_err458 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err453 == nil && err2 != nil {
-			_write_err453 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err458 == nil && err2 != nil {
+			_write_err458 = thrift.WrapTException(err2)
 		}
-		if _write_err453 != nil {
+		if _write_err458 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err453,
+				WriteError:    _write_err458,
 				EndpointError: err,
 			}
 		}
@@ -31027,20 +31673,20 @@ func (p *iDataNodeRPCServiceProcessorSetTTL) Process(ctx context.Context, seqId 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "setTTL", thrift.REPLY, seqId); err2 != nil {
-		_write_err453 = thrift.WrapTException(err2)
+		_write_err458 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err453 == nil && err2 != nil {
-		_write_err453 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err458 == nil && err2 != nil {
+		_write_err458 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err453 == nil && err2 != nil {
-		_write_err453 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err458 == nil && err2 != nil {
+		_write_err458 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err453 == nil && err2 != nil {
-		_write_err453 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err458 == nil && err2 != nil {
+		_write_err458 = thrift.WrapTException(err2)
 	}
-	if _write_err453 != nil {
+	if _write_err458 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err453,
+			WriteError:    _write_err458,
 			EndpointError: err,
 		}
 	}
@@ -31052,7 +31698,7 @@ type iDataNodeRPCServiceProcessorCreateSchemaRegion struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorCreateSchemaRegion) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err455 thrift.TException
+	var _write_err460 thrift.TException
 	args := IDataNodeRPCServiceCreateSchemaRegionArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -31109,22 +31755,22 @@ func (p *iDataNodeRPCServiceProcessorCreateSchemaRegion) Process(ctx context.Con
 				}
 			}
 		}
-		_exc456 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createSchemaRegion: "+err2.Error())
+		_exc461 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createSchemaRegion: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "createSchemaRegion", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err455 = thrift.WrapTException(err2)
+			_write_err460 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc456.Write(ctx, oprot); _write_err455 == nil && err2 != nil {
-			_write_err455 = thrift.WrapTException(err2)
+		if err2 := _exc461.Write(ctx, oprot); _write_err460 == nil && err2 != nil {
+			_write_err460 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err455 == nil && err2 != nil {
-			_write_err455 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err460 == nil && err2 != nil {
+			_write_err460 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err455 == nil && err2 != nil {
-			_write_err455 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err460 == nil && err2 != nil {
+			_write_err460 = thrift.WrapTException(err2)
 		}
-		if _write_err455 != nil {
+		if _write_err460 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err455,
+				WriteError:    _write_err460,
 				EndpointError: err,
 			}
 		}
@@ -31134,20 +31780,20 @@ func (p *iDataNodeRPCServiceProcessorCreateSchemaRegion) Process(ctx context.Con
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "createSchemaRegion", thrift.REPLY, seqId); err2 != nil {
-		_write_err455 = thrift.WrapTException(err2)
+		_write_err460 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err455 == nil && err2 != nil {
-		_write_err455 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err460 == nil && err2 != nil {
+		_write_err460 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err455 == nil && err2 != nil {
-		_write_err455 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err460 == nil && err2 != nil {
+		_write_err460 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err455 == nil && err2 != nil {
-		_write_err455 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err460 == nil && err2 != nil {
+		_write_err460 = thrift.WrapTException(err2)
 	}
-	if _write_err455 != nil {
+	if _write_err460 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err455,
+			WriteError:    _write_err460,
 			EndpointError: err,
 		}
 	}
@@ -31159,7 +31805,7 @@ type iDataNodeRPCServiceProcessorCreateDataRegion struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorCreateDataRegion) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err457 thrift.TException
+	var _write_err462 thrift.TException
 	args := IDataNodeRPCServiceCreateDataRegionArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -31216,22 +31862,22 @@ func (p *iDataNodeRPCServiceProcessorCreateDataRegion) Process(ctx context.Conte
 				}
 			}
 		}
-		_exc458 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createDataRegion: "+err2.Error())
+		_exc463 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createDataRegion: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "createDataRegion", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err457 = thrift.WrapTException(err2)
+			_write_err462 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc458.Write(ctx, oprot); _write_err457 == nil && err2 != nil {
-			_write_err457 = thrift.WrapTException(err2)
+		if err2 := _exc463.Write(ctx, oprot); _write_err462 == nil && err2 != nil {
+			_write_err462 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err457 == nil && err2 != nil {
-			_write_err457 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err462 == nil && err2 != nil {
+			_write_err462 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err457 == nil && err2 != nil {
-			_write_err457 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err462 == nil && err2 != nil {
+			_write_err462 = thrift.WrapTException(err2)
 		}
-		if _write_err457 != nil {
+		if _write_err462 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err457,
+				WriteError:    _write_err462,
 				EndpointError: err,
 			}
 		}
@@ -31241,20 +31887,20 @@ func (p *iDataNodeRPCServiceProcessorCreateDataRegion) Process(ctx context.Conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "createDataRegion", thrift.REPLY, seqId); err2 != nil {
-		_write_err457 = thrift.WrapTException(err2)
+		_write_err462 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err457 == nil && err2 != nil {
-		_write_err457 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err462 == nil && err2 != nil {
+		_write_err462 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err457 == nil && err2 != nil {
-		_write_err457 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err462 == nil && err2 != nil {
+		_write_err462 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err457 == nil && err2 != nil {
-		_write_err457 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err462 == nil && err2 != nil {
+		_write_err462 = thrift.WrapTException(err2)
 	}
-	if _write_err457 != nil {
+	if _write_err462 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err457,
+			WriteError:    _write_err462,
 			EndpointError: err,
 		}
 	}
@@ -31266,7 +31912,7 @@ type iDataNodeRPCServiceProcessorDeleteRegion struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorDeleteRegion) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err459 thrift.TException
+	var _write_err464 thrift.TException
 	args := IDataNodeRPCServiceDeleteRegionArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -31323,22 +31969,22 @@ func (p *iDataNodeRPCServiceProcessorDeleteRegion) Process(ctx context.Context, 
 				}
 			}
 		}
-		_exc460 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteRegion: "+err2.Error())
+		_exc465 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteRegion: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "deleteRegion", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err459 = thrift.WrapTException(err2)
+			_write_err464 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc460.Write(ctx, oprot); _write_err459 == nil && err2 != nil {
-			_write_err459 = thrift.WrapTException(err2)
+		if err2 := _exc465.Write(ctx, oprot); _write_err464 == nil && err2 != nil {
+			_write_err464 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err459 == nil && err2 != nil {
-			_write_err459 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err464 == nil && err2 != nil {
+			_write_err464 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err459 == nil && err2 != nil {
-			_write_err459 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err464 == nil && err2 != nil {
+			_write_err464 = thrift.WrapTException(err2)
 		}
-		if _write_err459 != nil {
+		if _write_err464 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err459,
+				WriteError:    _write_err464,
 				EndpointError: err,
 			}
 		}
@@ -31348,20 +31994,20 @@ func (p *iDataNodeRPCServiceProcessorDeleteRegion) Process(ctx context.Context, 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "deleteRegion", thrift.REPLY, seqId); err2 != nil {
-		_write_err459 = thrift.WrapTException(err2)
+		_write_err464 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err459 == nil && err2 != nil {
-		_write_err459 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err464 == nil && err2 != nil {
+		_write_err464 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err459 == nil && err2 != nil {
-		_write_err459 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err464 == nil && err2 != nil {
+		_write_err464 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err459 == nil && err2 != nil {
-		_write_err459 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err464 == nil && err2 != nil {
+		_write_err464 = thrift.WrapTException(err2)
 	}
-	if _write_err459 != nil {
+	if _write_err464 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err459,
+			WriteError:    _write_err464,
 			EndpointError: err,
 		}
 	}
@@ -31373,7 +32019,7 @@ type iDataNodeRPCServiceProcessorCreateNewRegionPeer struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorCreateNewRegionPeer) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err461 thrift.TException
+	var _write_err466 thrift.TException
 	args := IDataNodeRPCServiceCreateNewRegionPeerArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -31430,22 +32076,22 @@ func (p *iDataNodeRPCServiceProcessorCreateNewRegionPeer) Process(ctx context.Co
 				}
 			}
 		}
-		_exc462 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createNewRegionPeer: "+err2.Error())
+		_exc467 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createNewRegionPeer: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "createNewRegionPeer", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err461 = thrift.WrapTException(err2)
+			_write_err466 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc462.Write(ctx, oprot); _write_err461 == nil && err2 != nil {
-			_write_err461 = thrift.WrapTException(err2)
+		if err2 := _exc467.Write(ctx, oprot); _write_err466 == nil && err2 != nil {
+			_write_err466 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err461 == nil && err2 != nil {
-			_write_err461 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err466 == nil && err2 != nil {
+			_write_err466 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err461 == nil && err2 != nil {
-			_write_err461 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err466 == nil && err2 != nil {
+			_write_err466 = thrift.WrapTException(err2)
 		}
-		if _write_err461 != nil {
+		if _write_err466 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err461,
+				WriteError:    _write_err466,
 				EndpointError: err,
 			}
 		}
@@ -31455,20 +32101,20 @@ func (p *iDataNodeRPCServiceProcessorCreateNewRegionPeer) Process(ctx context.Co
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "createNewRegionPeer", thrift.REPLY, seqId); err2 != nil {
-		_write_err461 = thrift.WrapTException(err2)
+		_write_err466 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err461 == nil && err2 != nil {
-		_write_err461 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err466 == nil && err2 != nil {
+		_write_err466 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err461 == nil && err2 != nil {
-		_write_err461 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err466 == nil && err2 != nil {
+		_write_err466 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err461 == nil && err2 != nil {
-		_write_err461 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err466 == nil && err2 != nil {
+		_write_err466 = thrift.WrapTException(err2)
 	}
-	if _write_err461 != nil {
+	if _write_err466 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err461,
+			WriteError:    _write_err466,
 			EndpointError: err,
 		}
 	}
@@ -31480,7 +32126,7 @@ type iDataNodeRPCServiceProcessorAddRegionPeer struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorAddRegionPeer) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err463 thrift.TException
+	var _write_err468 thrift.TException
 	args := IDataNodeRPCServiceAddRegionPeerArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -31537,22 +32183,22 @@ func (p *iDataNodeRPCServiceProcessorAddRegionPeer) Process(ctx context.Context,
 				}
 			}
 		}
-		_exc464 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing addRegionPeer: "+err2.Error())
+		_exc469 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing addRegionPeer: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "addRegionPeer", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err463 = thrift.WrapTException(err2)
+			_write_err468 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc464.Write(ctx, oprot); _write_err463 == nil && err2 != nil {
-			_write_err463 = thrift.WrapTException(err2)
+		if err2 := _exc469.Write(ctx, oprot); _write_err468 == nil && err2 != nil {
+			_write_err468 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err463 == nil && err2 != nil {
-			_write_err463 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err468 == nil && err2 != nil {
+			_write_err468 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err463 == nil && err2 != nil {
-			_write_err463 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err468 == nil && err2 != nil {
+			_write_err468 = thrift.WrapTException(err2)
 		}
-		if _write_err463 != nil {
+		if _write_err468 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err463,
+				WriteError:    _write_err468,
 				EndpointError: err,
 			}
 		}
@@ -31562,20 +32208,20 @@ func (p *iDataNodeRPCServiceProcessorAddRegionPeer) Process(ctx context.Context,
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "addRegionPeer", thrift.REPLY, seqId); err2 != nil {
-		_write_err463 = thrift.WrapTException(err2)
+		_write_err468 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err463 == nil && err2 != nil {
-		_write_err463 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err468 == nil && err2 != nil {
+		_write_err468 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err463 == nil && err2 != nil {
-		_write_err463 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err468 == nil && err2 != nil {
+		_write_err468 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err463 == nil && err2 != nil {
-		_write_err463 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err468 == nil && err2 != nil {
+		_write_err468 = thrift.WrapTException(err2)
 	}
-	if _write_err463 != nil {
+	if _write_err468 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err463,
+			WriteError:    _write_err468,
 			EndpointError: err,
 		}
 	}
@@ -31587,7 +32233,7 @@ type iDataNodeRPCServiceProcessorRemoveRegionPeer struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorRemoveRegionPeer) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err465 thrift.TException
+	var _write_err470 thrift.TException
 	args := IDataNodeRPCServiceRemoveRegionPeerArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -31644,22 +32290,22 @@ func (p *iDataNodeRPCServiceProcessorRemoveRegionPeer) Process(ctx context.Conte
 				}
 			}
 		}
-		_exc466 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing removeRegionPeer: "+err2.Error())
+		_exc471 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing removeRegionPeer: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "removeRegionPeer", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err465 = thrift.WrapTException(err2)
+			_write_err470 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc466.Write(ctx, oprot); _write_err465 == nil && err2 != nil {
-			_write_err465 = thrift.WrapTException(err2)
+		if err2 := _exc471.Write(ctx, oprot); _write_err470 == nil && err2 != nil {
+			_write_err470 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err465 == nil && err2 != nil {
-			_write_err465 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err470 == nil && err2 != nil {
+			_write_err470 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err465 == nil && err2 != nil {
-			_write_err465 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err470 == nil && err2 != nil {
+			_write_err470 = thrift.WrapTException(err2)
 		}
-		if _write_err465 != nil {
+		if _write_err470 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err465,
+				WriteError:    _write_err470,
 				EndpointError: err,
 			}
 		}
@@ -31669,20 +32315,20 @@ func (p *iDataNodeRPCServiceProcessorRemoveRegionPeer) Process(ctx context.Conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "removeRegionPeer", thrift.REPLY, seqId); err2 != nil {
-		_write_err465 = thrift.WrapTException(err2)
+		_write_err470 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err465 == nil && err2 != nil {
-		_write_err465 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err470 == nil && err2 != nil {
+		_write_err470 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err465 == nil && err2 != nil {
-		_write_err465 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err470 == nil && err2 != nil {
+		_write_err470 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err465 == nil && err2 != nil {
-		_write_err465 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err470 == nil && err2 != nil {
+		_write_err470 = thrift.WrapTException(err2)
 	}
-	if _write_err465 != nil {
+	if _write_err470 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err465,
+			WriteError:    _write_err470,
 			EndpointError: err,
 		}
 	}
@@ -31694,7 +32340,7 @@ type iDataNodeRPCServiceProcessorDeleteOldRegionPeer struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorDeleteOldRegionPeer) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err467 thrift.TException
+	var _write_err472 thrift.TException
 	args := IDataNodeRPCServiceDeleteOldRegionPeerArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -31751,22 +32397,22 @@ func (p *iDataNodeRPCServiceProcessorDeleteOldRegionPeer) Process(ctx context.Co
 				}
 			}
 		}
-		_exc468 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteOldRegionPeer: "+err2.Error())
+		_exc473 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteOldRegionPeer: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "deleteOldRegionPeer", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err467 = thrift.WrapTException(err2)
+			_write_err472 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc468.Write(ctx, oprot); _write_err467 == nil && err2 != nil {
-			_write_err467 = thrift.WrapTException(err2)
+		if err2 := _exc473.Write(ctx, oprot); _write_err472 == nil && err2 != nil {
+			_write_err472 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err467 == nil && err2 != nil {
-			_write_err467 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err472 == nil && err2 != nil {
+			_write_err472 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err467 == nil && err2 != nil {
-			_write_err467 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err472 == nil && err2 != nil {
+			_write_err472 = thrift.WrapTException(err2)
 		}
-		if _write_err467 != nil {
+		if _write_err472 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err467,
+				WriteError:    _write_err472,
 				EndpointError: err,
 			}
 		}
@@ -31776,20 +32422,20 @@ func (p *iDataNodeRPCServiceProcessorDeleteOldRegionPeer) Process(ctx context.Co
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "deleteOldRegionPeer", thrift.REPLY, seqId); err2 != nil {
-		_write_err467 = thrift.WrapTException(err2)
+		_write_err472 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err467 == nil && err2 != nil {
-		_write_err467 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err472 == nil && err2 != nil {
+		_write_err472 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err467 == nil && err2 != nil {
-		_write_err467 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err472 == nil && err2 != nil {
+		_write_err472 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err467 == nil && err2 != nil {
-		_write_err467 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err472 == nil && err2 != nil {
+		_write_err472 = thrift.WrapTException(err2)
 	}
-	if _write_err467 != nil {
+	if _write_err472 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err467,
+			WriteError:    _write_err472,
 			EndpointError: err,
 		}
 	}
@@ -31801,7 +32447,7 @@ type iDataNodeRPCServiceProcessorChangeRegionLeader struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorChangeRegionLeader) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err469 thrift.TException
+	var _write_err474 thrift.TException
 	args := IDataNodeRPCServiceChangeRegionLeaderArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -31858,22 +32504,22 @@ func (p *iDataNodeRPCServiceProcessorChangeRegionLeader) Process(ctx context.Con
 				}
 			}
 		}
-		_exc470 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing changeRegionLeader: "+err2.Error())
+		_exc475 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing changeRegionLeader: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "changeRegionLeader", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err469 = thrift.WrapTException(err2)
+			_write_err474 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc470.Write(ctx, oprot); _write_err469 == nil && err2 != nil {
-			_write_err469 = thrift.WrapTException(err2)
+		if err2 := _exc475.Write(ctx, oprot); _write_err474 == nil && err2 != nil {
+			_write_err474 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err469 == nil && err2 != nil {
-			_write_err469 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err474 == nil && err2 != nil {
+			_write_err474 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err469 == nil && err2 != nil {
-			_write_err469 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err474 == nil && err2 != nil {
+			_write_err474 = thrift.WrapTException(err2)
 		}
-		if _write_err469 != nil {
+		if _write_err474 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err469,
+				WriteError:    _write_err474,
 				EndpointError: err,
 			}
 		}
@@ -31883,20 +32529,20 @@ func (p *iDataNodeRPCServiceProcessorChangeRegionLeader) Process(ctx context.Con
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "changeRegionLeader", thrift.REPLY, seqId); err2 != nil {
-		_write_err469 = thrift.WrapTException(err2)
+		_write_err474 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err469 == nil && err2 != nil {
-		_write_err469 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err474 == nil && err2 != nil {
+		_write_err474 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err469 == nil && err2 != nil {
-		_write_err469 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err474 == nil && err2 != nil {
+		_write_err474 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err469 == nil && err2 != nil {
-		_write_err469 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err474 == nil && err2 != nil {
+		_write_err474 = thrift.WrapTException(err2)
 	}
-	if _write_err469 != nil {
+	if _write_err474 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err469,
+			WriteError:    _write_err474,
 			EndpointError: err,
 		}
 	}
@@ -31908,7 +32554,7 @@ type iDataNodeRPCServiceProcessorUpdateRegionCache struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorUpdateRegionCache) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err471 thrift.TException
+	var _write_err476 thrift.TException
 	args := IDataNodeRPCServiceUpdateRegionCacheArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -31965,22 +32611,22 @@ func (p *iDataNodeRPCServiceProcessorUpdateRegionCache) Process(ctx context.Cont
 				}
 			}
 		}
-		_exc472 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing updateRegionCache: "+err2.Error())
+		_exc477 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing updateRegionCache: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "updateRegionCache", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err471 = thrift.WrapTException(err2)
+			_write_err476 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc472.Write(ctx, oprot); _write_err471 == nil && err2 != nil {
-			_write_err471 = thrift.WrapTException(err2)
+		if err2 := _exc477.Write(ctx, oprot); _write_err476 == nil && err2 != nil {
+			_write_err476 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err471 == nil && err2 != nil {
-			_write_err471 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err476 == nil && err2 != nil {
+			_write_err476 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err471 == nil && err2 != nil {
-			_write_err471 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err476 == nil && err2 != nil {
+			_write_err476 = thrift.WrapTException(err2)
 		}
-		if _write_err471 != nil {
+		if _write_err476 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err471,
+				WriteError:    _write_err476,
 				EndpointError: err,
 			}
 		}
@@ -31990,20 +32636,20 @@ func (p *iDataNodeRPCServiceProcessorUpdateRegionCache) Process(ctx context.Cont
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "updateRegionCache", thrift.REPLY, seqId); err2 != nil {
-		_write_err471 = thrift.WrapTException(err2)
+		_write_err476 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err471 == nil && err2 != nil {
-		_write_err471 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err476 == nil && err2 != nil {
+		_write_err476 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err471 == nil && err2 != nil {
-		_write_err471 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err476 == nil && err2 != nil {
+		_write_err476 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err471 == nil && err2 != nil {
-		_write_err471 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err476 == nil && err2 != nil {
+		_write_err476 = thrift.WrapTException(err2)
 	}
-	if _write_err471 != nil {
+	if _write_err476 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err471,
+			WriteError:    _write_err476,
 			EndpointError: err,
 		}
 	}
@@ -32015,7 +32661,7 @@ type iDataNodeRPCServiceProcessorFetchSchema struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorFetchSchema) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err473 thrift.TException
+	var _write_err478 thrift.TException
 	args := IDataNodeRPCServiceFetchSchemaArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -32072,22 +32718,22 @@ func (p *iDataNodeRPCServiceProcessorFetchSchema) Process(ctx context.Context, s
 				}
 			}
 		}
-		_exc474 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchSchema: "+err2.Error())
+		_exc479 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchSchema: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "fetchSchema", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err473 = thrift.WrapTException(err2)
+			_write_err478 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc474.Write(ctx, oprot); _write_err473 == nil && err2 != nil {
-			_write_err473 = thrift.WrapTException(err2)
+		if err2 := _exc479.Write(ctx, oprot); _write_err478 == nil && err2 != nil {
+			_write_err478 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err473 == nil && err2 != nil {
-			_write_err473 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err478 == nil && err2 != nil {
+			_write_err478 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err473 == nil && err2 != nil {
-			_write_err473 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err478 == nil && err2 != nil {
+			_write_err478 = thrift.WrapTException(err2)
 		}
-		if _write_err473 != nil {
+		if _write_err478 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err473,
+				WriteError:    _write_err478,
 				EndpointError: err,
 			}
 		}
@@ -32097,20 +32743,20 @@ func (p *iDataNodeRPCServiceProcessorFetchSchema) Process(ctx context.Context, s
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "fetchSchema", thrift.REPLY, seqId); err2 != nil {
-		_write_err473 = thrift.WrapTException(err2)
+		_write_err478 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err473 == nil && err2 != nil {
-		_write_err473 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err478 == nil && err2 != nil {
+		_write_err478 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err473 == nil && err2 != nil {
-		_write_err473 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err478 == nil && err2 != nil {
+		_write_err478 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err473 == nil && err2 != nil {
-		_write_err473 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err478 == nil && err2 != nil {
+		_write_err478 = thrift.WrapTException(err2)
 	}
-	if _write_err473 != nil {
+	if _write_err478 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err473,
+			WriteError:    _write_err478,
 			EndpointError: err,
 		}
 	}
@@ -32122,7 +32768,7 @@ type iDataNodeRPCServiceProcessorConstructSchemaBlackList struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorConstructSchemaBlackList) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err475 thrift.TException
+	var _write_err480 thrift.TException
 	args := IDataNodeRPCServiceConstructSchemaBlackListArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -32179,22 +32825,22 @@ func (p *iDataNodeRPCServiceProcessorConstructSchemaBlackList) Process(ctx conte
 				}
 			}
 		}
-		_exc476 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing constructSchemaBlackList: "+err2.Error())
+		_exc481 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing constructSchemaBlackList: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "constructSchemaBlackList", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err475 = thrift.WrapTException(err2)
+			_write_err480 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc476.Write(ctx, oprot); _write_err475 == nil && err2 != nil {
-			_write_err475 = thrift.WrapTException(err2)
+		if err2 := _exc481.Write(ctx, oprot); _write_err480 == nil && err2 != nil {
+			_write_err480 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err475 == nil && err2 != nil {
-			_write_err475 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err480 == nil && err2 != nil {
+			_write_err480 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err475 == nil && err2 != nil {
-			_write_err475 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err480 == nil && err2 != nil {
+			_write_err480 = thrift.WrapTException(err2)
 		}
-		if _write_err475 != nil {
+		if _write_err480 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err475,
+				WriteError:    _write_err480,
 				EndpointError: err,
 			}
 		}
@@ -32204,20 +32850,20 @@ func (p *iDataNodeRPCServiceProcessorConstructSchemaBlackList) Process(ctx conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "constructSchemaBlackList", thrift.REPLY, seqId); err2 != nil {
-		_write_err475 = thrift.WrapTException(err2)
+		_write_err480 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err475 == nil && err2 != nil {
-		_write_err475 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err480 == nil && err2 != nil {
+		_write_err480 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err475 == nil && err2 != nil {
-		_write_err475 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err480 == nil && err2 != nil {
+		_write_err480 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err475 == nil && err2 != nil {
-		_write_err475 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err480 == nil && err2 != nil {
+		_write_err480 = thrift.WrapTException(err2)
 	}
-	if _write_err475 != nil {
+	if _write_err480 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err475,
+			WriteError:    _write_err480,
 			EndpointError: err,
 		}
 	}
@@ -32229,7 +32875,7 @@ type iDataNodeRPCServiceProcessorRollbackSchemaBlackList struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorRollbackSchemaBlackList) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err477 thrift.TException
+	var _write_err482 thrift.TException
 	args := IDataNodeRPCServiceRollbackSchemaBlackListArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -32286,22 +32932,22 @@ func (p *iDataNodeRPCServiceProcessorRollbackSchemaBlackList) Process(ctx contex
 				}
 			}
 		}
-		_exc478 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing rollbackSchemaBlackList: "+err2.Error())
+		_exc483 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing rollbackSchemaBlackList: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "rollbackSchemaBlackList", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err477 = thrift.WrapTException(err2)
+			_write_err482 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc478.Write(ctx, oprot); _write_err477 == nil && err2 != nil {
-			_write_err477 = thrift.WrapTException(err2)
+		if err2 := _exc483.Write(ctx, oprot); _write_err482 == nil && err2 != nil {
+			_write_err482 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err477 == nil && err2 != nil {
-			_write_err477 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err482 == nil && err2 != nil {
+			_write_err482 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err477 == nil && err2 != nil {
-			_write_err477 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err482 == nil && err2 != nil {
+			_write_err482 = thrift.WrapTException(err2)
 		}
-		if _write_err477 != nil {
+		if _write_err482 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err477,
+				WriteError:    _write_err482,
 				EndpointError: err,
 			}
 		}
@@ -32311,20 +32957,20 @@ func (p *iDataNodeRPCServiceProcessorRollbackSchemaBlackList) Process(ctx contex
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "rollbackSchemaBlackList", thrift.REPLY, seqId); err2 != nil {
-		_write_err477 = thrift.WrapTException(err2)
+		_write_err482 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err477 == nil && err2 != nil {
-		_write_err477 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err482 == nil && err2 != nil {
+		_write_err482 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err477 == nil && err2 != nil {
-		_write_err477 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err482 == nil && err2 != nil {
+		_write_err482 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err477 == nil && err2 != nil {
-		_write_err477 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err482 == nil && err2 != nil {
+		_write_err482 = thrift.WrapTException(err2)
 	}
-	if _write_err477 != nil {
+	if _write_err482 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err477,
+			WriteError:    _write_err482,
 			EndpointError: err,
 		}
 	}
@@ -32336,7 +32982,7 @@ type iDataNodeRPCServiceProcessorInvalidateMatchedSchemaCache struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorInvalidateMatchedSchemaCache) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err479 thrift.TException
+	var _write_err484 thrift.TException
 	args := IDataNodeRPCServiceInvalidateMatchedSchemaCacheArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -32393,22 +33039,22 @@ func (p *iDataNodeRPCServiceProcessorInvalidateMatchedSchemaCache) Process(ctx c
 				}
 			}
 		}
-		_exc480 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing invalidateMatchedSchemaCache: "+err2.Error())
+		_exc485 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing invalidateMatchedSchemaCache: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "invalidateMatchedSchemaCache", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err479 = thrift.WrapTException(err2)
+			_write_err484 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc480.Write(ctx, oprot); _write_err479 == nil && err2 != nil {
-			_write_err479 = thrift.WrapTException(err2)
+		if err2 := _exc485.Write(ctx, oprot); _write_err484 == nil && err2 != nil {
+			_write_err484 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err479 == nil && err2 != nil {
-			_write_err479 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err484 == nil && err2 != nil {
+			_write_err484 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err479 == nil && err2 != nil {
-			_write_err479 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err484 == nil && err2 != nil {
+			_write_err484 = thrift.WrapTException(err2)
 		}
-		if _write_err479 != nil {
+		if _write_err484 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err479,
+				WriteError:    _write_err484,
 				EndpointError: err,
 			}
 		}
@@ -32418,20 +33064,20 @@ func (p *iDataNodeRPCServiceProcessorInvalidateMatchedSchemaCache) Process(ctx c
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "invalidateMatchedSchemaCache", thrift.REPLY, seqId); err2 != nil {
-		_write_err479 = thrift.WrapTException(err2)
+		_write_err484 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err479 == nil && err2 != nil {
-		_write_err479 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err484 == nil && err2 != nil {
+		_write_err484 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err479 == nil && err2 != nil {
-		_write_err479 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err484 == nil && err2 != nil {
+		_write_err484 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err479 == nil && err2 != nil {
-		_write_err479 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err484 == nil && err2 != nil {
+		_write_err484 = thrift.WrapTException(err2)
 	}
-	if _write_err479 != nil {
+	if _write_err484 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err479,
+			WriteError:    _write_err484,
 			EndpointError: err,
 		}
 	}
@@ -32443,7 +33089,7 @@ type iDataNodeRPCServiceProcessorFetchSchemaBlackList struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorFetchSchemaBlackList) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err481 thrift.TException
+	var _write_err486 thrift.TException
 	args := IDataNodeRPCServiceFetchSchemaBlackListArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -32500,22 +33146,22 @@ func (p *iDataNodeRPCServiceProcessorFetchSchemaBlackList) Process(ctx context.C
 				}
 			}
 		}
-		_exc482 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchSchemaBlackList: "+err2.Error())
+		_exc487 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchSchemaBlackList: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "fetchSchemaBlackList", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err481 = thrift.WrapTException(err2)
+			_write_err486 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc482.Write(ctx, oprot); _write_err481 == nil && err2 != nil {
-			_write_err481 = thrift.WrapTException(err2)
+		if err2 := _exc487.Write(ctx, oprot); _write_err486 == nil && err2 != nil {
+			_write_err486 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err481 == nil && err2 != nil {
-			_write_err481 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err486 == nil && err2 != nil {
+			_write_err486 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err481 == nil && err2 != nil {
-			_write_err481 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err486 == nil && err2 != nil {
+			_write_err486 = thrift.WrapTException(err2)
 		}
-		if _write_err481 != nil {
+		if _write_err486 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err481,
+				WriteError:    _write_err486,
 				EndpointError: err,
 			}
 		}
@@ -32525,20 +33171,20 @@ func (p *iDataNodeRPCServiceProcessorFetchSchemaBlackList) Process(ctx context.C
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "fetchSchemaBlackList", thrift.REPLY, seqId); err2 != nil {
-		_write_err481 = thrift.WrapTException(err2)
+		_write_err486 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err481 == nil && err2 != nil {
-		_write_err481 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err486 == nil && err2 != nil {
+		_write_err486 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err481 == nil && err2 != nil {
-		_write_err481 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err486 == nil && err2 != nil {
+		_write_err486 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err481 == nil && err2 != nil {
-		_write_err481 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err486 == nil && err2 != nil {
+		_write_err486 = thrift.WrapTException(err2)
 	}
-	if _write_err481 != nil {
+	if _write_err486 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err481,
+			WriteError:    _write_err486,
 			EndpointError: err,
 		}
 	}
@@ -32550,7 +33196,7 @@ type iDataNodeRPCServiceProcessorDeleteDataForDeleteSchema struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorDeleteDataForDeleteSchema) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err483 thrift.TException
+	var _write_err488 thrift.TException
 	args := IDataNodeRPCServiceDeleteDataForDeleteSchemaArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -32607,22 +33253,22 @@ func (p *iDataNodeRPCServiceProcessorDeleteDataForDeleteSchema) Process(ctx cont
 				}
 			}
 		}
-		_exc484 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteDataForDeleteSchema: "+err2.Error())
+		_exc489 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteDataForDeleteSchema: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "deleteDataForDeleteSchema", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err483 = thrift.WrapTException(err2)
+			_write_err488 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc484.Write(ctx, oprot); _write_err483 == nil && err2 != nil {
-			_write_err483 = thrift.WrapTException(err2)
+		if err2 := _exc489.Write(ctx, oprot); _write_err488 == nil && err2 != nil {
+			_write_err488 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err483 == nil && err2 != nil {
-			_write_err483 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err488 == nil && err2 != nil {
+			_write_err488 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err483 == nil && err2 != nil {
-			_write_err483 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err488 == nil && err2 != nil {
+			_write_err488 = thrift.WrapTException(err2)
 		}
-		if _write_err483 != nil {
+		if _write_err488 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err483,
+				WriteError:    _write_err488,
 				EndpointError: err,
 			}
 		}
@@ -32632,20 +33278,20 @@ func (p *iDataNodeRPCServiceProcessorDeleteDataForDeleteSchema) Process(ctx cont
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "deleteDataForDeleteSchema", thrift.REPLY, seqId); err2 != nil {
-		_write_err483 = thrift.WrapTException(err2)
+		_write_err488 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err483 == nil && err2 != nil {
-		_write_err483 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err488 == nil && err2 != nil {
+		_write_err488 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err483 == nil && err2 != nil {
-		_write_err483 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err488 == nil && err2 != nil {
+		_write_err488 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err483 == nil && err2 != nil {
-		_write_err483 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err488 == nil && err2 != nil {
+		_write_err488 = thrift.WrapTException(err2)
 	}
-	if _write_err483 != nil {
+	if _write_err488 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err483,
+			WriteError:    _write_err488,
 			EndpointError: err,
 		}
 	}
@@ -32657,7 +33303,7 @@ type iDataNodeRPCServiceProcessorDeleteTimeSeries struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorDeleteTimeSeries) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err485 thrift.TException
+	var _write_err490 thrift.TException
 	args := IDataNodeRPCServiceDeleteTimeSeriesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -32714,22 +33360,22 @@ func (p *iDataNodeRPCServiceProcessorDeleteTimeSeries) Process(ctx context.Conte
 				}
 			}
 		}
-		_exc486 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteTimeSeries: "+err2.Error())
+		_exc491 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteTimeSeries: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "deleteTimeSeries", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err485 = thrift.WrapTException(err2)
+			_write_err490 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc486.Write(ctx, oprot); _write_err485 == nil && err2 != nil {
-			_write_err485 = thrift.WrapTException(err2)
+		if err2 := _exc491.Write(ctx, oprot); _write_err490 == nil && err2 != nil {
+			_write_err490 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err485 == nil && err2 != nil {
-			_write_err485 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err490 == nil && err2 != nil {
+			_write_err490 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err485 == nil && err2 != nil {
-			_write_err485 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err490 == nil && err2 != nil {
+			_write_err490 = thrift.WrapTException(err2)
 		}
-		if _write_err485 != nil {
+		if _write_err490 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err485,
+				WriteError:    _write_err490,
 				EndpointError: err,
 			}
 		}
@@ -32739,20 +33385,20 @@ func (p *iDataNodeRPCServiceProcessorDeleteTimeSeries) Process(ctx context.Conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "deleteTimeSeries", thrift.REPLY, seqId); err2 != nil {
-		_write_err485 = thrift.WrapTException(err2)
+		_write_err490 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err485 == nil && err2 != nil {
-		_write_err485 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err490 == nil && err2 != nil {
+		_write_err490 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err485 == nil && err2 != nil {
-		_write_err485 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err490 == nil && err2 != nil {
+		_write_err490 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err485 == nil && err2 != nil {
-		_write_err485 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err490 == nil && err2 != nil {
+		_write_err490 = thrift.WrapTException(err2)
 	}
-	if _write_err485 != nil {
+	if _write_err490 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err485,
+			WriteError:    _write_err490,
 			EndpointError: err,
 		}
 	}
@@ -32764,7 +33410,7 @@ type iDataNodeRPCServiceProcessorCheckTimeSeriesExistence struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorCheckTimeSeriesExistence) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err487 thrift.TException
+	var _write_err492 thrift.TException
 	args := IDataNodeRPCServiceCheckTimeSeriesExistenceArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -32821,22 +33467,22 @@ func (p *iDataNodeRPCServiceProcessorCheckTimeSeriesExistence) Process(ctx conte
 				}
 			}
 		}
-		_exc488 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing checkTimeSeriesExistence: "+err2.Error())
+		_exc493 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing checkTimeSeriesExistence: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "checkTimeSeriesExistence", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err487 = thrift.WrapTException(err2)
+			_write_err492 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc488.Write(ctx, oprot); _write_err487 == nil && err2 != nil {
-			_write_err487 = thrift.WrapTException(err2)
+		if err2 := _exc493.Write(ctx, oprot); _write_err492 == nil && err2 != nil {
+			_write_err492 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err487 == nil && err2 != nil {
-			_write_err487 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err492 == nil && err2 != nil {
+			_write_err492 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err487 == nil && err2 != nil {
-			_write_err487 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err492 == nil && err2 != nil {
+			_write_err492 = thrift.WrapTException(err2)
 		}
-		if _write_err487 != nil {
+		if _write_err492 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err487,
+				WriteError:    _write_err492,
 				EndpointError: err,
 			}
 		}
@@ -32846,20 +33492,20 @@ func (p *iDataNodeRPCServiceProcessorCheckTimeSeriesExistence) Process(ctx conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "checkTimeSeriesExistence", thrift.REPLY, seqId); err2 != nil {
-		_write_err487 = thrift.WrapTException(err2)
+		_write_err492 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err487 == nil && err2 != nil {
-		_write_err487 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err492 == nil && err2 != nil {
+		_write_err492 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err487 == nil && err2 != nil {
-		_write_err487 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err492 == nil && err2 != nil {
+		_write_err492 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err487 == nil && err2 != nil {
-		_write_err487 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err492 == nil && err2 != nil {
+		_write_err492 = thrift.WrapTException(err2)
 	}
-	if _write_err487 != nil {
+	if _write_err492 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err487,
+			WriteError:    _write_err492,
 			EndpointError: err,
 		}
 	}
@@ -32871,7 +33517,7 @@ type iDataNodeRPCServiceProcessorUpdateTemplate struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorUpdateTemplate) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err489 thrift.TException
+	var _write_err494 thrift.TException
 	args := IDataNodeRPCServiceUpdateTemplateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -32928,22 +33574,22 @@ func (p *iDataNodeRPCServiceProcessorUpdateTemplate) Process(ctx context.Context
 				}
 			}
 		}
-		_exc490 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing updateTemplate: "+err2.Error())
+		_exc495 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing updateTemplate: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "updateTemplate", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err489 = thrift.WrapTException(err2)
+			_write_err494 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc490.Write(ctx, oprot); _write_err489 == nil && err2 != nil {
-			_write_err489 = thrift.WrapTException(err2)
+		if err2 := _exc495.Write(ctx, oprot); _write_err494 == nil && err2 != nil {
+			_write_err494 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err489 == nil && err2 != nil {
-			_write_err489 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err494 == nil && err2 != nil {
+			_write_err494 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err489 == nil && err2 != nil {
-			_write_err489 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err494 == nil && err2 != nil {
+			_write_err494 = thrift.WrapTException(err2)
 		}
-		if _write_err489 != nil {
+		if _write_err494 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err489,
+				WriteError:    _write_err494,
 				EndpointError: err,
 			}
 		}
@@ -32953,20 +33599,20 @@ func (p *iDataNodeRPCServiceProcessorUpdateTemplate) Process(ctx context.Context
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "updateTemplate", thrift.REPLY, seqId); err2 != nil {
-		_write_err489 = thrift.WrapTException(err2)
+		_write_err494 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err489 == nil && err2 != nil {
-		_write_err489 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err494 == nil && err2 != nil {
+		_write_err494 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err489 == nil && err2 != nil {
-		_write_err489 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err494 == nil && err2 != nil {
+		_write_err494 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err489 == nil && err2 != nil {
-		_write_err489 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err494 == nil && err2 != nil {
+		_write_err494 = thrift.WrapTException(err2)
 	}
-	if _write_err489 != nil {
+	if _write_err494 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err489,
+			WriteError:    _write_err494,
 			EndpointError: err,
 		}
 	}
@@ -32978,7 +33624,7 @@ type iDataNodeRPCServiceProcessorConstructSchemaBlackListWithTemplate struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorConstructSchemaBlackListWithTemplate) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err491 thrift.TException
+	var _write_err496 thrift.TException
 	args := IDataNodeRPCServiceConstructSchemaBlackListWithTemplateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -33035,22 +33681,22 @@ func (p *iDataNodeRPCServiceProcessorConstructSchemaBlackListWithTemplate) Proce
 				}
 			}
 		}
-		_exc492 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing constructSchemaBlackListWithTemplate: "+err2.Error())
+		_exc497 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing constructSchemaBlackListWithTemplate: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "constructSchemaBlackListWithTemplate", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err491 = thrift.WrapTException(err2)
+			_write_err496 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc492.Write(ctx, oprot); _write_err491 == nil && err2 != nil {
-			_write_err491 = thrift.WrapTException(err2)
+		if err2 := _exc497.Write(ctx, oprot); _write_err496 == nil && err2 != nil {
+			_write_err496 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err491 == nil && err2 != nil {
-			_write_err491 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err496 == nil && err2 != nil {
+			_write_err496 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err491 == nil && err2 != nil {
-			_write_err491 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err496 == nil && err2 != nil {
+			_write_err496 = thrift.WrapTException(err2)
 		}
-		if _write_err491 != nil {
+		if _write_err496 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err491,
+				WriteError:    _write_err496,
 				EndpointError: err,
 			}
 		}
@@ -33060,20 +33706,20 @@ func (p *iDataNodeRPCServiceProcessorConstructSchemaBlackListWithTemplate) Proce
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "constructSchemaBlackListWithTemplate", thrift.REPLY, seqId); err2 != nil {
-		_write_err491 = thrift.WrapTException(err2)
+		_write_err496 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err491 == nil && err2 != nil {
-		_write_err491 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err496 == nil && err2 != nil {
+		_write_err496 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err491 == nil && err2 != nil {
-		_write_err491 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err496 == nil && err2 != nil {
+		_write_err496 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err491 == nil && err2 != nil {
-		_write_err491 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err496 == nil && err2 != nil {
+		_write_err496 = thrift.WrapTException(err2)
 	}
-	if _write_err491 != nil {
+	if _write_err496 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err491,
+			WriteError:    _write_err496,
 			EndpointError: err,
 		}
 	}
@@ -33085,7 +33731,7 @@ type iDataNodeRPCServiceProcessorRollbackSchemaBlackListWithTemplate struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorRollbackSchemaBlackListWithTemplate) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err493 thrift.TException
+	var _write_err498 thrift.TException
 	args := IDataNodeRPCServiceRollbackSchemaBlackListWithTemplateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -33142,22 +33788,22 @@ func (p *iDataNodeRPCServiceProcessorRollbackSchemaBlackListWithTemplate) Proces
 				}
 			}
 		}
-		_exc494 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing rollbackSchemaBlackListWithTemplate: "+err2.Error())
+		_exc499 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing rollbackSchemaBlackListWithTemplate: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "rollbackSchemaBlackListWithTemplate", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err493 = thrift.WrapTException(err2)
+			_write_err498 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc494.Write(ctx, oprot); _write_err493 == nil && err2 != nil {
-			_write_err493 = thrift.WrapTException(err2)
+		if err2 := _exc499.Write(ctx, oprot); _write_err498 == nil && err2 != nil {
+			_write_err498 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err493 == nil && err2 != nil {
-			_write_err493 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err498 == nil && err2 != nil {
+			_write_err498 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err493 == nil && err2 != nil {
-			_write_err493 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err498 == nil && err2 != nil {
+			_write_err498 = thrift.WrapTException(err2)
 		}
-		if _write_err493 != nil {
+		if _write_err498 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err493,
+				WriteError:    _write_err498,
 				EndpointError: err,
 			}
 		}
@@ -33167,20 +33813,20 @@ func (p *iDataNodeRPCServiceProcessorRollbackSchemaBlackListWithTemplate) Proces
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "rollbackSchemaBlackListWithTemplate", thrift.REPLY, seqId); err2 != nil {
-		_write_err493 = thrift.WrapTException(err2)
+		_write_err498 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err493 == nil && err2 != nil {
-		_write_err493 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err498 == nil && err2 != nil {
+		_write_err498 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err493 == nil && err2 != nil {
-		_write_err493 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err498 == nil && err2 != nil {
+		_write_err498 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err493 == nil && err2 != nil {
-		_write_err493 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err498 == nil && err2 != nil {
+		_write_err498 = thrift.WrapTException(err2)
 	}
-	if _write_err493 != nil {
+	if _write_err498 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err493,
+			WriteError:    _write_err498,
 			EndpointError: err,
 		}
 	}
@@ -33192,7 +33838,7 @@ type iDataNodeRPCServiceProcessorDeactivateTemplate struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorDeactivateTemplate) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err495 thrift.TException
+	var _write_err500 thrift.TException
 	args := IDataNodeRPCServiceDeactivateTemplateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -33249,22 +33895,22 @@ func (p *iDataNodeRPCServiceProcessorDeactivateTemplate) Process(ctx context.Con
 				}
 			}
 		}
-		_exc496 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deactivateTemplate: "+err2.Error())
+		_exc501 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deactivateTemplate: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "deactivateTemplate", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err495 = thrift.WrapTException(err2)
+			_write_err500 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc496.Write(ctx, oprot); _write_err495 == nil && err2 != nil {
-			_write_err495 = thrift.WrapTException(err2)
+		if err2 := _exc501.Write(ctx, oprot); _write_err500 == nil && err2 != nil {
+			_write_err500 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err495 == nil && err2 != nil {
-			_write_err495 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err500 == nil && err2 != nil {
+			_write_err500 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err495 == nil && err2 != nil {
-			_write_err495 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err500 == nil && err2 != nil {
+			_write_err500 = thrift.WrapTException(err2)
 		}
-		if _write_err495 != nil {
+		if _write_err500 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err495,
+				WriteError:    _write_err500,
 				EndpointError: err,
 			}
 		}
@@ -33274,20 +33920,20 @@ func (p *iDataNodeRPCServiceProcessorDeactivateTemplate) Process(ctx context.Con
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "deactivateTemplate", thrift.REPLY, seqId); err2 != nil {
-		_write_err495 = thrift.WrapTException(err2)
+		_write_err500 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err495 == nil && err2 != nil {
-		_write_err495 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err500 == nil && err2 != nil {
+		_write_err500 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err495 == nil && err2 != nil {
-		_write_err495 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err500 == nil && err2 != nil {
+		_write_err500 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err495 == nil && err2 != nil {
-		_write_err495 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err500 == nil && err2 != nil {
+		_write_err500 = thrift.WrapTException(err2)
 	}
-	if _write_err495 != nil {
+	if _write_err500 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err495,
+			WriteError:    _write_err500,
 			EndpointError: err,
 		}
 	}
@@ -33299,7 +33945,7 @@ type iDataNodeRPCServiceProcessorCountPathsUsingTemplate struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorCountPathsUsingTemplate) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err497 thrift.TException
+	var _write_err502 thrift.TException
 	args := IDataNodeRPCServiceCountPathsUsingTemplateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -33356,22 +34002,22 @@ func (p *iDataNodeRPCServiceProcessorCountPathsUsingTemplate) Process(ctx contex
 				}
 			}
 		}
-		_exc498 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing countPathsUsingTemplate: "+err2.Error())
+		_exc503 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing countPathsUsingTemplate: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "countPathsUsingTemplate", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err497 = thrift.WrapTException(err2)
+			_write_err502 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc498.Write(ctx, oprot); _write_err497 == nil && err2 != nil {
-			_write_err497 = thrift.WrapTException(err2)
+		if err2 := _exc503.Write(ctx, oprot); _write_err502 == nil && err2 != nil {
+			_write_err502 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err497 == nil && err2 != nil {
-			_write_err497 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err502 == nil && err2 != nil {
+			_write_err502 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err497 == nil && err2 != nil {
-			_write_err497 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err502 == nil && err2 != nil {
+			_write_err502 = thrift.WrapTException(err2)
 		}
-		if _write_err497 != nil {
+		if _write_err502 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err497,
+				WriteError:    _write_err502,
 				EndpointError: err,
 			}
 		}
@@ -33381,20 +34027,20 @@ func (p *iDataNodeRPCServiceProcessorCountPathsUsingTemplate) Process(ctx contex
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "countPathsUsingTemplate", thrift.REPLY, seqId); err2 != nil {
-		_write_err497 = thrift.WrapTException(err2)
+		_write_err502 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err497 == nil && err2 != nil {
-		_write_err497 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err502 == nil && err2 != nil {
+		_write_err502 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err497 == nil && err2 != nil {
-		_write_err497 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err502 == nil && err2 != nil {
+		_write_err502 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err497 == nil && err2 != nil {
-		_write_err497 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err502 == nil && err2 != nil {
+		_write_err502 = thrift.WrapTException(err2)
 	}
-	if _write_err497 != nil {
+	if _write_err502 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err497,
+			WriteError:    _write_err502,
 			EndpointError: err,
 		}
 	}
@@ -33406,7 +34052,7 @@ type iDataNodeRPCServiceProcessorConstructViewSchemaBlackList struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorConstructViewSchemaBlackList) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err499 thrift.TException
+	var _write_err504 thrift.TException
 	args := IDataNodeRPCServiceConstructViewSchemaBlackListArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -33463,22 +34109,22 @@ func (p *iDataNodeRPCServiceProcessorConstructViewSchemaBlackList) Process(ctx c
 				}
 			}
 		}
-		_exc500 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing constructViewSchemaBlackList: "+err2.Error())
+		_exc505 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing constructViewSchemaBlackList: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "constructViewSchemaBlackList", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err499 = thrift.WrapTException(err2)
+			_write_err504 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc500.Write(ctx, oprot); _write_err499 == nil && err2 != nil {
-			_write_err499 = thrift.WrapTException(err2)
+		if err2 := _exc505.Write(ctx, oprot); _write_err504 == nil && err2 != nil {
+			_write_err504 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err499 == nil && err2 != nil {
-			_write_err499 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err504 == nil && err2 != nil {
+			_write_err504 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err499 == nil && err2 != nil {
-			_write_err499 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err504 == nil && err2 != nil {
+			_write_err504 = thrift.WrapTException(err2)
 		}
-		if _write_err499 != nil {
+		if _write_err504 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err499,
+				WriteError:    _write_err504,
 				EndpointError: err,
 			}
 		}
@@ -33488,20 +34134,20 @@ func (p *iDataNodeRPCServiceProcessorConstructViewSchemaBlackList) Process(ctx c
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "constructViewSchemaBlackList", thrift.REPLY, seqId); err2 != nil {
-		_write_err499 = thrift.WrapTException(err2)
+		_write_err504 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err499 == nil && err2 != nil {
-		_write_err499 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err504 == nil && err2 != nil {
+		_write_err504 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err499 == nil && err2 != nil {
-		_write_err499 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err504 == nil && err2 != nil {
+		_write_err504 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err499 == nil && err2 != nil {
-		_write_err499 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err504 == nil && err2 != nil {
+		_write_err504 = thrift.WrapTException(err2)
 	}
-	if _write_err499 != nil {
+	if _write_err504 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err499,
+			WriteError:    _write_err504,
 			EndpointError: err,
 		}
 	}
@@ -33513,7 +34159,7 @@ type iDataNodeRPCServiceProcessorRollbackViewSchemaBlackList struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorRollbackViewSchemaBlackList) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err501 thrift.TException
+	var _write_err506 thrift.TException
 	args := IDataNodeRPCServiceRollbackViewSchemaBlackListArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -33570,22 +34216,22 @@ func (p *iDataNodeRPCServiceProcessorRollbackViewSchemaBlackList) Process(ctx co
 				}
 			}
 		}
-		_exc502 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing rollbackViewSchemaBlackList: "+err2.Error())
+		_exc507 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing rollbackViewSchemaBlackList: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "rollbackViewSchemaBlackList", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err501 = thrift.WrapTException(err2)
+			_write_err506 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc502.Write(ctx, oprot); _write_err501 == nil && err2 != nil {
-			_write_err501 = thrift.WrapTException(err2)
+		if err2 := _exc507.Write(ctx, oprot); _write_err506 == nil && err2 != nil {
+			_write_err506 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err501 == nil && err2 != nil {
-			_write_err501 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err506 == nil && err2 != nil {
+			_write_err506 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err501 == nil && err2 != nil {
-			_write_err501 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err506 == nil && err2 != nil {
+			_write_err506 = thrift.WrapTException(err2)
 		}
-		if _write_err501 != nil {
+		if _write_err506 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err501,
+				WriteError:    _write_err506,
 				EndpointError: err,
 			}
 		}
@@ -33595,20 +34241,20 @@ func (p *iDataNodeRPCServiceProcessorRollbackViewSchemaBlackList) Process(ctx co
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "rollbackViewSchemaBlackList", thrift.REPLY, seqId); err2 != nil {
-		_write_err501 = thrift.WrapTException(err2)
+		_write_err506 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err501 == nil && err2 != nil {
-		_write_err501 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err506 == nil && err2 != nil {
+		_write_err506 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err501 == nil && err2 != nil {
-		_write_err501 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err506 == nil && err2 != nil {
+		_write_err506 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err501 == nil && err2 != nil {
-		_write_err501 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err506 == nil && err2 != nil {
+		_write_err506 = thrift.WrapTException(err2)
 	}
-	if _write_err501 != nil {
+	if _write_err506 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err501,
+			WriteError:    _write_err506,
 			EndpointError: err,
 		}
 	}
@@ -33620,7 +34266,7 @@ type iDataNodeRPCServiceProcessorDeleteViewSchema struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorDeleteViewSchema) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err503 thrift.TException
+	var _write_err508 thrift.TException
 	args := IDataNodeRPCServiceDeleteViewSchemaArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -33677,22 +34323,22 @@ func (p *iDataNodeRPCServiceProcessorDeleteViewSchema) Process(ctx context.Conte
 				}
 			}
 		}
-		_exc504 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteViewSchema: "+err2.Error())
+		_exc509 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteViewSchema: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "deleteViewSchema", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err503 = thrift.WrapTException(err2)
+			_write_err508 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc504.Write(ctx, oprot); _write_err503 == nil && err2 != nil {
-			_write_err503 = thrift.WrapTException(err2)
+		if err2 := _exc509.Write(ctx, oprot); _write_err508 == nil && err2 != nil {
+			_write_err508 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err503 == nil && err2 != nil {
-			_write_err503 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err508 == nil && err2 != nil {
+			_write_err508 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err503 == nil && err2 != nil {
-			_write_err503 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err508 == nil && err2 != nil {
+			_write_err508 = thrift.WrapTException(err2)
 		}
-		if _write_err503 != nil {
+		if _write_err508 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err503,
+				WriteError:    _write_err508,
 				EndpointError: err,
 			}
 		}
@@ -33702,20 +34348,20 @@ func (p *iDataNodeRPCServiceProcessorDeleteViewSchema) Process(ctx context.Conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "deleteViewSchema", thrift.REPLY, seqId); err2 != nil {
-		_write_err503 = thrift.WrapTException(err2)
+		_write_err508 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err503 == nil && err2 != nil {
-		_write_err503 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err508 == nil && err2 != nil {
+		_write_err508 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err503 == nil && err2 != nil {
-		_write_err503 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err508 == nil && err2 != nil {
+		_write_err508 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err503 == nil && err2 != nil {
-		_write_err503 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err508 == nil && err2 != nil {
+		_write_err508 = thrift.WrapTException(err2)
 	}
-	if _write_err503 != nil {
+	if _write_err508 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err503,
+			WriteError:    _write_err508,
 			EndpointError: err,
 		}
 	}
@@ -33727,7 +34373,7 @@ type iDataNodeRPCServiceProcessorAlterView struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorAlterView) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err505 thrift.TException
+	var _write_err510 thrift.TException
 	args := IDataNodeRPCServiceAlterViewArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -33784,22 +34430,22 @@ func (p *iDataNodeRPCServiceProcessorAlterView) Process(ctx context.Context, seq
 				}
 			}
 		}
-		_exc506 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing alterView: "+err2.Error())
+		_exc511 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing alterView: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "alterView", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err505 = thrift.WrapTException(err2)
+			_write_err510 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc506.Write(ctx, oprot); _write_err505 == nil && err2 != nil {
-			_write_err505 = thrift.WrapTException(err2)
+		if err2 := _exc511.Write(ctx, oprot); _write_err510 == nil && err2 != nil {
+			_write_err510 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err505 == nil && err2 != nil {
-			_write_err505 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err510 == nil && err2 != nil {
+			_write_err510 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err505 == nil && err2 != nil {
-			_write_err505 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err510 == nil && err2 != nil {
+			_write_err510 = thrift.WrapTException(err2)
 		}
-		if _write_err505 != nil {
+		if _write_err510 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err505,
+				WriteError:    _write_err510,
 				EndpointError: err,
 			}
 		}
@@ -33809,20 +34455,20 @@ func (p *iDataNodeRPCServiceProcessorAlterView) Process(ctx context.Context, seq
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "alterView", thrift.REPLY, seqId); err2 != nil {
-		_write_err505 = thrift.WrapTException(err2)
+		_write_err510 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err505 == nil && err2 != nil {
-		_write_err505 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err510 == nil && err2 != nil {
+		_write_err510 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err505 == nil && err2 != nil {
-		_write_err505 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err510 == nil && err2 != nil {
+		_write_err510 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err505 == nil && err2 != nil {
-		_write_err505 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err510 == nil && err2 != nil {
+		_write_err510 = thrift.WrapTException(err2)
 	}
-	if _write_err505 != nil {
+	if _write_err510 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err505,
+			WriteError:    _write_err510,
 			EndpointError: err,
 		}
 	}
@@ -33834,7 +34480,7 @@ type iDataNodeRPCServiceProcessorCreateFunction struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorCreateFunction) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err507 thrift.TException
+	var _write_err512 thrift.TException
 	args := IDataNodeRPCServiceCreateFunctionArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -33891,22 +34537,22 @@ func (p *iDataNodeRPCServiceProcessorCreateFunction) Process(ctx context.Context
 				}
 			}
 		}
-		_exc508 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createFunction: "+err2.Error())
+		_exc513 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createFunction: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "createFunction", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err507 = thrift.WrapTException(err2)
+			_write_err512 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc508.Write(ctx, oprot); _write_err507 == nil && err2 != nil {
-			_write_err507 = thrift.WrapTException(err2)
+		if err2 := _exc513.Write(ctx, oprot); _write_err512 == nil && err2 != nil {
+			_write_err512 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err507 == nil && err2 != nil {
-			_write_err507 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err512 == nil && err2 != nil {
+			_write_err512 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err507 == nil && err2 != nil {
-			_write_err507 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err512 == nil && err2 != nil {
+			_write_err512 = thrift.WrapTException(err2)
 		}
-		if _write_err507 != nil {
+		if _write_err512 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err507,
+				WriteError:    _write_err512,
 				EndpointError: err,
 			}
 		}
@@ -33916,20 +34562,20 @@ func (p *iDataNodeRPCServiceProcessorCreateFunction) Process(ctx context.Context
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "createFunction", thrift.REPLY, seqId); err2 != nil {
-		_write_err507 = thrift.WrapTException(err2)
+		_write_err512 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err507 == nil && err2 != nil {
-		_write_err507 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err512 == nil && err2 != nil {
+		_write_err512 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err507 == nil && err2 != nil {
-		_write_err507 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err512 == nil && err2 != nil {
+		_write_err512 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err507 == nil && err2 != nil {
-		_write_err507 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err512 == nil && err2 != nil {
+		_write_err512 = thrift.WrapTException(err2)
 	}
-	if _write_err507 != nil {
+	if _write_err512 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err507,
+			WriteError:    _write_err512,
 			EndpointError: err,
 		}
 	}
@@ -33941,7 +34587,7 @@ type iDataNodeRPCServiceProcessorDropFunction struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorDropFunction) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err509 thrift.TException
+	var _write_err514 thrift.TException
 	args := IDataNodeRPCServiceDropFunctionArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -33998,22 +34644,22 @@ func (p *iDataNodeRPCServiceProcessorDropFunction) Process(ctx context.Context, 
 				}
 			}
 		}
-		_exc510 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing dropFunction: "+err2.Error())
+		_exc515 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing dropFunction: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "dropFunction", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err509 = thrift.WrapTException(err2)
+			_write_err514 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc510.Write(ctx, oprot); _write_err509 == nil && err2 != nil {
-			_write_err509 = thrift.WrapTException(err2)
+		if err2 := _exc515.Write(ctx, oprot); _write_err514 == nil && err2 != nil {
+			_write_err514 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err509 == nil && err2 != nil {
-			_write_err509 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err514 == nil && err2 != nil {
+			_write_err514 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err509 == nil && err2 != nil {
-			_write_err509 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err514 == nil && err2 != nil {
+			_write_err514 = thrift.WrapTException(err2)
 		}
-		if _write_err509 != nil {
+		if _write_err514 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err509,
+				WriteError:    _write_err514,
 				EndpointError: err,
 			}
 		}
@@ -34023,20 +34669,20 @@ func (p *iDataNodeRPCServiceProcessorDropFunction) Process(ctx context.Context, 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "dropFunction", thrift.REPLY, seqId); err2 != nil {
-		_write_err509 = thrift.WrapTException(err2)
+		_write_err514 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err509 == nil && err2 != nil {
-		_write_err509 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err514 == nil && err2 != nil {
+		_write_err514 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err509 == nil && err2 != nil {
-		_write_err509 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err514 == nil && err2 != nil {
+		_write_err514 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err509 == nil && err2 != nil {
-		_write_err509 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err514 == nil && err2 != nil {
+		_write_err514 = thrift.WrapTException(err2)
 	}
-	if _write_err509 != nil {
+	if _write_err514 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err509,
+			WriteError:    _write_err514,
 			EndpointError: err,
 		}
 	}
@@ -34048,7 +34694,7 @@ type iDataNodeRPCServiceProcessorCreateTriggerInstance struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorCreateTriggerInstance) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err511 thrift.TException
+	var _write_err516 thrift.TException
 	args := IDataNodeRPCServiceCreateTriggerInstanceArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -34105,22 +34751,22 @@ func (p *iDataNodeRPCServiceProcessorCreateTriggerInstance) Process(ctx context.
 				}
 			}
 		}
-		_exc512 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createTriggerInstance: "+err2.Error())
+		_exc517 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createTriggerInstance: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "createTriggerInstance", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err511 = thrift.WrapTException(err2)
+			_write_err516 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc512.Write(ctx, oprot); _write_err511 == nil && err2 != nil {
-			_write_err511 = thrift.WrapTException(err2)
+		if err2 := _exc517.Write(ctx, oprot); _write_err516 == nil && err2 != nil {
+			_write_err516 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err511 == nil && err2 != nil {
-			_write_err511 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err516 == nil && err2 != nil {
+			_write_err516 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err511 == nil && err2 != nil {
-			_write_err511 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err516 == nil && err2 != nil {
+			_write_err516 = thrift.WrapTException(err2)
 		}
-		if _write_err511 != nil {
+		if _write_err516 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err511,
+				WriteError:    _write_err516,
 				EndpointError: err,
 			}
 		}
@@ -34130,20 +34776,20 @@ func (p *iDataNodeRPCServiceProcessorCreateTriggerInstance) Process(ctx context.
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "createTriggerInstance", thrift.REPLY, seqId); err2 != nil {
-		_write_err511 = thrift.WrapTException(err2)
+		_write_err516 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err511 == nil && err2 != nil {
-		_write_err511 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err516 == nil && err2 != nil {
+		_write_err516 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err511 == nil && err2 != nil {
-		_write_err511 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err516 == nil && err2 != nil {
+		_write_err516 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err511 == nil && err2 != nil {
-		_write_err511 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err516 == nil && err2 != nil {
+		_write_err516 = thrift.WrapTException(err2)
 	}
-	if _write_err511 != nil {
+	if _write_err516 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err511,
+			WriteError:    _write_err516,
 			EndpointError: err,
 		}
 	}
@@ -34155,7 +34801,7 @@ type iDataNodeRPCServiceProcessorActiveTriggerInstance struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorActiveTriggerInstance) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err513 thrift.TException
+	var _write_err518 thrift.TException
 	args := IDataNodeRPCServiceActiveTriggerInstanceArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -34212,22 +34858,22 @@ func (p *iDataNodeRPCServiceProcessorActiveTriggerInstance) Process(ctx context.
 				}
 			}
 		}
-		_exc514 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing activeTriggerInstance: "+err2.Error())
+		_exc519 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing activeTriggerInstance: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "activeTriggerInstance", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err513 = thrift.WrapTException(err2)
+			_write_err518 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc514.Write(ctx, oprot); _write_err513 == nil && err2 != nil {
-			_write_err513 = thrift.WrapTException(err2)
+		if err2 := _exc519.Write(ctx, oprot); _write_err518 == nil && err2 != nil {
+			_write_err518 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err513 == nil && err2 != nil {
-			_write_err513 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err518 == nil && err2 != nil {
+			_write_err518 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err513 == nil && err2 != nil {
-			_write_err513 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err518 == nil && err2 != nil {
+			_write_err518 = thrift.WrapTException(err2)
 		}
-		if _write_err513 != nil {
+		if _write_err518 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err513,
+				WriteError:    _write_err518,
 				EndpointError: err,
 			}
 		}
@@ -34237,20 +34883,20 @@ func (p *iDataNodeRPCServiceProcessorActiveTriggerInstance) Process(ctx context.
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "activeTriggerInstance", thrift.REPLY, seqId); err2 != nil {
-		_write_err513 = thrift.WrapTException(err2)
+		_write_err518 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err513 == nil && err2 != nil {
-		_write_err513 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err518 == nil && err2 != nil {
+		_write_err518 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err513 == nil && err2 != nil {
-		_write_err513 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err518 == nil && err2 != nil {
+		_write_err518 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err513 == nil && err2 != nil {
-		_write_err513 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err518 == nil && err2 != nil {
+		_write_err518 = thrift.WrapTException(err2)
 	}
-	if _write_err513 != nil {
+	if _write_err518 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err513,
+			WriteError:    _write_err518,
 			EndpointError: err,
 		}
 	}
@@ -34262,7 +34908,7 @@ type iDataNodeRPCServiceProcessorInactiveTriggerInstance struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorInactiveTriggerInstance) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err515 thrift.TException
+	var _write_err520 thrift.TException
 	args := IDataNodeRPCServiceInactiveTriggerInstanceArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -34319,22 +34965,22 @@ func (p *iDataNodeRPCServiceProcessorInactiveTriggerInstance) Process(ctx contex
 				}
 			}
 		}
-		_exc516 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing inactiveTriggerInstance: "+err2.Error())
+		_exc521 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing inactiveTriggerInstance: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "inactiveTriggerInstance", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err515 = thrift.WrapTException(err2)
+			_write_err520 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc516.Write(ctx, oprot); _write_err515 == nil && err2 != nil {
-			_write_err515 = thrift.WrapTException(err2)
+		if err2 := _exc521.Write(ctx, oprot); _write_err520 == nil && err2 != nil {
+			_write_err520 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err515 == nil && err2 != nil {
-			_write_err515 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err520 == nil && err2 != nil {
+			_write_err520 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err515 == nil && err2 != nil {
-			_write_err515 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err520 == nil && err2 != nil {
+			_write_err520 = thrift.WrapTException(err2)
 		}
-		if _write_err515 != nil {
+		if _write_err520 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err515,
+				WriteError:    _write_err520,
 				EndpointError: err,
 			}
 		}
@@ -34344,20 +34990,20 @@ func (p *iDataNodeRPCServiceProcessorInactiveTriggerInstance) Process(ctx contex
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "inactiveTriggerInstance", thrift.REPLY, seqId); err2 != nil {
-		_write_err515 = thrift.WrapTException(err2)
+		_write_err520 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err515 == nil && err2 != nil {
-		_write_err515 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err520 == nil && err2 != nil {
+		_write_err520 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err515 == nil && err2 != nil {
-		_write_err515 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err520 == nil && err2 != nil {
+		_write_err520 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err515 == nil && err2 != nil {
-		_write_err515 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err520 == nil && err2 != nil {
+		_write_err520 = thrift.WrapTException(err2)
 	}
-	if _write_err515 != nil {
+	if _write_err520 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err515,
+			WriteError:    _write_err520,
 			EndpointError: err,
 		}
 	}
@@ -34369,7 +35015,7 @@ type iDataNodeRPCServiceProcessorDropTriggerInstance struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorDropTriggerInstance) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err517 thrift.TException
+	var _write_err522 thrift.TException
 	args := IDataNodeRPCServiceDropTriggerInstanceArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -34426,22 +35072,22 @@ func (p *iDataNodeRPCServiceProcessorDropTriggerInstance) Process(ctx context.Co
 				}
 			}
 		}
-		_exc518 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing dropTriggerInstance: "+err2.Error())
+		_exc523 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing dropTriggerInstance: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "dropTriggerInstance", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err517 = thrift.WrapTException(err2)
+			_write_err522 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc518.Write(ctx, oprot); _write_err517 == nil && err2 != nil {
-			_write_err517 = thrift.WrapTException(err2)
+		if err2 := _exc523.Write(ctx, oprot); _write_err522 == nil && err2 != nil {
+			_write_err522 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err517 == nil && err2 != nil {
-			_write_err517 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err522 == nil && err2 != nil {
+			_write_err522 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err517 == nil && err2 != nil {
-			_write_err517 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err522 == nil && err2 != nil {
+			_write_err522 = thrift.WrapTException(err2)
 		}
-		if _write_err517 != nil {
+		if _write_err522 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err517,
+				WriteError:    _write_err522,
 				EndpointError: err,
 			}
 		}
@@ -34451,20 +35097,20 @@ func (p *iDataNodeRPCServiceProcessorDropTriggerInstance) Process(ctx context.Co
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "dropTriggerInstance", thrift.REPLY, seqId); err2 != nil {
-		_write_err517 = thrift.WrapTException(err2)
+		_write_err522 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err517 == nil && err2 != nil {
-		_write_err517 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err522 == nil && err2 != nil {
+		_write_err522 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err517 == nil && err2 != nil {
-		_write_err517 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err522 == nil && err2 != nil {
+		_write_err522 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err517 == nil && err2 != nil {
-		_write_err517 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err522 == nil && err2 != nil {
+		_write_err522 = thrift.WrapTException(err2)
 	}
-	if _write_err517 != nil {
+	if _write_err522 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err517,
+			WriteError:    _write_err522,
 			EndpointError: err,
 		}
 	}
@@ -34476,7 +35122,7 @@ type iDataNodeRPCServiceProcessorUpdateTriggerLocation struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorUpdateTriggerLocation) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err519 thrift.TException
+	var _write_err524 thrift.TException
 	args := IDataNodeRPCServiceUpdateTriggerLocationArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -34533,22 +35179,22 @@ func (p *iDataNodeRPCServiceProcessorUpdateTriggerLocation) Process(ctx context.
 				}
 			}
 		}
-		_exc520 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing updateTriggerLocation: "+err2.Error())
+		_exc525 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing updateTriggerLocation: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "updateTriggerLocation", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err519 = thrift.WrapTException(err2)
+			_write_err524 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc520.Write(ctx, oprot); _write_err519 == nil && err2 != nil {
-			_write_err519 = thrift.WrapTException(err2)
+		if err2 := _exc525.Write(ctx, oprot); _write_err524 == nil && err2 != nil {
+			_write_err524 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err519 == nil && err2 != nil {
-			_write_err519 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err524 == nil && err2 != nil {
+			_write_err524 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err519 == nil && err2 != nil {
-			_write_err519 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err524 == nil && err2 != nil {
+			_write_err524 = thrift.WrapTException(err2)
 		}
-		if _write_err519 != nil {
+		if _write_err524 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err519,
+				WriteError:    _write_err524,
 				EndpointError: err,
 			}
 		}
@@ -34558,20 +35204,20 @@ func (p *iDataNodeRPCServiceProcessorUpdateTriggerLocation) Process(ctx context.
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "updateTriggerLocation", thrift.REPLY, seqId); err2 != nil {
-		_write_err519 = thrift.WrapTException(err2)
+		_write_err524 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err519 == nil && err2 != nil {
-		_write_err519 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err524 == nil && err2 != nil {
+		_write_err524 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err519 == nil && err2 != nil {
-		_write_err519 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err524 == nil && err2 != nil {
+		_write_err524 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err519 == nil && err2 != nil {
-		_write_err519 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err524 == nil && err2 != nil {
+		_write_err524 = thrift.WrapTException(err2)
 	}
-	if _write_err519 != nil {
+	if _write_err524 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err519,
+			WriteError:    _write_err524,
 			EndpointError: err,
 		}
 	}
@@ -34583,7 +35229,7 @@ type iDataNodeRPCServiceProcessorFireTrigger struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorFireTrigger) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err521 thrift.TException
+	var _write_err526 thrift.TException
 	args := IDataNodeRPCServiceFireTriggerArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -34640,22 +35286,22 @@ func (p *iDataNodeRPCServiceProcessorFireTrigger) Process(ctx context.Context, s
 				}
 			}
 		}
-		_exc522 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fireTrigger: "+err2.Error())
+		_exc527 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fireTrigger: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "fireTrigger", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err521 = thrift.WrapTException(err2)
+			_write_err526 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc522.Write(ctx, oprot); _write_err521 == nil && err2 != nil {
-			_write_err521 = thrift.WrapTException(err2)
+		if err2 := _exc527.Write(ctx, oprot); _write_err526 == nil && err2 != nil {
+			_write_err526 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err521 == nil && err2 != nil {
-			_write_err521 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err526 == nil && err2 != nil {
+			_write_err526 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err521 == nil && err2 != nil {
-			_write_err521 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err526 == nil && err2 != nil {
+			_write_err526 = thrift.WrapTException(err2)
 		}
-		if _write_err521 != nil {
+		if _write_err526 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err521,
+				WriteError:    _write_err526,
 				EndpointError: err,
 			}
 		}
@@ -34665,20 +35311,20 @@ func (p *iDataNodeRPCServiceProcessorFireTrigger) Process(ctx context.Context, s
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "fireTrigger", thrift.REPLY, seqId); err2 != nil {
-		_write_err521 = thrift.WrapTException(err2)
+		_write_err526 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err521 == nil && err2 != nil {
-		_write_err521 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err526 == nil && err2 != nil {
+		_write_err526 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err521 == nil && err2 != nil {
-		_write_err521 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err526 == nil && err2 != nil {
+		_write_err526 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err521 == nil && err2 != nil {
-		_write_err521 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err526 == nil && err2 != nil {
+		_write_err526 = thrift.WrapTException(err2)
 	}
-	if _write_err521 != nil {
+	if _write_err526 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err521,
+			WriteError:    _write_err526,
 			EndpointError: err,
 		}
 	}
@@ -34690,7 +35336,7 @@ type iDataNodeRPCServiceProcessorCreatePipePlugin struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorCreatePipePlugin) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err523 thrift.TException
+	var _write_err528 thrift.TException
 	args := IDataNodeRPCServiceCreatePipePluginArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -34747,22 +35393,22 @@ func (p *iDataNodeRPCServiceProcessorCreatePipePlugin) Process(ctx context.Conte
 				}
 			}
 		}
-		_exc524 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createPipePlugin: "+err2.Error())
+		_exc529 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createPipePlugin: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "createPipePlugin", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err523 = thrift.WrapTException(err2)
+			_write_err528 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc524.Write(ctx, oprot); _write_err523 == nil && err2 != nil {
-			_write_err523 = thrift.WrapTException(err2)
+		if err2 := _exc529.Write(ctx, oprot); _write_err528 == nil && err2 != nil {
+			_write_err528 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err523 == nil && err2 != nil {
-			_write_err523 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err528 == nil && err2 != nil {
+			_write_err528 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err523 == nil && err2 != nil {
-			_write_err523 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err528 == nil && err2 != nil {
+			_write_err528 = thrift.WrapTException(err2)
 		}
-		if _write_err523 != nil {
+		if _write_err528 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err523,
+				WriteError:    _write_err528,
 				EndpointError: err,
 			}
 		}
@@ -34772,20 +35418,20 @@ func (p *iDataNodeRPCServiceProcessorCreatePipePlugin) Process(ctx context.Conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "createPipePlugin", thrift.REPLY, seqId); err2 != nil {
-		_write_err523 = thrift.WrapTException(err2)
+		_write_err528 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err523 == nil && err2 != nil {
-		_write_err523 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err528 == nil && err2 != nil {
+		_write_err528 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err523 == nil && err2 != nil {
-		_write_err523 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err528 == nil && err2 != nil {
+		_write_err528 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err523 == nil && err2 != nil {
-		_write_err523 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err528 == nil && err2 != nil {
+		_write_err528 = thrift.WrapTException(err2)
 	}
-	if _write_err523 != nil {
+	if _write_err528 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err523,
+			WriteError:    _write_err528,
 			EndpointError: err,
 		}
 	}
@@ -34797,7 +35443,7 @@ type iDataNodeRPCServiceProcessorDropPipePlugin struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorDropPipePlugin) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err525 thrift.TException
+	var _write_err530 thrift.TException
 	args := IDataNodeRPCServiceDropPipePluginArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -34854,22 +35500,22 @@ func (p *iDataNodeRPCServiceProcessorDropPipePlugin) Process(ctx context.Context
 				}
 			}
 		}
-		_exc526 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing dropPipePlugin: "+err2.Error())
+		_exc531 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing dropPipePlugin: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "dropPipePlugin", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err525 = thrift.WrapTException(err2)
+			_write_err530 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc526.Write(ctx, oprot); _write_err525 == nil && err2 != nil {
-			_write_err525 = thrift.WrapTException(err2)
+		if err2 := _exc531.Write(ctx, oprot); _write_err530 == nil && err2 != nil {
+			_write_err530 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err525 == nil && err2 != nil {
-			_write_err525 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err530 == nil && err2 != nil {
+			_write_err530 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err525 == nil && err2 != nil {
-			_write_err525 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err530 == nil && err2 != nil {
+			_write_err530 = thrift.WrapTException(err2)
 		}
-		if _write_err525 != nil {
+		if _write_err530 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err525,
+				WriteError:    _write_err530,
 				EndpointError: err,
 			}
 		}
@@ -34879,20 +35525,20 @@ func (p *iDataNodeRPCServiceProcessorDropPipePlugin) Process(ctx context.Context
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "dropPipePlugin", thrift.REPLY, seqId); err2 != nil {
-		_write_err525 = thrift.WrapTException(err2)
+		_write_err530 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err525 == nil && err2 != nil {
-		_write_err525 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err530 == nil && err2 != nil {
+		_write_err530 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err525 == nil && err2 != nil {
-		_write_err525 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err530 == nil && err2 != nil {
+		_write_err530 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err525 == nil && err2 != nil {
-		_write_err525 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err530 == nil && err2 != nil {
+		_write_err530 = thrift.WrapTException(err2)
 	}
-	if _write_err525 != nil {
+	if _write_err530 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err525,
+			WriteError:    _write_err530,
 			EndpointError: err,
 		}
 	}
@@ -34904,7 +35550,7 @@ type iDataNodeRPCServiceProcessorPushPipeMeta struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorPushPipeMeta) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err527 thrift.TException
+	var _write_err532 thrift.TException
 	args := IDataNodeRPCServicePushPipeMetaArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -34961,22 +35607,22 @@ func (p *iDataNodeRPCServiceProcessorPushPipeMeta) Process(ctx context.Context, 
 				}
 			}
 		}
-		_exc528 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing pushPipeMeta: "+err2.Error())
+		_exc533 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing pushPipeMeta: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "pushPipeMeta", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err527 = thrift.WrapTException(err2)
+			_write_err532 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc528.Write(ctx, oprot); _write_err527 == nil && err2 != nil {
-			_write_err527 = thrift.WrapTException(err2)
+		if err2 := _exc533.Write(ctx, oprot); _write_err532 == nil && err2 != nil {
+			_write_err532 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err527 == nil && err2 != nil {
-			_write_err527 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err532 == nil && err2 != nil {
+			_write_err532 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err527 == nil && err2 != nil {
-			_write_err527 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err532 == nil && err2 != nil {
+			_write_err532 = thrift.WrapTException(err2)
 		}
-		if _write_err527 != nil {
+		if _write_err532 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err527,
+				WriteError:    _write_err532,
 				EndpointError: err,
 			}
 		}
@@ -34986,20 +35632,20 @@ func (p *iDataNodeRPCServiceProcessorPushPipeMeta) Process(ctx context.Context, 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "pushPipeMeta", thrift.REPLY, seqId); err2 != nil {
-		_write_err527 = thrift.WrapTException(err2)
+		_write_err532 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err527 == nil && err2 != nil {
-		_write_err527 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err532 == nil && err2 != nil {
+		_write_err532 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err527 == nil && err2 != nil {
-		_write_err527 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err532 == nil && err2 != nil {
+		_write_err532 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err527 == nil && err2 != nil {
-		_write_err527 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err532 == nil && err2 != nil {
+		_write_err532 = thrift.WrapTException(err2)
 	}
-	if _write_err527 != nil {
+	if _write_err532 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err527,
+			WriteError:    _write_err532,
 			EndpointError: err,
 		}
 	}
@@ -35011,7 +35657,7 @@ type iDataNodeRPCServiceProcessorPipeHeartbeat struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorPipeHeartbeat) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err529 thrift.TException
+	var _write_err534 thrift.TException
 	args := IDataNodeRPCServicePipeHeartbeatArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -35068,22 +35714,22 @@ func (p *iDataNodeRPCServiceProcessorPipeHeartbeat) Process(ctx context.Context,
 				}
 			}
 		}
-		_exc530 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing pipeHeartbeat: "+err2.Error())
+		_exc535 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing pipeHeartbeat: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "pipeHeartbeat", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err529 = thrift.WrapTException(err2)
+			_write_err534 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc530.Write(ctx, oprot); _write_err529 == nil && err2 != nil {
-			_write_err529 = thrift.WrapTException(err2)
+		if err2 := _exc535.Write(ctx, oprot); _write_err534 == nil && err2 != nil {
+			_write_err534 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err529 == nil && err2 != nil {
-			_write_err529 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err534 == nil && err2 != nil {
+			_write_err534 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err529 == nil && err2 != nil {
-			_write_err529 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err534 == nil && err2 != nil {
+			_write_err534 = thrift.WrapTException(err2)
 		}
-		if _write_err529 != nil {
+		if _write_err534 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err529,
+				WriteError:    _write_err534,
 				EndpointError: err,
 			}
 		}
@@ -35093,20 +35739,20 @@ func (p *iDataNodeRPCServiceProcessorPipeHeartbeat) Process(ctx context.Context,
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "pipeHeartbeat", thrift.REPLY, seqId); err2 != nil {
-		_write_err529 = thrift.WrapTException(err2)
+		_write_err534 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err529 == nil && err2 != nil {
-		_write_err529 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err534 == nil && err2 != nil {
+		_write_err534 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err529 == nil && err2 != nil {
-		_write_err529 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err534 == nil && err2 != nil {
+		_write_err534 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err529 == nil && err2 != nil {
-		_write_err529 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err534 == nil && err2 != nil {
+		_write_err534 = thrift.WrapTException(err2)
 	}
-	if _write_err529 != nil {
+	if _write_err534 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err529,
+			WriteError:    _write_err534,
 			EndpointError: err,
 		}
 	}
@@ -35118,7 +35764,7 @@ type iDataNodeRPCServiceProcessorExecuteCQ struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorExecuteCQ) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err531 thrift.TException
+	var _write_err536 thrift.TException
 	args := IDataNodeRPCServiceExecuteCQArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -35175,22 +35821,22 @@ func (p *iDataNodeRPCServiceProcessorExecuteCQ) Process(ctx context.Context, seq
 				}
 			}
 		}
-		_exc532 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing executeCQ: "+err2.Error())
+		_exc537 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing executeCQ: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "executeCQ", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err531 = thrift.WrapTException(err2)
+			_write_err536 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc532.Write(ctx, oprot); _write_err531 == nil && err2 != nil {
-			_write_err531 = thrift.WrapTException(err2)
+		if err2 := _exc537.Write(ctx, oprot); _write_err536 == nil && err2 != nil {
+			_write_err536 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err531 == nil && err2 != nil {
-			_write_err531 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err536 == nil && err2 != nil {
+			_write_err536 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err531 == nil && err2 != nil {
-			_write_err531 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err536 == nil && err2 != nil {
+			_write_err536 = thrift.WrapTException(err2)
 		}
-		if _write_err531 != nil {
+		if _write_err536 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err531,
+				WriteError:    _write_err536,
 				EndpointError: err,
 			}
 		}
@@ -35200,20 +35846,20 @@ func (p *iDataNodeRPCServiceProcessorExecuteCQ) Process(ctx context.Context, seq
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "executeCQ", thrift.REPLY, seqId); err2 != nil {
-		_write_err531 = thrift.WrapTException(err2)
+		_write_err536 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err531 == nil && err2 != nil {
-		_write_err531 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err536 == nil && err2 != nil {
+		_write_err536 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err531 == nil && err2 != nil {
-		_write_err531 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err536 == nil && err2 != nil {
+		_write_err536 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err531 == nil && err2 != nil {
-		_write_err531 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err536 == nil && err2 != nil {
+		_write_err536 = thrift.WrapTException(err2)
 	}
-	if _write_err531 != nil {
+	if _write_err536 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err531,
+			WriteError:    _write_err536,
 			EndpointError: err,
 		}
 	}
@@ -35225,7 +35871,7 @@ type iDataNodeRPCServiceProcessorDeleteModelMetrics struct {
 }
 
 func (p *iDataNodeRPCServiceProcessorDeleteModelMetrics) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err533 thrift.TException
+	var _write_err538 thrift.TException
 	args := IDataNodeRPCServiceDeleteModelMetricsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -35282,22 +35928,22 @@ func (p *iDataNodeRPCServiceProcessorDeleteModelMetrics) Process(ctx context.Con
 				}
 			}
 		}
-		_exc534 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteModelMetrics: "+err2.Error())
+		_exc539 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteModelMetrics: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "deleteModelMetrics", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err533 = thrift.WrapTException(err2)
+			_write_err538 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc534.Write(ctx, oprot); _write_err533 == nil && err2 != nil {
-			_write_err533 = thrift.WrapTException(err2)
+		if err2 := _exc539.Write(ctx, oprot); _write_err538 == nil && err2 != nil {
+			_write_err538 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err533 == nil && err2 != nil {
-			_write_err533 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err538 == nil && err2 != nil {
+			_write_err538 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err533 == nil && err2 != nil {
-			_write_err533 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err538 == nil && err2 != nil {
+			_write_err538 = thrift.WrapTException(err2)
 		}
-		if _write_err533 != nil {
+		if _write_err538 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err533,
+				WriteError:    _write_err538,
 				EndpointError: err,
 			}
 		}
@@ -35307,20 +35953,20 @@ func (p *iDataNodeRPCServiceProcessorDeleteModelMetrics) Process(ctx context.Con
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "deleteModelMetrics", thrift.REPLY, seqId); err2 != nil {
-		_write_err533 = thrift.WrapTException(err2)
+		_write_err538 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err533 == nil && err2 != nil {
-		_write_err533 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err538 == nil && err2 != nil {
+		_write_err538 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err533 == nil && err2 != nil {
-		_write_err533 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err538 == nil && err2 != nil {
+		_write_err538 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err533 == nil && err2 != nil {
-		_write_err533 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err538 == nil && err2 != nil {
+		_write_err538 = thrift.WrapTException(err2)
 	}
-	if _write_err533 != nil {
+	if _write_err538 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err533,
+			WriteError:    _write_err538,
 			EndpointError: err,
 		}
 	}
@@ -51027,47 +51673,47 @@ func (p *QuernNodeServiceClient) SetLastResponseMeta_(meta thrift.ResponseMeta) 
 // Parameters:
 //   - Req
 func (p *QuernNodeServiceClient) EnrollNode(ctx context.Context, req *TEnrollReq) (_r *TNodeResp, _err error) {
-	var _args535 QuernNodeServiceEnrollNodeArgs
-	_args535.Req = req
-	var _result537 QuernNodeServiceEnrollNodeResult
-	var _meta536 thrift.ResponseMeta
-	_meta536, _err = p.Client_().Call(ctx, "enrollNode", &_args535, &_result537)
-	p.SetLastResponseMeta_(_meta536)
+	var _args540 QuernNodeServiceEnrollNodeArgs
+	_args540.Req = req
+	var _result542 QuernNodeServiceEnrollNodeResult
+	var _meta541 thrift.ResponseMeta
+	_meta541, _err = p.Client_().Call(ctx, "enrollNode", &_args540, &_result542)
+	p.SetLastResponseMeta_(_meta541)
 	if _err != nil {
 		return
 	}
-	if _ret538 := _result537.GetSuccess(); _ret538 != nil {
-		return _ret538, nil
+	if _ret543 := _result542.GetSuccess(); _ret543 != nil {
+		return _ret543, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "enrollNode failed: unknown result")
 }
 
 func (p *QuernNodeServiceClient) DescribeNode(ctx context.Context) (_r *TNodeResp, _err error) {
-	var _args539 QuernNodeServiceDescribeNodeArgs
-	var _result541 QuernNodeServiceDescribeNodeResult
-	var _meta540 thrift.ResponseMeta
-	_meta540, _err = p.Client_().Call(ctx, "describeNode", &_args539, &_result541)
-	p.SetLastResponseMeta_(_meta540)
+	var _args544 QuernNodeServiceDescribeNodeArgs
+	var _result546 QuernNodeServiceDescribeNodeResult
+	var _meta545 thrift.ResponseMeta
+	_meta545, _err = p.Client_().Call(ctx, "describeNode", &_args544, &_result546)
+	p.SetLastResponseMeta_(_meta545)
 	if _err != nil {
 		return
 	}
-	if _ret542 := _result541.GetSuccess(); _ret542 != nil {
-		return _ret542, nil
+	if _ret547 := _result546.GetSuccess(); _ret547 != nil {
+		return _ret547, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "describeNode failed: unknown result")
 }
 
 func (p *QuernNodeServiceClient) InspectRegions(ctx context.Context) (_r *TInspectResp, _err error) {
-	var _args543 QuernNodeServiceInspectRegionsArgs
-	var _result545 QuernNodeServiceInspectRegionsResult
-	var _meta544 thrift.ResponseMeta
-	_meta544, _err = p.Client_().Call(ctx, "inspectRegions", &_args543, &_result545)
-	p.SetLastResponseMeta_(_meta544)
+	var _args548 QuernNodeServiceInspectRegionsArgs
+	var _result550 QuernNodeServiceInspectRegionsResult
+	var _meta549 thrift.ResponseMeta
+	_meta549, _err = p.Client_().Call(ctx, "inspectRegions", &_args548, &_result550)
+	p.SetLastResponseMeta_(_meta549)
 	if _err != nil {
 		return
 	}
-	if _ret546 := _result545.GetSuccess(); _ret546 != nil {
-		return _ret546, nil
+	if _ret551 := _result550.GetSuccess(); _ret551 != nil {
+		return _ret551, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "inspectRegions failed: unknown result")
 }
@@ -51075,17 +51721,17 @@ func (p *QuernNodeServiceClient) InspectRegions(ctx context.Context) (_r *TInspe
 // Parameters:
 //   - Req
 func (p *QuernNodeServiceClient) SurveyRegion(ctx context.Context, req *TSurveyReq) (_r *TSurveyResp, _err error) {
-	var _args547 QuernNodeServiceSurveyRegionArgs
-	_args547.Req = req
-	var _result549 QuernNodeServiceSurveyRegionResult
-	var _meta548 thrift.ResponseMeta
-	_meta548, _err = p.Client_().Call(ctx, "surveyRegion", &_args547, &_result549)
-	p.SetLastResponseMeta_(_meta548)
+	var _args552 QuernNodeServiceSurveyRegionArgs
+	_args552.Req = req
+	var _result554 QuernNodeServiceSurveyRegionResult
+	var _meta553 thrift.ResponseMeta
+	_meta553, _err = p.Client_().Call(ctx, "surveyRegion", &_args552, &_result554)
+	p.SetLastResponseMeta_(_meta553)
 	if _err != nil {
 		return
 	}
-	if _ret550 := _result549.GetSuccess(); _ret550 != nil {
-		return _ret550, nil
+	if _ret555 := _result554.GetSuccess(); _ret555 != nil {
+		return _ret555, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "surveyRegion failed: unknown result")
 }
@@ -51093,17 +51739,17 @@ func (p *QuernNodeServiceClient) SurveyRegion(ctx context.Context, req *TSurveyR
 // Parameters:
 //   - Edit
 func (p *QuernNodeServiceClient) EditSchemaRegion(ctx context.Context, edit *TSchemaEdit) (_r *common.TSStatus, _err error) {
-	var _args551 QuernNodeServiceEditSchemaRegionArgs
-	_args551.Edit = edit
-	var _result553 QuernNodeServiceEditSchemaRegionResult
-	var _meta552 thrift.ResponseMeta
-	_meta552, _err = p.Client_().Call(ctx, "editSchemaRegion", &_args551, &_result553)
-	p.SetLastResponseMeta_(_meta552)
+	var _args556 QuernNodeServiceEditSchemaRegionArgs
+	_args556.Edit = edit
+	var _result558 QuernNodeServiceEditSchemaRegionResult
+	var _meta557 thrift.ResponseMeta
+	_meta557, _err = p.Client_().Call(ctx, "editSchemaRegion", &_args556, &_result558)
+	p.SetLastResponseMeta_(_meta557)
 	if _err != nil {
 		return
 	}
-	if _ret554 := _result553.GetSuccess(); _ret554 != nil {
-		return _ret554, nil
+	if _ret559 := _result558.GetSuccess(); _ret559 != nil {
+		return _ret559, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "editSchemaRegion failed: unknown result")
 }
@@ -51111,32 +51757,32 @@ func (p *QuernNodeServiceClient) EditSchemaRegion(ctx context.Context, edit *TSc
 // Parameters:
 //   - Req
 func (p *QuernNodeServiceClient) ReadSchemaRegion(ctx context.Context, req *TReadSchemaReq) (_r *TReadSchemaResp, _err error) {
-	var _args555 QuernNodeServiceReadSchemaRegionArgs
-	_args555.Req = req
-	var _result557 QuernNodeServiceReadSchemaRegionResult
-	var _meta556 thrift.ResponseMeta
-	_meta556, _err = p.Client_().Call(ctx, "readSchemaRegion", &_args555, &_result557)
-	p.SetLastResponseMeta_(_meta556)
+	var _args560 QuernNodeServiceReadSchemaRegionArgs
+	_args560.Req = req
+	var _result562 QuernNodeServiceReadSchemaRegionResult
+	var _meta561 thrift.ResponseMeta
+	_meta561, _err = p.Client_().Call(ctx, "readSchemaRegion", &_args560, &_result562)
+	p.SetLastResponseMeta_(_meta561)
 	if _err != nil {
 		return
 	}
-	if _ret558 := _result557.GetSuccess(); _ret558 != nil {
-		return _ret558, nil
+	if _ret563 := _result562.GetSuccess(); _ret563 != nil {
+		return _ret563, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "readSchemaRegion failed: unknown result")
 }
 
 func (p *QuernNodeServiceClient) ListContainers(ctx context.Context) (_r *TListContainersResp, _err error) {
-	var _args559 QuernNodeServiceListContainersArgs
-	var _result561 QuernNodeServiceListContainersResult
-	var _meta560 thrift.ResponseMeta
-	_meta560, _err = p.Client_().Call(ctx, "listContainers", &_args559, &_result561)
-	p.SetLastResponseMeta_(_meta560)
+	var _args564 QuernNodeServiceListContainersArgs
+	var _result566 QuernNodeServiceListContainersResult
+	var _meta565 thrift.ResponseMeta
+	_meta565, _err = p.Client_().Call(ctx, "listContainers", &_args564, &_result566)
+	p.SetLastResponseMeta_(_meta565)
 	if _err != nil {
 		return
 	}
-	if _ret562 := _result561.GetSuccess(); _ret562 != nil {
-		return _ret562, nil
+	if _ret567 := _result566.GetSuccess(); _ret567 != nil {
+		return _ret567, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "listContainers failed: unknown result")
 }
@@ -51144,17 +51790,17 @@ func (p *QuernNodeServiceClient) ListContainers(ctx context.Context) (_r *TListC
 // Parameters:
 //   - Name
 func (p *QuernNodeServiceClient) ScrubContainers(ctx context.Context, name string) (_r *TScrubResp, _err error) {
-	var _args563 QuernNodeServiceScrubContainersArgs
-	_args563.Name = name
-	var _result565 QuernNodeServiceScrubContainersResult
-	var _meta564 thrift.ResponseMeta
-	_meta564, _err = p.Client_().Call(ctx, "scrubContainers", &_args563, &_result565)
-	p.SetLastResponseMeta_(_meta564)
+	var _args568 QuernNodeServiceScrubContainersArgs
+	_args568.Name = name
+	var _result570 QuernNodeServiceScrubContainersResult
+	var _meta569 thrift.ResponseMeta
+	_meta569, _err = p.Client_().Call(ctx, "scrubContainers", &_args568, &_result570)
+	p.SetLastResponseMeta_(_meta569)
 	if _err != nil {
 		return
 	}
-	if _ret566 := _result565.GetSuccess(); _ret566 != nil {
-		return _ret566, nil
+	if _ret571 := _result570.GetSuccess(); _ret571 != nil {
+		return _ret571, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "scrubContainers failed: unknown result")
 }
@@ -51179,16 +51825,16 @@ func (p *QuernNodeServiceProcessor) ProcessorMap() map[string]thrift.TProcessorF
 
 func NewQuernNodeServiceProcessor(handler QuernNodeService) *QuernNodeServiceProcessor {
 
-	self567 := &QuernNodeServiceProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
-	self567.processorMap["enrollNode"] = &quernNodeServiceProcessorEnrollNode{handler: handler}
-	self567.processorMap["describeNode"] = &quernNodeServiceProcessorDescribeNode{handler: handler}
-	self567.processorMap["inspectRegions"] = &quernNodeServiceProcessorInspectRegions{handler: handler}
-	self567.processorMap["surveyRegion"] = &quernNodeServiceProcessorSurveyRegion{handler: handler}
-	self567.processorMap["editSchemaRegion"] = &quernNodeServiceProcessorEditSchemaRegion{handler: handler}
-	self567.processorMap["readSchemaRegion"] = &quernNodeServiceProcessorReadSchemaRegion{handler: handler}
-	self567.processorMap["listContainers"] = &quernNodeServiceProcessorListContainers{handler: handler}
-	self567.processorMap["scrubContainers"] = &quernNodeServiceProcessorScrubContainers{handler: handler}
-	return self567
+	self572 := &QuernNodeServiceProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
+	self572.processorMap["enrollNode"] = &quernNodeServiceProcessorEnrollNode{handler: handler}
+	self572.processorMap["describeNode"] = &quernNodeServiceProcessorDescribeNode{handler: handler}
+	self572.processorMap["inspectRegions"] = &quernNodeServiceProcessorInspectRegions{handler: handler}
+	self572.processorMap["surveyRegion"] = &quernNodeServiceProcessorSurveyRegion{handler: handler}
+	self572.processorMap["editSchemaRegion"] = &quernNodeServiceProcessorEditSchemaRegion{handler: handler}
+	self572.processorMap["readSchemaRegion"] = &quernNodeServiceProcessorReadSchemaRegion{handler: handler}
+	self572.processorMap["listContainers"] = &quernNodeServiceProcessorListContainers{handler: handler}
+	self572.processorMap["scrubContainers"] = &quernNodeServiceProcessorScrubContainers{handler: handler}
+	return self572
 }
 
 func (p *QuernNodeServiceProcessor) Process(ctx context.Context, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
@@ -51201,12 +51847,12 @@ func (p *QuernNodeServiceProcessor) Process(ctx context.Context, iprot, oprot th
 	}
 	iprot.Skip(ctx, thrift.STRUCT)
 	iprot.ReadMessageEnd(ctx)
-	x568 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
+	x573 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
 	oprot.WriteMessageBegin(ctx, name, thrift.EXCEPTION, seqId)
-	x568.Write(ctx, oprot)
+	x573.Write(ctx, oprot)
 	oprot.WriteMessageEnd(ctx)
 	oprot.Flush(ctx)
-	return false, x568
+	return false, x573
 }
 
 type quernNodeServiceProcessorEnrollNode struct {
@@ -51214,7 +51860,7 @@ type quernNodeServiceProcessorEnrollNode struct {
 }
 
 func (p *quernNodeServiceProcessorEnrollNode) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err569 thrift.TException
+	var _write_err574 thrift.TException
 	args := QuernNodeServiceEnrollNodeArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -51271,22 +51917,22 @@ func (p *quernNodeServiceProcessorEnrollNode) Process(ctx context.Context, seqId
 				}
 			}
 		}
-		_exc570 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing enrollNode: "+err2.Error())
+		_exc575 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing enrollNode: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "enrollNode", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err569 = thrift.WrapTException(err2)
+			_write_err574 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc570.Write(ctx, oprot); _write_err569 == nil && err2 != nil {
-			_write_err569 = thrift.WrapTException(err2)
+		if err2 := _exc575.Write(ctx, oprot); _write_err574 == nil && err2 != nil {
+			_write_err574 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err569 == nil && err2 != nil {
-			_write_err569 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err574 == nil && err2 != nil {
+			_write_err574 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err569 == nil && err2 != nil {
-			_write_err569 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err574 == nil && err2 != nil {
+			_write_err574 = thrift.WrapTException(err2)
 		}
-		if _write_err569 != nil {
+		if _write_err574 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err569,
+				WriteError:    _write_err574,
 				EndpointError: err,
 			}
 		}
@@ -51296,20 +51942,20 @@ func (p *quernNodeServiceProcessorEnrollNode) Process(ctx context.Context, seqId
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "enrollNode", thrift.REPLY, seqId); err2 != nil {
-		_write_err569 = thrift.WrapTException(err2)
+		_write_err574 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err569 == nil && err2 != nil {
-		_write_err569 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err574 == nil && err2 != nil {
+		_write_err574 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err569 == nil && err2 != nil {
-		_write_err569 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err574 == nil && err2 != nil {
+		_write_err574 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err569 == nil && err2 != nil {
-		_write_err569 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err574 == nil && err2 != nil {
+		_write_err574 = thrift.WrapTException(err2)
 	}
-	if _write_err569 != nil {
+	if _write_err574 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err569,
+			WriteError:    _write_err574,
 			EndpointError: err,
 		}
 	}
@@ -51321,7 +51967,7 @@ type quernNodeServiceProcessorDescribeNode struct {
 }
 
 func (p *quernNodeServiceProcessorDescribeNode) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err571 thrift.TException
+	var _write_err576 thrift.TException
 	args := QuernNodeServiceDescribeNodeArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -51378,22 +52024,22 @@ func (p *quernNodeServiceProcessorDescribeNode) Process(ctx context.Context, seq
 				}
 			}
 		}
-		_exc572 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing describeNode: "+err2.Error())
+		_exc577 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing describeNode: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "describeNode", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err571 = thrift.WrapTException(err2)
+			_write_err576 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc572.Write(ctx, oprot); _write_err571 == nil && err2 != nil {
-			_write_err571 = thrift.WrapTException(err2)
+		if err2 := _exc577.Write(ctx, oprot); _write_err576 == nil && err2 != nil {
+			_write_err576 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err571 == nil && err2 != nil {
-			_write_err571 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err576 == nil && err2 != nil {
+			_write_err576 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err571 == nil && err2 != nil {
-			_write_err571 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err576 == nil && err2 != nil {
+			_write_err576 = thrift.WrapTException(err2)
 		}
-		if _write_err571 != nil {
+		if _write_err576 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err571,
+				WriteError:    _write_err576,
 				EndpointError: err,
 			}
 		}
@@ -51403,20 +52049,20 @@ func (p *quernNodeServiceProcessorDescribeNode) Process(ctx context.Context, seq
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "describeNode", thrift.REPLY, seqId); err2 != nil {
-		_write_err571 = thrift.WrapTException(err2)
+		_write_err576 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err571 == nil && err2 != nil {
-		_write_err571 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err576 == nil && err2 != nil {
+		_write_err576 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err571 == nil && err2 != nil {
-		_write_err571 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err576 == nil && err2 != nil {
+		_write_err576 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err571 == nil && err2 != nil {
-		_write_err571 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err576 == nil && err2 != nil {
+		_write_err576 = thrift.WrapTException(err2)
 	}
-	if _write_err571 != nil {
+	if _write_err576 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err571,
+			WriteError:    _write_err576,
 			EndpointError: err,
 		}
 	}
@@ -51428,7 +52074,7 @@ type quernNodeServiceProcessorInspectRegions struct {
 }
 
 func (p *quernNodeServiceProcessorInspectRegions) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err573 thrift.TException
+	var _write_err578 thrift.TException
 	args := QuernNodeServiceInspectRegionsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -51485,22 +52131,22 @@ func (p *quernNodeServiceProcessorInspectRegions) Process(ctx context.Context, s
 				}
 			}
 		}
-		_exc574 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing inspectRegions: "+err2.Error())
+		_exc579 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing inspectRegions: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "inspectRegions", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err573 = thrift.WrapTException(err2)
+			_write_err578 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc574.Write(ctx, oprot); _write_err573 == nil && err2 != nil {
-			_write_err573 = thrift.WrapTException(err2)
+		if err2 := _exc579.Write(ctx, oprot); _write_err578 == nil && err2 != nil {
+			_write_err578 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err573 == nil && err2 != nil {
-			_write_err573 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err578 == nil && err2 != nil {
+			_write_err578 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err573 == nil && err2 != nil {
-			_write_err573 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err578 == nil && err2 != nil {
+			_write_err578 = thrift.WrapTException(err2)
 		}
-		if _write_err573 != nil {
+		if _write_err578 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err573,
+				WriteError:    _write_err578,
 				EndpointError: err,
 			}
 		}
@@ -51510,20 +52156,20 @@ func (p *quernNodeServiceProcessorInspectRegions) Process(ctx context.Context, s
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "inspectRegions", thrift.REPLY, seqId); err2 != nil {
-		_write_err573 = thrift.WrapTException(err2)
+		_write_err578 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err573 == nil && err2 != nil {
-		_write_err573 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err578 == nil && err2 != nil {
+		_write_err578 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err573 == nil && err2 != nil {
-		_write_err573 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err578 == nil && err2 != nil {
+		_write_err578 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err573 == nil && err2 != nil {
-		_write_err573 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err578 == nil && err2 != nil {
+		_write_err578 = thrift.WrapTException(err2)
 	}
-	if _write_err573 != nil {
+	if _write_err578 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err573,
+			WriteError:    _write_err578,
 			EndpointError: err,
 		}
 	}
@@ -51535,7 +52181,7 @@ type quernNodeServiceProcessorSurveyRegion struct {
 }
 
 func (p *quernNodeServiceProcessorSurveyRegion) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err575 thrift.TException
+	var _write_err580 thrift.TException
 	args := QuernNodeServiceSurveyRegionArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -51592,22 +52238,22 @@ func (p *quernNodeServiceProcessorSurveyRegion) Process(ctx context.Context, seq
 				}
 			}
 		}
-		_exc576 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing surveyRegion: "+err2.Error())
+		_exc581 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing surveyRegion: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "surveyRegion", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err575 = thrift.WrapTException(err2)
+			_write_err580 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc576.Write(ctx, oprot); _write_err575 == nil && err2 != nil {
-			_write_err575 = thrift.WrapTException(err2)
+		if err2 := _exc581.Write(ctx, oprot); _write_err580 == nil && err2 != nil {
+			_write_err580 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err575 == nil && err2 != nil {
-			_write_err575 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err580 == nil && err2 != nil {
+			_write_err580 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err575 == nil && err2 != nil {
-			_write_err575 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err580 == nil && err2 != nil {
+			_write_err580 = thrift.WrapTException(err2)
 		}
-		if _write_err575 != nil {
+		if _write_err580 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err575,
+				WriteError:    _write_err580,
 				EndpointError: err,
 			}
 		}
@@ -51617,20 +52263,20 @@ func (p *quernNodeServiceProcessorSurveyRegion) Process(ctx context.Context, seq
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "surveyRegion", thrift.REPLY, seqId); err2 != nil {
-		_write_err575 = thrift.WrapTException(err2)
+		_write_err580 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err575 == nil && err2 != nil {
-		_write_err575 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err580 == nil && err2 != nil {
+		_write_err580 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err575 == nil && err2 != nil {
-		_write_err575 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err580 == nil && err2 != nil {
+		_write_err580 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err575 == nil && err2 != nil {
-		_write_err575 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err580 == nil && err2 != nil {
+		_write_err580 = thrift.WrapTException(err2)
 	}
-	if _write_err575 != nil {
+	if _write_err580 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err575,
+			WriteError:    _write_err580,
 			EndpointError: err,
 		}
 	}
@@ -51642,7 +52288,7 @@ type quernNodeServiceProcessorEditSchemaRegion struct {
 }
 
 func (p *quernNodeServiceProcessorEditSchemaRegion) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err577 thrift.TException
+	var _write_err582 thrift.TException
 	args := QuernNodeServiceEditSchemaRegionArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -51699,22 +52345,22 @@ func (p *quernNodeServiceProcessorEditSchemaRegion) Process(ctx context.Context,
 				}
 			}
 		}
-		_exc578 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing editSchemaRegion: "+err2.Error())
+		_exc583 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing editSchemaRegion: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "editSchemaRegion", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err577 = thrift.WrapTException(err2)
+			_write_err582 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc578.Write(ctx, oprot); _write_err577 == nil && err2 != nil {
-			_write_err577 = thrift.WrapTException(err2)
+		if err2 := _exc583.Write(ctx, oprot); _write_err582 == nil && err2 != nil {
+			_write_err582 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err577 == nil && err2 != nil {
-			_write_err577 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err582 == nil && err2 != nil {
+			_write_err582 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err577 == nil && err2 != nil {
-			_write_err577 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err582 == nil && err2 != nil {
+			_write_err582 = thrift.WrapTException(err2)
 		}
-		if _write_err577 != nil {
+		if _write_err582 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err577,
+				WriteError:    _write_err582,
 				EndpointError: err,
 			}
 		}
@@ -51724,20 +52370,20 @@ func (p *quernNodeServiceProcessorEditSchemaRegion) Process(ctx context.Context,
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "editSchemaRegion", thrift.REPLY, seqId); err2 != nil {
-		_write_err577 = thrift.WrapTException(err2)
+		_write_err582 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err577 == nil && err2 != nil {
-		_write_err577 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err582 == nil && err2 != nil {
+		_write_err582 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err577 == nil && err2 != nil {
-		_write_err577 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err582 == nil && err2 != nil {
+		_write_err582 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err577 == nil && err2 != nil {
-		_write_err577 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err582 == nil && err2 != nil {
+		_write_err582 = thrift.WrapTException(err2)
 	}
-	if _write_err577 != nil {
+	if _write_err582 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err577,
+			WriteError:    _write_err582,
 			EndpointError: err,
 		}
 	}
@@ -51749,7 +52395,7 @@ type quernNodeServiceProcessorReadSchemaRegion struct {
 }
 
 func (p *quernNodeServiceProcessorReadSchemaRegion) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err579 thrift.TException
+	var _write_err584 thrift.TException
 	args := QuernNodeServiceReadSchemaRegionArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -51806,22 +52452,22 @@ func (p *quernNodeServiceProcessorReadSchemaRegion) Process(ctx context.Context,
 				}
 			}
 		}
-		_exc580 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing readSchemaRegion: "+err2.Error())
+		_exc585 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing readSchemaRegion: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "readSchemaRegion", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err579 = thrift.WrapTException(err2)
+			_write_err584 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc580.Write(ctx, oprot); _write_err579 == nil && err2 != nil {
-			_write_err579 = thrift.WrapTException(err2)
+		if err2 := _exc585.Write(ctx, oprot); _write_err584 == nil && err2 != nil {
+			_write_err584 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err579 == nil && err2 != nil {
-			_write_err579 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err584 == nil && err2 != nil {
+			_write_err584 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err579 == nil && err2 != nil {
-			_write_err579 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err584 == nil && err2 != nil {
+			_write_err584 = thrift.WrapTException(err2)
 		}
-		if _write_err579 != nil {
+		if _write_err584 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err579,
+				WriteError:    _write_err584,
 				EndpointError: err,
 			}
 		}
@@ -51831,20 +52477,20 @@ func (p *quernNodeServiceProcessorReadSchemaRegion) Process(ctx context.Context,
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "readSchemaRegion", thrift.REPLY, seqId); err2 != nil {
-		_write_err579 = thrift.WrapTException(err2)
+		_write_err584 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err579 == nil && err2 != nil {
-		_write_err579 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err584 == nil && err2 != nil {
+		_write_err584 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err579 == nil && err2 != nil {
-		_write_err579 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err584 == nil && err2 != nil {
+		_write_err584 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err579 == nil && err2 != nil {
-		_write_err579 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err584 == nil && err2 != nil {
+		_write_err584 = thrift.WrapTException(err2)
 	}
-	if _write_err579 != nil {
+	if _write_err584 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err579,
+			WriteError:    _write_err584,
 			EndpointError: err,
 		}
 	}
@@ -51856,7 +52502,7 @@ type quernNodeServiceProcessorListContainers struct {
 }
 
 func (p *quernNodeServiceProcessorListContainers) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err581 thrift.TException
+	var _write_err586 thrift.TException
 	args := QuernNodeServiceListContainersArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -51913,22 +52559,22 @@ func (p *quernNodeServiceProcessorListContainers) Process(ctx context.Context, s
 				}
 			}
 		}
-		_exc582 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing listContainers: "+err2.Error())
+		_exc587 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing listContainers: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "listContainers", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err581 = thrift.WrapTException(err2)
+			_write_err586 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc582.Write(ctx, oprot); _write_err581 == nil && err2 != nil {
-			_write_err581 = thrift.WrapTException(err2)
+		if err2 := _exc587.Write(ctx, oprot); _write_err586 == nil && err2 != nil {
+			_write_err586 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err581 == nil && err2 != nil {
-			_write_err581 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err586 == nil && err2 != nil {
+			_write_err586 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err581 == nil && err2 != nil {
-			_write_err581 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err586 == nil && err2 != nil {
+			_write_err586 = thrift.WrapTException(err2)
 		}
-		if _write_err581 != nil {
+		if _write_err586 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err581,
+				WriteError:    _write_err586,
 				EndpointError: err,
 			}
 		}
@@ -51938,20 +52584,20 @@ func (p *quernNodeServiceProcessorListContainers) Process(ctx context.Context, s
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "listContainers", thrift.REPLY, seqId); err2 != nil {
-		_write_err581 = thrift.WrapTException(err2)
+		_write_err586 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err581 == nil && err2 != nil {
-		_write_err581 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err586 == nil && err2 != nil {
+		_write_err586 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err581 == nil && err2 != nil {
-		_write_err581 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err586 == nil && err2 != nil {
+		_write_err586 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err581 == nil && err2 != nil {
-		_write_err581 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err586 == nil && err2 != nil {
+		_write_err586 = thrift.WrapTException(err2)
 	}
-	if _write_err581 != nil {
+	if _write_err586 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err581,
+			WriteError:    _write_err586,
 			EndpointError: err,
 		}
 	}
@@ -51963,7 +52609,7 @@ type quernNodeServiceProcessorScrubContainers struct {
 }
 
 func (p *quernNodeServiceProcessorScrubContainers) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err583 thrift.TException
+	var _write_err588 thrift.TException
 	args := QuernNodeServiceScrubContainersArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -52020,22 +52666,22 @@ func (p *quernNodeServiceProcessorScrubContainers) Process(ctx context.Context, 
 				}
 			}
 		}
-		_exc584 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing scrubContainers: "+err2.Error())
+		_exc589 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing scrubContainers: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "scrubContainers", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err583 = thrift.WrapTException(err2)
+			_write_err588 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc584.Write(ctx, oprot); _write_err583 == nil && err2 != nil {
-			_write_err583 = thrift.WrapTException(err2)
+		if err2 := _exc589.Write(ctx, oprot); _write_err588 == nil && err2 != nil {
+			_write_err588 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err583 == nil && err2 != nil {
-			_write_err583 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err588 == nil && err2 != nil {
+			_write_err588 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err583 == nil && err2 != nil {
-			_write_err583 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err588 == nil && err2 != nil {
+			_write_err588 = thrift.WrapTException(err2)
 		}
-		if _write_err583 != nil {
+		if _write_err588 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err583,
+				WriteError:    _write_err588,
 				EndpointError: err,
 			}
 		}
@@ -52045,20 +52691,20 @@ func (p *quernNodeServiceProcessorScrubContainers) Process(ctx context.Context, 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "scrubContainers", thrift.REPLY, seqId); err2 != nil {
-		_write_err583 = thrift.WrapTException(err2)
+		_write_err588 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err583 == nil && err2 != nil {
-		_write_err583 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err588 == nil && err2 != nil {
+		_write_err588 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err583 == nil && err2 != nil {
-		_write_err583 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err588 == nil && err2 != nil {
+		_write_err588 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err583 == nil && err2 != nil {
-		_write_err583 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err588 == nil && err2 != nil {
+		_write_err588 = thrift.WrapTException(err2)
 	}
-	if _write_err583 != nil {
+	if _write_err588 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err583,
+			WriteError:    _write_err588,
 			EndpointError: err,
 		}
 	}
@@ -53915,12 +54561,12 @@ func (p *MPPDataExchangeServiceClient) SetLastResponseMeta_(meta thrift.Response
 // Parameters:
 //   - E
 func (p *MPPDataExchangeServiceClient) OnNewDataBlockEvent(ctx context.Context, e *TNewDataBlockEvent) (_err error) {
-	var _args585 MPPDataExchangeServiceOnNewDataBlockEventArgs
-	_args585.E = e
-	var _result587 MPPDataExchangeServiceOnNewDataBlockEventResult
-	var _meta586 thrift.ResponseMeta
-	_meta586, _err = p.Client_().Call(ctx, "onNewDataBlockEvent", &_args585, &_result587)
-	p.SetLastResponseMeta_(_meta586)
+	var _args590 MPPDataExchangeServiceOnNewDataBlockEventArgs
+	_args590.E = e
+	var _result592 MPPDataExchangeServiceOnNewDataBlockEventResult
+	var _meta591 thrift.ResponseMeta
+	_meta591, _err = p.Client_().Call(ctx, "onNewDataBlockEvent", &_args590, &_result592)
+	p.SetLastResponseMeta_(_meta591)
 	if _err != nil {
 		return
 	}
@@ -53930,12 +54576,12 @@ func (p *MPPDataExchangeServiceClient) OnNewDataBlockEvent(ctx context.Context, 
 // Parameters:
 //   - E
 func (p *MPPDataExchangeServiceClient) OnEndOfDataBlockEvent(ctx context.Context, e *TEndOfDataBlockEvent) (_err error) {
-	var _args588 MPPDataExchangeServiceOnEndOfDataBlockEventArgs
-	_args588.E = e
-	var _result590 MPPDataExchangeServiceOnEndOfDataBlockEventResult
-	var _meta589 thrift.ResponseMeta
-	_meta589, _err = p.Client_().Call(ctx, "onEndOfDataBlockEvent", &_args588, &_result590)
-	p.SetLastResponseMeta_(_meta589)
+	var _args593 MPPDataExchangeServiceOnEndOfDataBlockEventArgs
+	_args593.E = e
+	var _result595 MPPDataExchangeServiceOnEndOfDataBlockEventResult
+	var _meta594 thrift.ResponseMeta
+	_meta594, _err = p.Client_().Call(ctx, "onEndOfDataBlockEvent", &_args593, &_result595)
+	p.SetLastResponseMeta_(_meta594)
 	if _err != nil {
 		return
 	}
@@ -53945,17 +54591,17 @@ func (p *MPPDataExchangeServiceClient) OnEndOfDataBlockEvent(ctx context.Context
 // Parameters:
 //   - Req
 func (p *MPPDataExchangeServiceClient) GetDataBlock(ctx context.Context, req *TGetDataBlockRequest) (_r *TGetDataBlockResponse, _err error) {
-	var _args591 MPPDataExchangeServiceGetDataBlockArgs
-	_args591.Req = req
-	var _result593 MPPDataExchangeServiceGetDataBlockResult
-	var _meta592 thrift.ResponseMeta
-	_meta592, _err = p.Client_().Call(ctx, "getDataBlock", &_args591, &_result593)
-	p.SetLastResponseMeta_(_meta592)
+	var _args596 MPPDataExchangeServiceGetDataBlockArgs
+	_args596.Req = req
+	var _result598 MPPDataExchangeServiceGetDataBlockResult
+	var _meta597 thrift.ResponseMeta
+	_meta597, _err = p.Client_().Call(ctx, "getDataBlock", &_args596, &_result598)
+	p.SetLastResponseMeta_(_meta597)
 	if _err != nil {
 		return
 	}
-	if _ret594 := _result593.GetSuccess(); _ret594 != nil {
-		return _ret594, nil
+	if _ret599 := _result598.GetSuccess(); _ret599 != nil {
+		return _ret599, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getDataBlock failed: unknown result")
 }
@@ -53963,12 +54609,12 @@ func (p *MPPDataExchangeServiceClient) GetDataBlock(ctx context.Context, req *TG
 // Parameters:
 //   - E
 func (p *MPPDataExchangeServiceClient) OnAcknowledgeDataBlockEvent(ctx context.Context, e *TAcknowledgeDataBlockEvent) (_err error) {
-	var _args595 MPPDataExchangeServiceOnAcknowledgeDataBlockEventArgs
-	_args595.E = e
-	var _result597 MPPDataExchangeServiceOnAcknowledgeDataBlockEventResult
-	var _meta596 thrift.ResponseMeta
-	_meta596, _err = p.Client_().Call(ctx, "onAcknowledgeDataBlockEvent", &_args595, &_result597)
-	p.SetLastResponseMeta_(_meta596)
+	var _args600 MPPDataExchangeServiceOnAcknowledgeDataBlockEventArgs
+	_args600.E = e
+	var _result602 MPPDataExchangeServiceOnAcknowledgeDataBlockEventResult
+	var _meta601 thrift.ResponseMeta
+	_meta601, _err = p.Client_().Call(ctx, "onAcknowledgeDataBlockEvent", &_args600, &_result602)
+	p.SetLastResponseMeta_(_meta601)
 	if _err != nil {
 		return
 	}
@@ -53978,12 +54624,12 @@ func (p *MPPDataExchangeServiceClient) OnAcknowledgeDataBlockEvent(ctx context.C
 // Parameters:
 //   - E
 func (p *MPPDataExchangeServiceClient) OnCloseSinkChannelEvent(ctx context.Context, e *TCloseSinkChannelEvent) (_err error) {
-	var _args598 MPPDataExchangeServiceOnCloseSinkChannelEventArgs
-	_args598.E = e
-	var _result600 MPPDataExchangeServiceOnCloseSinkChannelEventResult
-	var _meta599 thrift.ResponseMeta
-	_meta599, _err = p.Client_().Call(ctx, "onCloseSinkChannelEvent", &_args598, &_result600)
-	p.SetLastResponseMeta_(_meta599)
+	var _args603 MPPDataExchangeServiceOnCloseSinkChannelEventArgs
+	_args603.E = e
+	var _result605 MPPDataExchangeServiceOnCloseSinkChannelEventResult
+	var _meta604 thrift.ResponseMeta
+	_meta604, _err = p.Client_().Call(ctx, "onCloseSinkChannelEvent", &_args603, &_result605)
+	p.SetLastResponseMeta_(_meta604)
 	if _err != nil {
 		return
 	}
@@ -54010,13 +54656,13 @@ func (p *MPPDataExchangeServiceProcessor) ProcessorMap() map[string]thrift.TProc
 
 func NewMPPDataExchangeServiceProcessor(handler MPPDataExchangeService) *MPPDataExchangeServiceProcessor {
 
-	self601 := &MPPDataExchangeServiceProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
-	self601.processorMap["onNewDataBlockEvent"] = &mPPDataExchangeServiceProcessorOnNewDataBlockEvent{handler: handler}
-	self601.processorMap["onEndOfDataBlockEvent"] = &mPPDataExchangeServiceProcessorOnEndOfDataBlockEvent{handler: handler}
-	self601.processorMap["getDataBlock"] = &mPPDataExchangeServiceProcessorGetDataBlock{handler: handler}
-	self601.processorMap["onAcknowledgeDataBlockEvent"] = &mPPDataExchangeServiceProcessorOnAcknowledgeDataBlockEvent{handler: handler}
-	self601.processorMap["onCloseSinkChannelEvent"] = &mPPDataExchangeServiceProcessorOnCloseSinkChannelEvent{handler: handler}
-	return self601
+	self606 := &MPPDataExchangeServiceProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
+	self606.processorMap["onNewDataBlockEvent"] = &mPPDataExchangeServiceProcessorOnNewDataBlockEvent{handler: handler}
+	self606.processorMap["onEndOfDataBlockEvent"] = &mPPDataExchangeServiceProcessorOnEndOfDataBlockEvent{handler: handler}
+	self606.processorMap["getDataBlock"] = &mPPDataExchangeServiceProcessorGetDataBlock{handler: handler}
+	self606.processorMap["onAcknowledgeDataBlockEvent"] = &mPPDataExchangeServiceProcessorOnAcknowledgeDataBlockEvent{handler: handler}
+	self606.processorMap["onCloseSinkChannelEvent"] = &mPPDataExchangeServiceProcessorOnCloseSinkChannelEvent{handler: handler}
+	return self606
 }
 
 func (p *MPPDataExchangeServiceProcessor) Process(ctx context.Context, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
@@ -54029,12 +54675,12 @@ func (p *MPPDataExchangeServiceProcessor) Process(ctx context.Context, iprot, op
 	}
 	iprot.Skip(ctx, thrift.STRUCT)
 	iprot.ReadMessageEnd(ctx)
-	x602 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
+	x607 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
 	oprot.WriteMessageBegin(ctx, name, thrift.EXCEPTION, seqId)
-	x602.Write(ctx, oprot)
+	x607.Write(ctx, oprot)
 	oprot.WriteMessageEnd(ctx)
 	oprot.Flush(ctx)
-	return false, x602
+	return false, x607
 }
 
 type mPPDataExchangeServiceProcessorOnNewDataBlockEvent struct {
@@ -54042,7 +54688,7 @@ type mPPDataExchangeServiceProcessorOnNewDataBlockEvent struct {
 }
 
 func (p *mPPDataExchangeServiceProcessorOnNewDataBlockEvent) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err603 thrift.TException
+	var _write_err608 thrift.TException
 	args := MPPDataExchangeServiceOnNewDataBlockEventArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -54099,22 +54745,22 @@ func (p *mPPDataExchangeServiceProcessorOnNewDataBlockEvent) Process(ctx context
 				}
 			}
 		}
-		_exc604 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onNewDataBlockEvent: "+err2.Error())
+		_exc609 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onNewDataBlockEvent: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "onNewDataBlockEvent", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err603 = thrift.WrapTException(err2)
+			_write_err608 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc604.Write(ctx, oprot); _write_err603 == nil && err2 != nil {
-			_write_err603 = thrift.WrapTException(err2)
+		if err2 := _exc609.Write(ctx, oprot); _write_err608 == nil && err2 != nil {
+			_write_err608 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err603 == nil && err2 != nil {
-			_write_err603 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err608 == nil && err2 != nil {
+			_write_err608 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err603 == nil && err2 != nil {
-			_write_err603 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err608 == nil && err2 != nil {
+			_write_err608 = thrift.WrapTException(err2)
 		}
-		if _write_err603 != nil {
+		if _write_err608 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err603,
+				WriteError:    _write_err608,
 				EndpointError: err,
 			}
 		}
@@ -54122,20 +54768,20 @@ func (p *mPPDataExchangeServiceProcessorOnNewDataBlockEvent) Process(ctx context
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "onNewDataBlockEvent", thrift.REPLY, seqId); err2 != nil {
-		_write_err603 = thrift.WrapTException(err2)
+		_write_err608 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err603 == nil && err2 != nil {
-		_write_err603 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err608 == nil && err2 != nil {
+		_write_err608 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err603 == nil && err2 != nil {
-		_write_err603 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err608 == nil && err2 != nil {
+		_write_err608 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err603 == nil && err2 != nil {
-		_write_err603 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err608 == nil && err2 != nil {
+		_write_err608 = thrift.WrapTException(err2)
 	}
-	if _write_err603 != nil {
+	if _write_err608 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err603,
+			WriteError:    _write_err608,
 			EndpointError: err,
 		}
 	}
@@ -54147,7 +54793,7 @@ type mPPDataExchangeServiceProcessorOnEndOfDataBlockEvent struct {
 }
 
 func (p *mPPDataExchangeServiceProcessorOnEndOfDataBlockEvent) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err605 thrift.TException
+	var _write_err610 thrift.TException
 	args := MPPDataExchangeServiceOnEndOfDataBlockEventArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -54204,22 +54850,22 @@ func (p *mPPDataExchangeServiceProcessorOnEndOfDataBlockEvent) Process(ctx conte
 				}
 			}
 		}
-		_exc606 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onEndOfDataBlockEvent: "+err2.Error())
+		_exc611 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onEndOfDataBlockEvent: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "onEndOfDataBlockEvent", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err605 = thrift.WrapTException(err2)
+			_write_err610 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc606.Write(ctx, oprot); _write_err605 == nil && err2 != nil {
-			_write_err605 = thrift.WrapTException(err2)
+		if err2 := _exc611.Write(ctx, oprot); _write_err610 == nil && err2 != nil {
+			_write_err610 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err605 == nil && err2 != nil {
-			_write_err605 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err610 == nil && err2 != nil {
+			_write_err610 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err605 == nil && err2 != nil {
-			_write_err605 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err610 == nil && err2 != nil {
+			_write_err610 = thrift.WrapTException(err2)
 		}
-		if _write_err605 != nil {
+		if _write_err610 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err605,
+				WriteError:    _write_err610,
 				EndpointError: err,
 			}
 		}
@@ -54227,20 +54873,20 @@ func (p *mPPDataExchangeServiceProcessorOnEndOfDataBlockEvent) Process(ctx conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "onEndOfDataBlockEvent", thrift.REPLY, seqId); err2 != nil {
-		_write_err605 = thrift.WrapTException(err2)
+		_write_err610 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err605 == nil && err2 != nil {
-		_write_err605 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err610 == nil && err2 != nil {
+		_write_err610 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err605 == nil && err2 != nil {
-		_write_err605 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err610 == nil && err2 != nil {
+		_write_err610 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err605 == nil && err2 != nil {
-		_write_err605 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err610 == nil && err2 != nil {
+		_write_err610 = thrift.WrapTException(err2)
 	}
-	if _write_err605 != nil {
+	if _write_err610 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err605,
+			WriteError:    _write_err610,
 			EndpointError: err,
 		}
 	}
@@ -54252,7 +54898,7 @@ type mPPDataExchangeServiceProcessorGetDataBlock struct {
 }
 
 func (p *mPPDataExchangeServiceProcessorGetDataBlock) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err607 thrift.TException
+	var _write_err612 thrift.TException
 	args := MPPDataExchangeServiceGetDataBlockArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -54309,22 +54955,22 @@ func (p *mPPDataExchangeServiceProcessorGetDataBlock) Process(ctx context.Contex
 				}
 			}
 		}
-		_exc608 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getDataBlock: "+err2.Error())
+		_exc613 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getDataBlock: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "getDataBlock", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err607 = thrift.WrapTException(err2)
+			_write_err612 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc608.Write(ctx, oprot); _write_err607 == nil && err2 != nil {
-			_write_err607 = thrift.WrapTException(err2)
+		if err2 := _exc613.Write(ctx, oprot); _write_err612 == nil && err2 != nil {
+			_write_err612 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err607 == nil && err2 != nil {
-			_write_err607 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err612 == nil && err2 != nil {
+			_write_err612 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err607 == nil && err2 != nil {
-			_write_err607 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err612 == nil && err2 != nil {
+			_write_err612 = thrift.WrapTException(err2)
 		}
-		if _write_err607 != nil {
+		if _write_err612 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err607,
+				WriteError:    _write_err612,
 				EndpointError: err,
 			}
 		}
@@ -54334,20 +54980,20 @@ func (p *mPPDataExchangeServiceProcessorGetDataBlock) Process(ctx context.Contex
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getDataBlock", thrift.REPLY, seqId); err2 != nil {
-		_write_err607 = thrift.WrapTException(err2)
+		_write_err612 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err607 == nil && err2 != nil {
-		_write_err607 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err612 == nil && err2 != nil {
+		_write_err612 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err607 == nil && err2 != nil {
-		_write_err607 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err612 == nil && err2 != nil {
+		_write_err612 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err607 == nil && err2 != nil {
-		_write_err607 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err612 == nil && err2 != nil {
+		_write_err612 = thrift.WrapTException(err2)
 	}
-	if _write_err607 != nil {
+	if _write_err612 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err607,
+			WriteError:    _write_err612,
 			EndpointError: err,
 		}
 	}
@@ -54359,7 +55005,7 @@ type mPPDataExchangeServiceProcessorOnAcknowledgeDataBlockEvent struct {
 }
 
 func (p *mPPDataExchangeServiceProcessorOnAcknowledgeDataBlockEvent) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err609 thrift.TException
+	var _write_err614 thrift.TException
 	args := MPPDataExchangeServiceOnAcknowledgeDataBlockEventArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -54416,22 +55062,22 @@ func (p *mPPDataExchangeServiceProcessorOnAcknowledgeDataBlockEvent) Process(ctx
 				}
 			}
 		}
-		_exc610 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onAcknowledgeDataBlockEvent: "+err2.Error())
+		_exc615 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onAcknowledgeDataBlockEvent: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "onAcknowledgeDataBlockEvent", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err609 = thrift.WrapTException(err2)
+			_write_err614 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc610.Write(ctx, oprot); _write_err609 == nil && err2 != nil {
-			_write_err609 = thrift.WrapTException(err2)
+		if err2 := _exc615.Write(ctx, oprot); _write_err614 == nil && err2 != nil {
+			_write_err614 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err609 == nil && err2 != nil {
-			_write_err609 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err614 == nil && err2 != nil {
+			_write_err614 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err609 == nil && err2 != nil {
-			_write_err609 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err614 == nil && err2 != nil {
+			_write_err614 = thrift.WrapTException(err2)
 		}
-		if _write_err609 != nil {
+		if _write_err614 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err609,
+				WriteError:    _write_err614,
 				EndpointError: err,
 			}
 		}
@@ -54439,20 +55085,20 @@ func (p *mPPDataExchangeServiceProcessorOnAcknowledgeDataBlockEvent) Process(ctx
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "onAcknowledgeDataBlockEvent", thrift.REPLY, seqId); err2 != nil {
-		_write_err609 = thrift.WrapTException(err2)
+		_write_err614 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err609 == nil && err2 != nil {
-		_write_err609 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err614 == nil && err2 != nil {
+		_write_err614 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err609 == nil && err2 != nil {
-		_write_err609 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err614 == nil && err2 != nil {
+		_write_err614 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err609 == nil && err2 != nil {
-		_write_err609 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err614 == nil && err2 != nil {
+		_write_err614 = thrift.WrapTException(err2)
 	}
-	if _write_err609 != nil {
+	if _write_err614 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err609,
+			WriteError:    _write_err614,
 			EndpointError: err,
 		}
 	}
@@ -54464,7 +55110,7 @@ type mPPDataExchangeServiceProcessorOnCloseSinkChannelEvent struct {
 }
 
 func (p *mPPDataExchangeServiceProcessorOnCloseSinkChannelEvent) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err611 thrift.TException
+	var _write_err616 thrift.TException
 	args := MPPDataExchangeServiceOnCloseSinkChannelEventArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -54521,22 +55167,22 @@ func (p *mPPDataExchangeServiceProcessorOnCloseSinkChannelEvent) Process(ctx con
 				}
 			}
 		}
-		_exc612 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onCloseSinkChannelEvent: "+err2.Error())
+		_exc617 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing onCloseSinkChannelEvent: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "onCloseSinkChannelEvent", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err611 = thrift.WrapTException(err2)
+			_write_err616 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc612.Write(ctx, oprot); _write_err611 == nil && err2 != nil {
-			_write_err611 = thrift.WrapTException(err2)
+		if err2 := _exc617.Write(ctx, oprot); _write_err616 == nil && err2 != nil {
+			_write_err616 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err611 == nil && err2 != nil {
-			_write_err611 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err616 == nil && err2 != nil {
+			_write_err616 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err611 == nil && err2 != nil {
-			_write_err611 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err616 == nil && err2 != nil {
+			_write_err616 = thrift.WrapTException(err2)
 		}
-		if _write_err611 != nil {
+		if _write_err616 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err611,
+				WriteError:    _write_err616,
 				EndpointError: err,
 			}
 		}
@@ -54544,20 +55190,20 @@ func (p *mPPDataExchangeServiceProcessorOnCloseSinkChannelEvent) Process(ctx con
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "onCloseSinkChannelEvent", thrift.REPLY, seqId); err2 != nil {
-		_write_err611 = thrift.WrapTException(err2)
+		_write_err616 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err611 == nil && err2 != nil {
-		_write_err611 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err616 == nil && err2 != nil {
+		_write_err616 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err611 == nil && err2 != nil {
-		_write_err611 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err616 == nil && err2 != nil {
+		_write_err616 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err611 == nil && err2 != nil {
-		_write_err611 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err616 == nil && err2 != nil {
+		_write_err616 = thrift.WrapTException(err2)
 	}
-	if _write_err611 != nil {
+	if _write_err616 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err611,
+			WriteError:    _write_err616,
 			EndpointError: err,
 		}
 	}
@@ -55625,17 +56271,17 @@ func (p *IMLNodeInternalRPCServiceClient) SetLastResponseMeta_(meta thrift.Respo
 // Parameters:
 //   - Req
 func (p *IMLNodeInternalRPCServiceClient) FetchTimeseries(ctx context.Context, req *TFetchTimeseriesReq) (_r *TFetchTimeseriesResp, _err error) {
-	var _args613 IMLNodeInternalRPCServiceFetchTimeseriesArgs
-	_args613.Req = req
-	var _result615 IMLNodeInternalRPCServiceFetchTimeseriesResult
-	var _meta614 thrift.ResponseMeta
-	_meta614, _err = p.Client_().Call(ctx, "fetchTimeseries", &_args613, &_result615)
-	p.SetLastResponseMeta_(_meta614)
+	var _args618 IMLNodeInternalRPCServiceFetchTimeseriesArgs
+	_args618.Req = req
+	var _result620 IMLNodeInternalRPCServiceFetchTimeseriesResult
+	var _meta619 thrift.ResponseMeta
+	_meta619, _err = p.Client_().Call(ctx, "fetchTimeseries", &_args618, &_result620)
+	p.SetLastResponseMeta_(_meta619)
 	if _err != nil {
 		return
 	}
-	if _ret616 := _result615.GetSuccess(); _ret616 != nil {
-		return _ret616, nil
+	if _ret621 := _result620.GetSuccess(); _ret621 != nil {
+		return _ret621, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "fetchTimeseries failed: unknown result")
 }
@@ -55643,17 +56289,17 @@ func (p *IMLNodeInternalRPCServiceClient) FetchTimeseries(ctx context.Context, r
 // Parameters:
 //   - Req
 func (p *IMLNodeInternalRPCServiceClient) FetchMoreData(ctx context.Context, req *TFetchMoreDataReq) (_r *TFetchMoreDataResp, _err error) {
-	var _args617 IMLNodeInternalRPCServiceFetchMoreDataArgs
-	_args617.Req = req
-	var _result619 IMLNodeInternalRPCServiceFetchMoreDataResult
-	var _meta618 thrift.ResponseMeta
-	_meta618, _err = p.Client_().Call(ctx, "fetchMoreData", &_args617, &_result619)
-	p.SetLastResponseMeta_(_meta618)
+	var _args622 IMLNodeInternalRPCServiceFetchMoreDataArgs
+	_args622.Req = req
+	var _result624 IMLNodeInternalRPCServiceFetchMoreDataResult
+	var _meta623 thrift.ResponseMeta
+	_meta623, _err = p.Client_().Call(ctx, "fetchMoreData", &_args622, &_result624)
+	p.SetLastResponseMeta_(_meta623)
 	if _err != nil {
 		return
 	}
-	if _ret620 := _result619.GetSuccess(); _ret620 != nil {
-		return _ret620, nil
+	if _ret625 := _result624.GetSuccess(); _ret625 != nil {
+		return _ret625, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "fetchMoreData failed: unknown result")
 }
@@ -55661,17 +56307,17 @@ func (p *IMLNodeInternalRPCServiceClient) FetchMoreData(ctx context.Context, req
 // Parameters:
 //   - Req
 func (p *IMLNodeInternalRPCServiceClient) FetchWindowBatch(ctx context.Context, req *TFetchWindowBatchReq) (_r *TFetchWindowBatchResp, _err error) {
-	var _args621 IMLNodeInternalRPCServiceFetchWindowBatchArgs
-	_args621.Req = req
-	var _result623 IMLNodeInternalRPCServiceFetchWindowBatchResult
-	var _meta622 thrift.ResponseMeta
-	_meta622, _err = p.Client_().Call(ctx, "fetchWindowBatch", &_args621, &_result623)
-	p.SetLastResponseMeta_(_meta622)
+	var _args626 IMLNodeInternalRPCServiceFetchWindowBatchArgs
+	_args626.Req = req
+	var _result628 IMLNodeInternalRPCServiceFetchWindowBatchResult
+	var _meta627 thrift.ResponseMeta
+	_meta627, _err = p.Client_().Call(ctx, "fetchWindowBatch", &_args626, &_result628)
+	p.SetLastResponseMeta_(_meta627)
 	if _err != nil {
 		return
 	}
-	if _ret624 := _result623.GetSuccess(); _ret624 != nil {
-		return _ret624, nil
+	if _ret629 := _result628.GetSuccess(); _ret629 != nil {
+		return _ret629, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "fetchWindowBatch failed: unknown result")
 }
@@ -55679,17 +56325,17 @@ func (p *IMLNodeInternalRPCServiceClient) FetchWindowBatch(ctx context.Context, 
 // Parameters:
 //   - Req
 func (p *IMLNodeInternalRPCServiceClient) RecordModelMetrics(ctx context.Context, req *TRecordModelMetricsReq) (_r *common.TSStatus, _err error) {
-	var _args625 IMLNodeInternalRPCServiceRecordModelMetricsArgs
-	_args625.Req = req
-	var _result627 IMLNodeInternalRPCServiceRecordModelMetricsResult
-	var _meta626 thrift.ResponseMeta
-	_meta626, _err = p.Client_().Call(ctx, "recordModelMetrics", &_args625, &_result627)
-	p.SetLastResponseMeta_(_meta626)
+	var _args630 IMLNodeInternalRPCServiceRecordModelMetricsArgs
+	_args630.Req = req
+	var _result632 IMLNodeInternalRPCServiceRecordModelMetricsResult
+	var _meta631 thrift.ResponseMeta
+	_meta631, _err = p.Client_().Call(ctx, "recordModelMetrics", &_args630, &_result632)
+	p.SetLastResponseMeta_(_meta631)
 	if _err != nil {
 		return
 	}
-	if _ret628 := _result627.GetSuccess(); _ret628 != nil {
-		return _ret628, nil
+	if _ret633 := _result632.GetSuccess(); _ret633 != nil {
+		return _ret633, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "recordModelMetrics failed: unknown result")
 }
@@ -55714,12 +56360,12 @@ func (p *IMLNodeInternalRPCServiceProcessor) ProcessorMap() map[string]thrift.TP
 
 func NewIMLNodeInternalRPCServiceProcessor(handler IMLNodeInternalRPCService) *IMLNodeInternalRPCServiceProcessor {
 
-	self629 := &IMLNodeInternalRPCServiceProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
-	self629.processorMap["fetchTimeseries"] = &iMLNodeInternalRPCServiceProcessorFetchTimeseries{handler: handler}
-	self629.processorMap["fetchMoreData"] = &iMLNodeInternalRPCServiceProcessorFetchMoreData{handler: handler}
-	self629.processorMap["fetchWindowBatch"] = &iMLNodeInternalRPCServiceProcessorFetchWindowBatch{handler: handler}
-	self629.processorMap["recordModelMetrics"] = &iMLNodeInternalRPCServiceProcessorRecordModelMetrics{handler: handler}
-	return self629
+	self634 := &IMLNodeInternalRPCServiceProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
+	self634.processorMap["fetchTimeseries"] = &iMLNodeInternalRPCServiceProcessorFetchTimeseries{handler: handler}
+	self634.processorMap["fetchMoreData"] = &iMLNodeInternalRPCServiceProcessorFetchMoreData{handler: handler}
+	self634.processorMap["fetchWindowBatch"] = &iMLNodeInternalRPCServiceProcessorFetchWindowBatch{handler: handler}
+	self634.processorMap["recordModelMetrics"] = &iMLNodeInternalRPCServiceProcessorRecordModelMetrics{handler: handler}
+	return self634
 }
 
 func (p *IMLNodeInternalRPCServiceProcessor) Process(ctx context.Context, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
@@ -55732,12 +56378,12 @@ func (p *IMLNodeInternalRPCServiceProcessor) Process(ctx context.Context, iprot,
 	}
 	iprot.Skip(ctx, thrift.STRUCT)
 	iprot.ReadMessageEnd(ctx)
-	x630 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
+	x635 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
 	oprot.WriteMessageBegin(ctx, name, thrift.EXCEPTION, seqId)
-	x630.Write(ctx, oprot)
+	x635.Write(ctx, oprot)
 	oprot.WriteMessageEnd(ctx)
 	oprot.Flush(ctx)
-	return false, x630
+	return false, x635
 }
 
 type iMLNodeInternalRPCServiceProcessorFetchTimeseries struct {
@@ -55745,7 +56391,7 @@ type iMLNodeInternalRPCServiceProcessorFetchTimeseries struct {
 }
 
 func (p *iMLNodeInternalRPCServiceProcessorFetchTimeseries) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err631 thrift.TException
+	var _write_err636 thrift.TException
 	args := IMLNodeInternalRPCServiceFetchTimeseriesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -55802,22 +56448,22 @@ func (p *iMLNodeInternalRPCServiceProcessorFetchTimeseries) Process(ctx context.
 				}
 			}
 		}
-		_exc632 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchTimeseries: "+err2.Error())
+		_exc637 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchTimeseries: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "fetchTimeseries", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err631 = thrift.WrapTException(err2)
+			_write_err636 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc632.Write(ctx, oprot); _write_err631 == nil && err2 != nil {
-			_write_err631 = thrift.WrapTException(err2)
+		if err2 := _exc637.Write(ctx, oprot); _write_err636 == nil && err2 != nil {
+			_write_err636 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err631 == nil && err2 != nil {
-			_write_err631 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err636 == nil && err2 != nil {
+			_write_err636 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err631 == nil && err2 != nil {
-			_write_err631 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err636 == nil && err2 != nil {
+			_write_err636 = thrift.WrapTException(err2)
 		}
-		if _write_err631 != nil {
+		if _write_err636 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err631,
+				WriteError:    _write_err636,
 				EndpointError: err,
 			}
 		}
@@ -55827,20 +56473,20 @@ func (p *iMLNodeInternalRPCServiceProcessorFetchTimeseries) Process(ctx context.
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "fetchTimeseries", thrift.REPLY, seqId); err2 != nil {
-		_write_err631 = thrift.WrapTException(err2)
+		_write_err636 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err631 == nil && err2 != nil {
-		_write_err631 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err636 == nil && err2 != nil {
+		_write_err636 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err631 == nil && err2 != nil {
-		_write_err631 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err636 == nil && err2 != nil {
+		_write_err636 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err631 == nil && err2 != nil {
-		_write_err631 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err636 == nil && err2 != nil {
+		_write_err636 = thrift.WrapTException(err2)
 	}
-	if _write_err631 != nil {
+	if _write_err636 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err631,
+			WriteError:    _write_err636,
 			EndpointError: err,
 		}
 	}
@@ -55852,7 +56498,7 @@ type iMLNodeInternalRPCServiceProcessorFetchMoreData struct {
 }
 
 func (p *iMLNodeInternalRPCServiceProcessorFetchMoreData) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err633 thrift.TException
+	var _write_err638 thrift.TException
 	args := IMLNodeInternalRPCServiceFetchMoreDataArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -55909,22 +56555,22 @@ func (p *iMLNodeInternalRPCServiceProcessorFetchMoreData) Process(ctx context.Co
 				}
 			}
 		}
-		_exc634 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchMoreData: "+err2.Error())
+		_exc639 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchMoreData: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "fetchMoreData", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err633 = thrift.WrapTException(err2)
+			_write_err638 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc634.Write(ctx, oprot); _write_err633 == nil && err2 != nil {
-			_write_err633 = thrift.WrapTException(err2)
+		if err2 := _exc639.Write(ctx, oprot); _write_err638 == nil && err2 != nil {
+			_write_err638 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err633 == nil && err2 != nil {
-			_write_err633 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err638 == nil && err2 != nil {
+			_write_err638 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err633 == nil && err2 != nil {
-			_write_err633 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err638 == nil && err2 != nil {
+			_write_err638 = thrift.WrapTException(err2)
 		}
-		if _write_err633 != nil {
+		if _write_err638 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err633,
+				WriteError:    _write_err638,
 				EndpointError: err,
 			}
 		}
@@ -55934,20 +56580,20 @@ func (p *iMLNodeInternalRPCServiceProcessorFetchMoreData) Process(ctx context.Co
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "fetchMoreData", thrift.REPLY, seqId); err2 != nil {
-		_write_err633 = thrift.WrapTException(err2)
+		_write_err638 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err633 == nil && err2 != nil {
-		_write_err633 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err638 == nil && err2 != nil {
+		_write_err638 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err633 == nil && err2 != nil {
-		_write_err633 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err638 == nil && err2 != nil {
+		_write_err638 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err633 == nil && err2 != nil {
-		_write_err633 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err638 == nil && err2 != nil {
+		_write_err638 = thrift.WrapTException(err2)
 	}
-	if _write_err633 != nil {
+	if _write_err638 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err633,
+			WriteError:    _write_err638,
 			EndpointError: err,
 		}
 	}
@@ -55959,7 +56605,7 @@ type iMLNodeInternalRPCServiceProcessorFetchWindowBatch struct {
 }
 
 func (p *iMLNodeInternalRPCServiceProcessorFetchWindowBatch) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err635 thrift.TException
+	var _write_err640 thrift.TException
 	args := IMLNodeInternalRPCServiceFetchWindowBatchArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -56016,22 +56662,22 @@ func (p *iMLNodeInternalRPCServiceProcessorFetchWindowBatch) Process(ctx context
 				}
 			}
 		}
-		_exc636 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchWindowBatch: "+err2.Error())
+		_exc641 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing fetchWindowBatch: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "fetchWindowBatch", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err635 = thrift.WrapTException(err2)
+			_write_err640 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc636.Write(ctx, oprot); _write_err635 == nil && err2 != nil {
-			_write_err635 = thrift.WrapTException(err2)
+		if err2 := _exc641.Write(ctx, oprot); _write_err640 == nil && err2 != nil {
+			_write_err640 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err635 == nil && err2 != nil {
-			_write_err635 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err640 == nil && err2 != nil {
+			_write_err640 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err635 == nil && err2 != nil {
-			_write_err635 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err640 == nil && err2 != nil {
+			_write_err640 = thrift.WrapTException(err2)
 		}
-		if _write_err635 != nil {
+		if _write_err640 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err635,
+				WriteError:    _write_err640,
 				EndpointError: err,
 			}
 		}
@@ -56041,20 +56687,20 @@ func (p *iMLNodeInternalRPCServiceProcessorFetchWindowBatch) Process(ctx context
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "fetchWindowBatch", thrift.REPLY, seqId); err2 != nil {
-		_write_err635 = thrift.WrapTException(err2)
+		_write_err640 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err635 == nil && err2 != nil {
-		_write_err635 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err640 == nil && err2 != nil {
+		_write_err640 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err635 == nil && err2 != nil {
-		_write_err635 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err640 == nil && err2 != nil {
+		_write_err640 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err635 == nil && err2 != nil {
-		_write_err635 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err640 == nil && err2 != nil {
+		_write_err640 = thrift.WrapTException(err2)
 	}
-	if _write_err635 != nil {
+	if _write_err640 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err635,
+			WriteError:    _write_err640,
 			EndpointError: err,
 		}
 	}
@@ -56066,7 +56712,7 @@ type iMLNodeInternalRPCServiceProcessorRecordModelMetrics struct {
 }
 
 func (p *iMLNodeInternalRPCServiceProcessorRecordModelMetrics) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err637 thrift.TException
+	var _write_err642 thrift.TException
 	args := IMLNodeInternalRPCServiceRecordModelMetricsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -56123,22 +56769,22 @@ func (p *iMLNodeInternalRPCServiceProcessorRecordModelMetrics) Process(ctx conte
 				}
 			}
 		}
-		_exc638 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing recordModelMetrics: "+err2.Error())
+		_exc643 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing recordModelMetrics: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "recordModelMetrics", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err637 = thrift.WrapTException(err2)
+			_write_err642 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc638.Write(ctx, oprot); _write_err637 == nil && err2 != nil {
-			_write_err637 = thrift.WrapTException(err2)
+		if err2 := _exc643.Write(ctx, oprot); _write_err642 == nil && err2 != nil {
+			_write_err642 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err637 == nil && err2 != nil {
-			_write_err637 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err642 == nil && err2 != nil {
+			_write_err642 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err637 == nil && err2 != nil {
-			_write_err637 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err642 == nil && err2 != nil {
+			_write_err642 = thrift.WrapTException(err2)
 		}
-		if _write_err637 != nil {
+		if _write_err642 != nil {
 			return false, &thrift.ProcessorError{
-				WriteError:    _write_err637,
+				WriteError:    _write_err642,
 				EndpointError: err,
 			}
 		}
@@ -56148,20 +56794,20 @@ func (p *iMLNodeInternalRPCServiceProcessorRecordModelMetrics) Process(ctx conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "recordModelMetrics", thrift.REPLY, seqId); err2 != nil {
-		_write_err637 = thrift.WrapTException(err2)
+		_write_err642 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err637 == nil && err2 != nil {
-		_write_err637 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err642 == nil && err2 != nil {
+		_write_err642 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err637 == nil && err2 != nil {
-		_write_err637 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err642 == nil && err2 != nil {
+		_write_err642 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err637 == nil && err2 != nil {
-		_write_err637 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err642 == nil && err2 != nil {
+		_write_err642 = thrift.WrapTException(err2)
 	}
-	if _write_err637 != nil {
+	if _write_err642 != nil {
 		return false, &thrift.ProcessorError{
-			WriteError:    _write_err637,
+			WriteError:    _write_err642,
 			EndpointError: err,
 		}
 	}

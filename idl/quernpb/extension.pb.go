@@ -78,14 +78,196 @@ func (x *FunctionInformation) GetName() string {
 	return ""
 }
 
+// The triggerInformation of createTriggerInstance, whose jarFile is a WebAssembly module.
+type TriggerInformation struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Version int32                  `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	// SCHEMA.TABLE.TRIGGER. A part with a dot or a double quote in it is quoted as in SQL.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Its name in the module.
+	Entry string `protobuf:"bytes,3,opt,name=entry,proto3" json:"entry,omitempty"`
+	// As in CREATE TRIGGER. Only an outside client gives them.
+	Arguments  []string `protobuf:"bytes,4,rep,name=arguments,proto3" json:"arguments,omitempty"`
+	After      bool     `protobuf:"varint,5,opt,name=after,proto3" json:"after,omitempty"`
+	Stateful   bool     `protobuf:"varint,6,opt,name=stateful,proto3" json:"stateful,omitempty"`
+	Optimistic bool     `protobuf:"varint,7,opt,name=optimistic,proto3" json:"optimistic,omitempty"`
+	// 0 means the default.
+	MemoryLimit     int64 `protobuf:"varint,8,opt,name=memory_limit,json=memoryLimit,proto3" json:"memory_limit,omitempty"`
+	TimeLimitMicros int64 `protobuf:"varint,9,opt,name=time_limit_micros,json=timeLimitMicros,proto3" json:"time_limit_micros,omitempty"`
+	// The rest is the coordinator's. Plans name the trigger with its revision.
+	Revision string  `protobuf:"bytes,10,opt,name=revision,proto3" json:"revision,omitempty"`
+	Params   []*Type `protobuf:"bytes,11,rep,name=params,proto3" json:"params,omitempty"`
+	Emits    []*Type `protobuf:"bytes,12,rep,name=emits,proto3" json:"emits,omitempty"`
+	Inactive bool    `protobuf:"varint,13,opt,name=inactive,proto3" json:"inactive,omitempty"`
+	// Where a stateful trigger lives, as HOST:PORT, and a word that is new with each move.
+	Home          string `protobuf:"bytes,14,opt,name=home,proto3" json:"home,omitempty"`
+	Tenure        string `protobuf:"bytes,15,opt,name=tenure,proto3" json:"tenure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TriggerInformation) Reset() {
+	*x = TriggerInformation{}
+	mi := &file_idl_extension_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TriggerInformation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TriggerInformation) ProtoMessage() {}
+
+func (x *TriggerInformation) ProtoReflect() protoreflect.Message {
+	mi := &file_idl_extension_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TriggerInformation.ProtoReflect.Descriptor instead.
+func (*TriggerInformation) Descriptor() ([]byte, []int) {
+	return file_idl_extension_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *TriggerInformation) GetVersion() int32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *TriggerInformation) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *TriggerInformation) GetEntry() string {
+	if x != nil {
+		return x.Entry
+	}
+	return ""
+}
+
+func (x *TriggerInformation) GetArguments() []string {
+	if x != nil {
+		return x.Arguments
+	}
+	return nil
+}
+
+func (x *TriggerInformation) GetAfter() bool {
+	if x != nil {
+		return x.After
+	}
+	return false
+}
+
+func (x *TriggerInformation) GetStateful() bool {
+	if x != nil {
+		return x.Stateful
+	}
+	return false
+}
+
+func (x *TriggerInformation) GetOptimistic() bool {
+	if x != nil {
+		return x.Optimistic
+	}
+	return false
+}
+
+func (x *TriggerInformation) GetMemoryLimit() int64 {
+	if x != nil {
+		return x.MemoryLimit
+	}
+	return 0
+}
+
+func (x *TriggerInformation) GetTimeLimitMicros() int64 {
+	if x != nil {
+		return x.TimeLimitMicros
+	}
+	return 0
+}
+
+func (x *TriggerInformation) GetRevision() string {
+	if x != nil {
+		return x.Revision
+	}
+	return ""
+}
+
+func (x *TriggerInformation) GetParams() []*Type {
+	if x != nil {
+		return x.Params
+	}
+	return nil
+}
+
+func (x *TriggerInformation) GetEmits() []*Type {
+	if x != nil {
+		return x.Emits
+	}
+	return nil
+}
+
+func (x *TriggerInformation) GetInactive() bool {
+	if x != nil {
+		return x.Inactive
+	}
+	return false
+}
+
+func (x *TriggerInformation) GetHome() string {
+	if x != nil {
+		return x.Home
+	}
+	return ""
+}
+
+func (x *TriggerInformation) GetTenure() string {
+	if x != nil {
+		return x.Tenure
+	}
+	return ""
+}
+
 var File_idl_extension_proto protoreflect.FileDescriptor
 
 const file_idl_extension_proto_rawDesc = "" +
 	"\n" +
-	"\x13idl/extension.proto\x12\bquern.v1\"C\n" +
+	"\x13idl/extension.proto\x12\bquern.v1\x1a\x0eidl/plan.proto\"C\n" +
 	"\x13FunctionInformation\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x05R\aversion\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04nameB&Z$github.com/querndb/quern/idl/quernpbb\x06proto3"
+	"\x04name\x18\x02 \x01(\tR\x04name\"\xc9\x03\n" +
+	"\x12TriggerInformation\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\x05R\aversion\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
+	"\x05entry\x18\x03 \x01(\tR\x05entry\x12\x1c\n" +
+	"\targuments\x18\x04 \x03(\tR\targuments\x12\x14\n" +
+	"\x05after\x18\x05 \x01(\bR\x05after\x12\x1a\n" +
+	"\bstateful\x18\x06 \x01(\bR\bstateful\x12\x1e\n" +
+	"\n" +
+	"optimistic\x18\a \x01(\bR\n" +
+	"optimistic\x12!\n" +
+	"\fmemory_limit\x18\b \x01(\x03R\vmemoryLimit\x12*\n" +
+	"\x11time_limit_micros\x18\t \x01(\x03R\x0ftimeLimitMicros\x12\x1a\n" +
+	"\brevision\x18\n" +
+	" \x01(\tR\brevision\x12&\n" +
+	"\x06params\x18\v \x03(\v2\x0e.quern.v1.TypeR\x06params\x12$\n" +
+	"\x05emits\x18\f \x03(\v2\x0e.quern.v1.TypeR\x05emits\x12\x1a\n" +
+	"\binactive\x18\r \x01(\bR\binactive\x12\x12\n" +
+	"\x04home\x18\x0e \x01(\tR\x04home\x12\x16\n" +
+	"\x06tenure\x18\x0f \x01(\tR\x06tenureB&Z$github.com/querndb/quern/idl/quernpbb\x06proto3"
 
 var (
 	file_idl_extension_proto_rawDescOnce sync.Once
@@ -99,16 +281,20 @@ func file_idl_extension_proto_rawDescGZIP() []byte {
 	return file_idl_extension_proto_rawDescData
 }
 
-var file_idl_extension_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_idl_extension_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_idl_extension_proto_goTypes = []any{
 	(*FunctionInformation)(nil), // 0: quern.v1.FunctionInformation
+	(*TriggerInformation)(nil),  // 1: quern.v1.TriggerInformation
+	(*Type)(nil),                // 2: quern.v1.Type
 }
 var file_idl_extension_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	2, // 0: quern.v1.TriggerInformation.params:type_name -> quern.v1.Type
+	2, // 1: quern.v1.TriggerInformation.emits:type_name -> quern.v1.Type
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_idl_extension_proto_init() }
@@ -116,13 +302,14 @@ func file_idl_extension_proto_init() {
 	if File_idl_extension_proto != nil {
 		return
 	}
+	file_idl_plan_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_idl_extension_proto_rawDesc), len(file_idl_extension_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

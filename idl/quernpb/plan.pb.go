@@ -872,7 +872,11 @@ type Settings struct {
 	// What every Modify stages under.
 	Statement string `protobuf:"bytes,7,opt,name=statement,proto3" json:"statement,omitempty"`
 	// The instance gives way to all others.
-	Background    bool `protobuf:"varint,8,opt,name=background,proto3" json:"background,omitempty"`
+	Background bool `protobuf:"varint,8,opt,name=background,proto3" json:"background,omitempty"`
+	// All instances that name one user and the same quotas share them. 0 means no limit.
+	QuotaUser     string `protobuf:"bytes,20,opt,name=quota_user,json=quotaUser,proto3" json:"quota_user,omitempty"`
+	QuotaMemory   int64  `protobuf:"varint,21,opt,name=quota_memory,json=quotaMemory,proto3" json:"quota_memory,omitempty"`
+	QuotaThreads  int32  `protobuf:"varint,22,opt,name=quota_threads,json=quotaThreads,proto3" json:"quota_threads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -961,6 +965,27 @@ func (x *Settings) GetBackground() bool {
 		return x.Background
 	}
 	return false
+}
+
+func (x *Settings) GetQuotaUser() string {
+	if x != nil {
+		return x.QuotaUser
+	}
+	return ""
+}
+
+func (x *Settings) GetQuotaMemory() int64 {
+	if x != nil {
+		return x.QuotaMemory
+	}
+	return 0
+}
+
+func (x *Settings) GetQuotaThreads() int32 {
+	if x != nil {
+		return x.QuotaThreads
+	}
+	return 0
 }
 
 // One version of a file.
@@ -3908,6 +3933,7 @@ type Modify struct {
 	// The input is the live rows of these parts, and takes their place.
 	Replaces      *NativeTable_Parts `protobuf:"bytes,4,opt,name=replaces,proto3" json:"replaces,omitempty"`
 	Out           []*Column          `protobuf:"bytes,5,rep,name=out,proto3" json:"out,omitempty"`
+	Triggers      []*Modify_Trigger  `protobuf:"bytes,10,rep,name=triggers,proto3" json:"triggers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3973,6 +3999,13 @@ func (x *Modify) GetReplaces() *NativeTable_Parts {
 func (x *Modify) GetOut() []*Column {
 	if x != nil {
 		return x.Out
+	}
+	return nil
+}
+
+func (x *Modify) GetTriggers() []*Modify_Trigger {
+	if x != nil {
+		return x.Triggers
 	}
 	return nil
 }
@@ -4493,6 +4526,102 @@ func (x *Window_Call) GetOut() *Column {
 	return nil
 }
 
+// Passes the new rows through code that createTriggerInstance has brought. Each list of
+// expressions reads columns of its own, numbered from 1.
+type Modify_Trigger struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Revision string                 `protobuf:"bytes,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The fields that it is given; their conversion for the module; and, before the insert, back.
+	Fields  []int32 `protobuf:"varint,3,rep,packed,name=fields,proto3" json:"fields,omitempty"`
+	Args    []*Expr `protobuf:"bytes,4,rep,name=args,proto3" json:"args,omitempty"`
+	Changed []*Expr `protobuf:"bytes,5,rep,name=changed,proto3" json:"changed,omitempty"`
+	// Where the rows that it emits go, and how they become the input of that.
+	Into          *Modify `protobuf:"bytes,6,opt,name=into,proto3" json:"into,omitempty"`
+	Row           []*Expr `protobuf:"bytes,7,rep,name=row,proto3" json:"row,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Modify_Trigger) Reset() {
+	*x = Modify_Trigger{}
+	mi := &file_idl_plan_proto_msgTypes[53]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Modify_Trigger) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Modify_Trigger) ProtoMessage() {}
+
+func (x *Modify_Trigger) ProtoReflect() protoreflect.Message {
+	mi := &file_idl_plan_proto_msgTypes[53]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Modify_Trigger.ProtoReflect.Descriptor instead.
+func (*Modify_Trigger) Descriptor() ([]byte, []int) {
+	return file_idl_plan_proto_rawDescGZIP(), []int{45, 0}
+}
+
+func (x *Modify_Trigger) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Modify_Trigger) GetRevision() string {
+	if x != nil {
+		return x.Revision
+	}
+	return ""
+}
+
+func (x *Modify_Trigger) GetFields() []int32 {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
+func (x *Modify_Trigger) GetArgs() []*Expr {
+	if x != nil {
+		return x.Args
+	}
+	return nil
+}
+
+func (x *Modify_Trigger) GetChanged() []*Expr {
+	if x != nil {
+		return x.Changed
+	}
+	return nil
+}
+
+func (x *Modify_Trigger) GetInto() *Modify {
+	if x != nil {
+		return x.Into
+	}
+	return nil
+}
+
+func (x *Modify_Trigger) GetRow() []*Expr {
+	if x != nil {
+		return x.Row
+	}
+	return nil
+}
+
 var File_idl_plan_proto protoreflect.FileDescriptor
 
 const file_idl_plan_proto_rawDesc = "" +
@@ -4525,7 +4654,7 @@ const file_idl_plan_proto_rawDesc = "" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x18\n" +
 	"\achannel\x18\x04 \x01(\x05R\achannel\x12\x14\n" +
-	"\x05eager\x18\x05 \x01(\bR\x05eager\"\xf9\x01\n" +
+	"\x05eager\x18\x05 \x01(\bR\x05eager\"\xe0\x02\n" +
 	"\bSettings\x12\x1b\n" +
 	"\ttime_zone\x18\x01 \x01(\tR\btimeZone\x12\x10\n" +
 	"\x03now\x18\x02 \x01(\x03R\x03now\x12\x1d\n" +
@@ -4540,7 +4669,11 @@ const file_idl_plan_proto_rawDesc = "" +
 	"\tstatement\x18\a \x01(\tR\tstatement\x12\x1e\n" +
 	"\n" +
 	"background\x18\b \x01(\bR\n" +
-	"background\"\xa6\x01\n" +
+	"background\x12\x1d\n" +
+	"\n" +
+	"quota_user\x18\x14 \x01(\tR\tquotaUser\x12!\n" +
+	"\fquota_memory\x18\x15 \x01(\x03R\vquotaMemory\x12#\n" +
+	"\rquota_threads\x18\x16 \x01(\x05R\fquotaThreads\"\xa6\x01\n" +
 	"\x04File\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x18\n" +
@@ -4851,13 +4984,23 @@ const file_idl_plan_proto_rawDesc = "" +
 	"\aoptions\x18\x05 \x03(\v2\x10.quern.v1.OptionR\aoptions\x12!\n" +
 	"\fpartition_by\x18\x06 \x03(\x05R\vpartitionBy\x12\x19\n" +
 	"\bone_file\x18\a \x01(\bR\aoneFile\x12\"\n" +
-	"\x03out\x18\b \x03(\v2\x10.quern.v1.ColumnR\x03out\"\xbc\x01\n" +
+	"\x03out\x18\b \x03(\v2\x10.quern.v1.ColumnR\x03out\"\xdc\x03\n" +
 	"\x06Modify\x12%\n" +
 	"\x05table\x18\x01 \x01(\v2\x0f.quern.v1.TableR\x05table\x12\x16\n" +
 	"\x06insert\x18\x02 \x01(\bR\x06insert\x12\x16\n" +
 	"\x06delete\x18\x03 \x01(\bR\x06delete\x127\n" +
 	"\breplaces\x18\x04 \x01(\v2\x1b.quern.v1.NativeTable.PartsR\breplaces\x12\"\n" +
-	"\x03out\x18\x05 \x03(\v2\x10.quern.v1.ColumnR\x03out\"\xba\x02\n" +
+	"\x03out\x18\x05 \x03(\v2\x10.quern.v1.ColumnR\x03out\x124\n" +
+	"\btriggers\x18\n" +
+	" \x03(\v2\x18.quern.v1.Modify.TriggerR\btriggers\x1a\xe7\x01\n" +
+	"\aTrigger\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
+	"\brevision\x18\x02 \x01(\tR\brevision\x12\x16\n" +
+	"\x06fields\x18\x03 \x03(\x05R\x06fields\x12\"\n" +
+	"\x04args\x18\x04 \x03(\v2\x0e.quern.v1.ExprR\x04args\x12(\n" +
+	"\achanged\x18\x05 \x03(\v2\x0e.quern.v1.ExprR\achanged\x12$\n" +
+	"\x04into\x18\x06 \x01(\v2\x10.quern.v1.ModifyR\x04into\x12 \n" +
+	"\x03row\x18\a \x03(\v2\x0e.quern.v1.ExprR\x03row\"\xba\x02\n" +
 	"\x04Send\x12\x1a\n" +
 	"\bexchange\x18\x01 \x01(\x05R\bexchange\x120\n" +
 	"\arouting\x18\x02 \x01(\x0e2\x16.quern.v1.Send.RoutingR\arouting\x12\"\n" +
@@ -4885,7 +5028,7 @@ func file_idl_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_idl_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
-var file_idl_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 53)
+var file_idl_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 54)
 var file_idl_plan_proto_goTypes = []any{
 	(Type_Kind)(0),            // 0: quern.v1.Type.Kind
 	(Expr_Op)(0),              // 1: quern.v1.Expr.Op
@@ -4948,6 +5091,7 @@ var file_idl_plan_proto_goTypes = []any{
 	(*Aggregate_Call)(nil),    // 58: quern.v1.Aggregate.Call
 	(*Window_Bound)(nil),      // 59: quern.v1.Window.Bound
 	(*Window_Call)(nil),       // 60: quern.v1.Window.Call
+	(*Modify_Trigger)(nil),    // 61: quern.v1.Modify.Trigger
 }
 var file_idl_plan_proto_depIdxs = []int32{
 	9,   // 0: quern.v1.Instance.id:type_name -> quern.v1.InstanceId
@@ -5043,33 +5187,38 @@ var file_idl_plan_proto_depIdxs = []int32{
 	17,  // 90: quern.v1.Modify.table:type_name -> quern.v1.Table
 	56,  // 91: quern.v1.Modify.replaces:type_name -> quern.v1.NativeTable.Parts
 	23,  // 92: quern.v1.Modify.out:type_name -> quern.v1.Column
-	7,   // 93: quern.v1.Send.routing:type_name -> quern.v1.Send.Routing
-	22,  // 94: quern.v1.Send.keys:type_name -> quern.v1.Expr
-	43,  // 95: quern.v1.Send.skew:type_name -> quern.v1.Skew
-	44,  // 96: quern.v1.Send.scatters:type_name -> quern.v1.Scatter
-	44,  // 97: quern.v1.Send.copies:type_name -> quern.v1.Scatter
-	21,  // 98: quern.v1.NativeTable.Field.absent:type_name -> quern.v1.Value
-	22,  // 99: quern.v1.Join.Key.left:type_name -> quern.v1.Expr
-	22,  // 100: quern.v1.Join.Key.right:type_name -> quern.v1.Expr
-	22,  // 101: quern.v1.Aggregate.Call.args:type_name -> quern.v1.Expr
-	22,  // 102: quern.v1.Aggregate.Call.filter:type_name -> quern.v1.Expr
-	25,  // 103: quern.v1.Aggregate.Call.order_by:type_name -> quern.v1.SortKey
-	23,  // 104: quern.v1.Aggregate.Call.out:type_name -> quern.v1.Column
-	23,  // 105: quern.v1.Aggregate.Call.state:type_name -> quern.v1.Column
-	6,   // 106: quern.v1.Window.Bound.kind:type_name -> quern.v1.Window.Bound.Kind
-	22,  // 107: quern.v1.Window.Bound.offset:type_name -> quern.v1.Expr
-	22,  // 108: quern.v1.Window.Call.args:type_name -> quern.v1.Expr
-	22,  // 109: quern.v1.Window.Call.filter:type_name -> quern.v1.Expr
-	4,   // 110: quern.v1.Window.Call.unit:type_name -> quern.v1.Window.Unit
-	59,  // 111: quern.v1.Window.Call.start:type_name -> quern.v1.Window.Bound
-	59,  // 112: quern.v1.Window.Call.end:type_name -> quern.v1.Window.Bound
-	5,   // 113: quern.v1.Window.Call.exclude:type_name -> quern.v1.Window.Exclusion
-	23,  // 114: quern.v1.Window.Call.out:type_name -> quern.v1.Column
-	115, // [115:115] is the sub-list for method output_type
-	115, // [115:115] is the sub-list for method input_type
-	115, // [115:115] is the sub-list for extension type_name
-	115, // [115:115] is the sub-list for extension extendee
-	0,   // [0:115] is the sub-list for field type_name
+	61,  // 93: quern.v1.Modify.triggers:type_name -> quern.v1.Modify.Trigger
+	7,   // 94: quern.v1.Send.routing:type_name -> quern.v1.Send.Routing
+	22,  // 95: quern.v1.Send.keys:type_name -> quern.v1.Expr
+	43,  // 96: quern.v1.Send.skew:type_name -> quern.v1.Skew
+	44,  // 97: quern.v1.Send.scatters:type_name -> quern.v1.Scatter
+	44,  // 98: quern.v1.Send.copies:type_name -> quern.v1.Scatter
+	21,  // 99: quern.v1.NativeTable.Field.absent:type_name -> quern.v1.Value
+	22,  // 100: quern.v1.Join.Key.left:type_name -> quern.v1.Expr
+	22,  // 101: quern.v1.Join.Key.right:type_name -> quern.v1.Expr
+	22,  // 102: quern.v1.Aggregate.Call.args:type_name -> quern.v1.Expr
+	22,  // 103: quern.v1.Aggregate.Call.filter:type_name -> quern.v1.Expr
+	25,  // 104: quern.v1.Aggregate.Call.order_by:type_name -> quern.v1.SortKey
+	23,  // 105: quern.v1.Aggregate.Call.out:type_name -> quern.v1.Column
+	23,  // 106: quern.v1.Aggregate.Call.state:type_name -> quern.v1.Column
+	6,   // 107: quern.v1.Window.Bound.kind:type_name -> quern.v1.Window.Bound.Kind
+	22,  // 108: quern.v1.Window.Bound.offset:type_name -> quern.v1.Expr
+	22,  // 109: quern.v1.Window.Call.args:type_name -> quern.v1.Expr
+	22,  // 110: quern.v1.Window.Call.filter:type_name -> quern.v1.Expr
+	4,   // 111: quern.v1.Window.Call.unit:type_name -> quern.v1.Window.Unit
+	59,  // 112: quern.v1.Window.Call.start:type_name -> quern.v1.Window.Bound
+	59,  // 113: quern.v1.Window.Call.end:type_name -> quern.v1.Window.Bound
+	5,   // 114: quern.v1.Window.Call.exclude:type_name -> quern.v1.Window.Exclusion
+	23,  // 115: quern.v1.Window.Call.out:type_name -> quern.v1.Column
+	22,  // 116: quern.v1.Modify.Trigger.args:type_name -> quern.v1.Expr
+	22,  // 117: quern.v1.Modify.Trigger.changed:type_name -> quern.v1.Expr
+	53,  // 118: quern.v1.Modify.Trigger.into:type_name -> quern.v1.Modify
+	22,  // 119: quern.v1.Modify.Trigger.row:type_name -> quern.v1.Expr
+	120, // [120:120] is the sub-list for method output_type
+	120, // [120:120] is the sub-list for method input_type
+	120, // [120:120] is the sub-list for extension type_name
+	120, // [120:120] is the sub-list for extension extendee
+	0,   // [0:120] is the sub-list for field type_name
 }
 
 func init() { file_idl_plan_proto_init() }
@@ -5106,7 +5255,7 @@ func file_idl_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_idl_plan_proto_rawDesc), len(file_idl_plan_proto_rawDesc)),
 			NumEnums:      8,
-			NumMessages:   53,
+			NumMessages:   54,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -37,6 +37,8 @@ type Worker interface {
 	DropFunction(ctx context.Context, name string) error
 	// ExecuteCQ runs a continuous query over one window, and waits for its commit.
 	ExecuteCQ(ctx context.Context, run ContinuousRun) error
+	// Triggers returns those that it has been sent.
+	Triggers() Triggers
 	// Holder returns its node directory. If it has none, the calls on that fail.
 	Holder() Holder
 	// Maintainer returns its service for views, which it registered at address.
@@ -105,6 +107,8 @@ type Health struct {
 	Mode        Mode
 	Levels
 	Load Load
+	// QuotaUse has, in the place of their limits, what the users with a plan.Quota now hold.
+	QuotaUse []plan.Quota
 }
 
 // Levels count what a worker holds. All but the last two are 0 when it is idle.

@@ -16,6 +16,8 @@ type Account struct {
 	name   string
 	parent *Account
 	limit  int64 // 0 if only the ancestors limit it
+	// refusal is what Reserve returns at the limit of an account that is not the root.
+	refusal error
 
 	used, peak atomic.Int64
 	pressure   atomic.Pointer[func()]
@@ -42,18 +44,26 @@ func (a *Account) Child(name string) *Account {
 	return child
 }
 
+// ChildWithin is Child for an account with a limit of its own, past which Reserve returns refusal.
+func (a *Account) ChildWithin(name string, limit int64, refusal error) *Account {
+	child := a.Child(name)
+	child.limit, child.refusal = limit, refusal
+	return child
+}
+
 // TryReserve reserves n bytes if they fit under the limit. A caller that is
 // refused spills, or does with less.
 func (a *Account) TryReserve(n int64) bool {
 	if a == nil {
 		return true
 	}
-	root := a.root()
-	if root.limit > 0 && n > 0 && root.used.Load()+n > root.limit {
-		if notify := root.pressure.Load(); notify != nil {
-			(*notify)()
+	for above := a; above != nil && n > 0; above = above.parent {
+		if above.limit > 0 && above.used.Load()+n > above.limit {
+			if notify := above.pressure.Load(); notify != nil {
+				(*notify)()
+			}
+			return false
 		}
-		return false
 	}
 	a.Force(n)
 	return true
@@ -65,9 +75,15 @@ func (a *Account) Reserve(n int64) error {
 	if a.TryReserve(n) {
 		return nil
 	}
-	if root := a.root(); root.used.Load()+n > root.limit+root.limit/4 {
-		return sqlerr.New(sqlerr.OutOfMemory, "out of memory: %s needs %d MiB more, and queries already hold %d of their %d MiB",
-			a.name, n>>20+1, root.used.Load()>>20, root.limit>>20).WithHint("Raise --memory.")
+	for above := a; above != nil; above = above.parent {
+		switch {
+		case above.limit == 0 || above.used.Load()+n <= above.limit+above.limit/4:
+		case above.refusal != nil:
+			return above.refusal
+		default:
+			return sqlerr.New(sqlerr.OutOfMemory, "out of memory: %s needs %d MiB more, and queries already hold %d of their %d MiB",
+				a.name, n>>20+1, above.used.Load()>>20, above.limit>>20).WithHint("Raise --memory.")
+		}
 	}
 	a.Force(n)
 	return nil
@@ -109,7 +125,7 @@ func (a *Account) Close() {
 	}
 }
 
-// OnPressure has notify called whenever a reservation in the tree is refused.
+// OnPressure has notify called whenever the root's limit refuses a reservation.
 // It runs on the refused goroutine and must not block.
 func (a *Account) OnPressure(notify func()) { a.root().pressure.Store(&notify) }
 
@@ -129,12 +145,14 @@ func (a *Account) Peak() int64 {
 	return a.peak.Load()
 }
 
-// Limit returns the tree's limit, or 0 if it has none.
-func (a *Account) Limit() int64 {
-	if a == nil {
-		return 0
+// Limit returns the least limit of a and its ancestors, or 0 if none has one.
+func (a *Account) Limit() (least int64) {
+	for ; a != nil; a = a.parent {
+		if least == 0 || a.limit > 0 && a.limit < least {
+			least = a.limit
+		}
 	}
-	return a.root().limit
+	return least
 }
 
 // Children returns the number of open accounts directly under a.

@@ -79,6 +79,8 @@ type Settings struct {
 	Statement StatementID
 	// Background has the instance give way to all others, as compaction does.
 	Background bool
+	// Quota is zero unless the user has one on memory or threads.
+	Quota Quota
 	// BatchRows caps the batches that sources emit, below vector.MaxRows.
 	BatchRows int
 	// BlockBytes caps an exchange block.
@@ -87,4 +89,11 @@ type Settings struct {
 	ForceSpill bool
 	// ZeroHashes makes every key collide in the hash tables.
 	ZeroHashes bool
+}
+
+// A Quota bounds what all the instances of a user hold at once on one worker. 0 means no limit.
+type Quota struct {
+	User    string
+	Memory  int64
+	Threads int
 }

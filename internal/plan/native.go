@@ -129,6 +129,9 @@ type Modify struct {
 	// Replaces, if set, makes this a rewrite: the input is the live rows of those parts,
 	// and goes into segments of that region that take their place. It needs one instance.
 	Replaces *Parts
+	// Triggers see the rows of an insertion, in order. Out then has rows for the tables
+	// that they emit into as well.
+	Triggers []*Trigger
 	Out      []Column
 }
 

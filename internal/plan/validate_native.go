@@ -53,5 +53,8 @@ func checkModify(m *Modify, input []Column) error {
 	case !slices.EqualFunc(want, Types(input), types.Type.Equal):
 		return errors.New("the input does not match the table")
 	}
+	if err := checkTriggers(m); err != nil {
+		return err
+	}
 	return require(len(m.Out) == len(modifyOutputs) && !slices.ContainsFunc(m.Out, notCount), "the output is not five bigints")
 }

@@ -17,7 +17,7 @@ func Status(code int32, err error) *common.TSStatus {
 		return &common.TSStatus{Code: StatusSuccess}
 	}
 	failure := Failure(sqlerr.From(err))
-	return &common.TSStatus{Code: code, Message: &failure.Message, SqlState: &failure.SqlState, Hint: failure.Hint}
+	return &common.TSStatus{Code: statusFor(code, err), Message: &failure.Message, SqlState: &failure.SqlState, Hint: failure.Hint}
 }
 
 // FromStatus undoes Status. No status is success.

@@ -62,6 +62,7 @@ type Kind string
 const (
 	Scalar    Kind = "scalar"
 	Aggregate Kind = "aggregate"
+	Trigger   Kind = "trigger"
 )
 
 // An Entry is something in a module that can be called.
@@ -181,6 +182,14 @@ func (m *Module) readManifest(ctx context.Context) error {
 		m.Entries = append(m.Entries, Entry{Kind: Kind(words[0]), Name: words[1], Result: words[2], Params: words[3:]})
 	}
 	return nil
+}
+
+// Emits returns the names of the types of the columns that a trigger emits.
+func (e Entry) Emits() []string {
+	if e.Result == "void" {
+		return nil
+	}
+	return strings.Split(e.Result, ",")
 }
 
 // Find returns the number by which Instance.Call knows the named entry.

@@ -29,6 +29,7 @@ type driver struct {
 	batch    *vector.Batch // what the stage before at emitted, not yet handed on
 	finished bool          // the input has ended, or no more is wanted
 
+	place    place // among the graph's Turns
 	stats    []plan.OperatorProfile
 	parkedAt time.Time
 	parkedOn *time.Duration // where the wait is to be recorded; nil if not parked
@@ -70,6 +71,13 @@ func (d *driver) Run(slice scheduler.Slice) error {
 	if d.parkedOn != nil {
 		*d.parkedOn += slice.Start.Sub(d.parkedAt) - slice.Queued
 		d.parkedOn = nil
+	}
+	if turns := d.graph.Turns; turns != nil {
+		if blocked := turns.take(&d.place); blocked != nil {
+			d.parkedAt, d.parkedOn = time.Now(), &d.stats[0].Waits[blocked.Reason]
+			return blocked
+		}
+		defer turns.leave(&d.place)
 	}
 	if d.source == nil {
 		if err := d.open(); err != nil {
@@ -180,6 +188,9 @@ func (d *driver) Spill() error {
 
 // End implements scheduler.Driver.
 func (d *driver) End(err error) {
+	if turns := d.graph.Turns; turns != nil {
+		turns.leave(&d.place)
+	}
 	d.spillable.Store(0)
 	if closeErr := guarded(d.close); err == nil {
 		err = closeErr

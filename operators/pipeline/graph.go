@@ -26,6 +26,8 @@ type Resources struct {
 	Spill    *spill.Space
 	Settings plan.Settings
 	Env      expr.Env
+	// Turns, if set, are taken by the drivers.
+	Turns *Turns
 }
 
 // BatchRows returns the most rows that a source should emit at once.

@@ -50,6 +50,9 @@ var macros = map[string]string{
 	"pg_get_expr/3":                `$1::text`,
 	"pg_get_viewdef/1":             `lookup('lookup:classes', 'oid', 'definition', $1::regclass)`,
 	"pg_get_viewdef/2":             `pg_get_viewdef($1)`,
+	"pg_get_triggerdef/1":          `lookup('lookup:triggers', 'oid', 'definition', $1)`,
+	"pg_get_triggerdef/2":          `pg_get_triggerdef($1)`,
+	"pg_partition_ancestors/1":     `ARRAY[]::bigint[]`,
 	"pg_relation_size/1":           `lookup('lookup:sizes', 'oid', 'bytes', $1::regclass)`,
 	"pg_table_size/1":              `pg_relation_size($1)`,
 	"pg_total_relation_size/1":     `pg_relation_size($1)`,
@@ -69,7 +72,7 @@ var macros = map[string]string{
 	"obj_description/1":                    `lookup('pg_description', 'objoid', 'description', $1)`,
 	"obj_description/2":                    `CASE $2::text WHEN 'pg_proc' THEN obj_description($1) END`,
 
-	"has_table_privilege/3":      holdsAny("select", "insert", "update", "delete", "truncate"),
+	"has_table_privilege/3":      holdsAny("select", "insert", "update", "delete", "truncate", "trigger"),
 	"has_table_privilege/2":      `has_table_privilege(current_user, $1, $2)`,
 	"has_any_column_privilege/3": `has_table_privilege($1, $2, $3)`,
 	"has_any_column_privilege/2": `has_table_privilege($1, $2)`,
@@ -98,13 +101,13 @@ func holdsAny(privileges ...string) string {
 }
 
 // setMacros are those whose array stands for a set of rows.
-var setMacros = []string{"pg_get_keywords", "_pg_expandarray"}
+var setMacros = []string{"pg_get_keywords", "pg_partition_ancestors", "_pg_expandarray"}
 
 // absentFunctions describe what does not exist here (indexes, constraints,
 // comments, locks), and so give NULL as PostgreSQL's do for an unknown object.
 var absentFunctions = []string{
 	"col_description", "shobj_description", "pg_get_constraintdef", "pg_get_indexdef", "pg_get_partkeydef",
-	"pg_get_ruledef", "pg_get_triggerdef", "pg_get_serial_sequence", "pg_get_statisticsobjdef_columns", "pg_tablespace_location",
+	"pg_get_ruledef", "pg_get_serial_sequence", "pg_get_statisticsobjdef_columns", "pg_tablespace_location",
 	"pg_advisory_unlock_all",
 }
 

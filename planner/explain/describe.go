@@ -45,7 +45,7 @@ func (p *printer) describe(n *plan.Node) (string, []string) {
 	case *plan.Write:
 		return fmt.Sprintf("Write %s", op.Format), []string{labelled("columns", strings.Join(op.Names, ", "))}
 	case *plan.Modify:
-		return modify(op), nil
+		return modify(op), triggers(op)
 	case *plan.Join:
 		return p.join(op)
 	case *plan.Aggregate:
@@ -108,6 +108,17 @@ func modify(m *plan.Modify) string {
 		return "Delete from " + m.Table.Name
 	}
 	return "Insert into " + m.Table.Name
+}
+
+func triggers(m *plan.Modify) (lines []string) {
+	m.WalkTriggers(func(t *plan.Trigger) {
+		line := "trigger: " + t.Name
+		if t.Into != nil {
+			line += ", which emits into " + t.Into.Table.Name
+		}
+		lines = append(lines, line)
+	})
+	return lines
 }
 
 func limit(l *plan.Limit) string {

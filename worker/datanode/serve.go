@@ -92,6 +92,9 @@ func Serve(ctx context.Context, w *worker.Worker, config Config) error {
 	n := &node{worker: w, config: config, modeChanged: make(chan struct{}, 1), stop: stop}
 	n.holder, n.peers = w.Directory(), remote.NewHolders(config.TLS)
 	defer n.peers.Close()
+	homes := rpc.NewWideClient(config.TLS, triggerConnections)
+	defer homes.Close()
+	w.TriggerHost().Connect(n.advertised(config.DataNode), func(address string) cluster.Triggers { return remote.TriggersAt(homes, address) })
 
 	n.coordinators.tls = config.TLS
 	defer n.coordinators.close()

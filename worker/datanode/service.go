@@ -23,6 +23,8 @@ func (n *node) service() rpc.Service {
 		"invalidatePermissionCache": rpc.Handle(n.invalidatePermissionCache),
 		"createFunction":            rpc.Handle(n.createFunction),
 		"dropFunction":              rpc.Handle(n.dropFunction),
+		"setSpaceQuota":             rpc.Handle(n.setSpaceQuota),
+		"setThrottleQuota":          rpc.Handle(n.setThrottleQuota),
 		"clearCache":                rpc.HandleBare(n.clearCache),
 		"setSystemStatus":           rpc.Handle(n.setSystemStatus),
 		"loadConfiguration":         rpc.HandleBare(n.loadConfiguration),
@@ -33,10 +35,10 @@ func (n *node) service() rpc.Service {
 	n.addRegionCalls(service)
 	n.addWriteCalls(service)
 	n.addPipeCalls(service)
+	n.addTriggerCalls(service)
 	n.addDirectoryCalls(service)
 	n.addSchemaCalls(service)
 	n.addSeriesCalls(service)
-	addUnsupported(service)
 	return service
 }
 
@@ -71,10 +73,7 @@ func (n *node) getDataNodeHeartBeat(ctx context.Context, request *idl.THeartbeat
 			reply.StatusReason = new("DiskFull")
 		}
 	}
-	// A worker holds no series, so each of these is empty if it is asked for.
-	if request.IsSetSchemaRegionIds() {
-		reply.RegionDeviceNumMap, reply.RegionTimeSeriesNumMap = map[int32]int64{}, map[int32]int64{}
-	}
+	n.describeQuotas(ctx, request, health.QuotaUse, reply)
 	if request.GetNeedPipeMetaList() {
 		if list, err := n.pipeMetaList(ctx); err == nil { // the worker is alive, even if its coordinator is not
 			reply.PipeMetaList = list

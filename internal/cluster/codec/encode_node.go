@@ -49,7 +49,7 @@ func (e *encoder) node(n *plan.Node) *pb.Node {
 	case *plan.Write:
 		m.Op = &pb.Node_Write{Write: encodeWrite(op)}
 	case *plan.Modify:
-		m.Op = &pb.Node_Modify{Modify: encodeModify(op)}
+		m.Op = &pb.Node_Modify{Modify: e.modify(op)}
 	case *plan.Send:
 		m.Op = &pb.Node_Send{Send: &pb.Send{
 			Exchange: int32(op.Exchange), Routing: pb.Send_Routing(op.Routing), Keys: each(op.Keys, encodeExpr),

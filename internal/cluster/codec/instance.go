@@ -23,6 +23,7 @@ func (e *encoder) instance(in *cluster.Instance) *pb.Instance {
 		Settings: &pb.Settings{
 			TimeZone: s.TimeZone, Now: s.Now, BatchRows: int32(min(s.BatchRows, vector.MaxRows)), BlockBytes: int64(s.BlockBytes),
 			ForceSpill: s.ForceSpill, ZeroHashes: s.ZeroHashes, Statement: string(s.Statement), Background: s.Background,
+			QuotaUser: s.Quota.User, QuotaMemory: s.Quota.Memory, QuotaThreads: int32(s.Quota.Threads),
 		},
 		Outputs: encodeEdges(in.Outputs), Inputs: encodeEdges(in.Inputs),
 	}
@@ -34,7 +35,7 @@ func (d *decoder) instance(m *pb.Instance) *cluster.Instance {
 	id, s := decodeID(m.Id), m.GetSettings()
 	d.require(id.Query != "" && id.Fragment >= 0, "it needs a query id and a fragment id")
 	d.require(0 <= id.Index && id.Index < m.Count, "its index is not below the number of instances")
-	d.require(0 <= s.GetBatchRows() && s.GetBatchRows() <= vector.MaxRows && s.GetBlockBytes() >= 0, "a setting is out of range")
+	d.require(0 <= s.GetBatchRows() && s.GetBatchRows() <= vector.MaxRows && min(s.GetBlockBytes(), s.GetQuotaMemory(), int64(s.GetQuotaThreads())) >= 0, "a setting is out of range")
 	return &cluster.Instance{
 		ID: id, Count: int(m.Count), Trace: m.Trace, Owner: cluster.Incarnation(m.Owner), Address: m.Address,
 		Fragment: &plan.Fragment{
@@ -46,6 +47,7 @@ func (d *decoder) instance(m *pb.Instance) *cluster.Instance {
 		Settings: plan.Settings{
 			TimeZone: s.GetTimeZone(), Now: s.GetNow(), BatchRows: int(s.GetBatchRows()), BlockBytes: int(s.GetBlockBytes()),
 			ForceSpill: s.GetForceSpill(), ZeroHashes: s.GetZeroHashes(), Statement: plan.StatementID(s.GetStatement()), Background: s.GetBackground(),
+			Quota: plan.Quota{User: s.GetQuotaUser(), Memory: s.GetQuotaMemory(), Threads: int(s.GetQuotaThreads())},
 		},
 		Splits:  d.splits(each(m.Files, d.file), m.Splits),
 		Outputs: d.edges(id.Query, m.Outputs), Inputs: d.edges(id.Query, m.Inputs),

@@ -51,10 +51,16 @@ func decodeTableParts(m *pb.NativeTable_Parts) *plan.Parts {
 	return &plan.Parts{Region: plan.RegionID(m.Region), Segments: m.Segments, MemoryThrough: plan.Commit(m.MemoryThrough)}
 }
 
-func encodeModify(m *plan.Modify) *pb.Modify {
-	return &pb.Modify{Table: encodeTable(m.Table), Insert: m.Insert, Delete: m.Delete, Replaces: encodeTableParts(m.Replaces), Out: each(m.Out, encodeColumn)}
+func (e *encoder) modify(m *plan.Modify) *pb.Modify {
+	return &pb.Modify{
+		Table: encodeTable(m.Table), Insert: m.Insert, Delete: m.Delete, Replaces: encodeTableParts(m.Replaces),
+		Triggers: each(m.Triggers, e.trigger), Out: each(m.Out, encodeColumn),
+	}
 }
 
 func (d *decoder) modify(m *pb.Modify) *plan.Modify {
-	return &plan.Modify{Table: d.table(m.Table), Insert: m.Insert, Delete: m.Delete, Replaces: decodeTableParts(m.Replaces), Out: each(m.Out, d.column)}
+	return &plan.Modify{
+		Table: d.table(m.Table), Insert: m.Insert, Delete: m.Delete, Replaces: decodeTableParts(m.Replaces),
+		Triggers: each(m.Triggers, d.trigger), Out: each(m.Out, d.column),
+	}
 }

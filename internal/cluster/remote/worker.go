@@ -13,6 +13,7 @@ import (
 	"github.com/querndb/quern/idl/datanode"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/cluster/codec"
+	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/rpc"
 	"github.com/querndb/quern/internal/sqlerr"
 )
@@ -102,6 +103,9 @@ func (w *Worker) Heartbeat(ctx context.Context) (cluster.Health, error) {
 			Instances: int(l.Instances), ReservedBytes: l.ReservedBytes, SpillFiles: int(l.SpillFiles),
 			Goroutines: int(l.Goroutines), Connections: int(l.Connections),
 		}
+	}
+	for user, use := range reply.QuotaUse {
+		health.QuotaUse = append(health.QuotaUse, plan.Quota{User: user, Memory: use.GetMemLimit(), Threads: int(use.GetCpuLimit())})
 	}
 	return health, nil
 }
