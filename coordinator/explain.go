@@ -39,6 +39,9 @@ func (s *Statement) explain(ctx context.Context, command *planner.Explain, emit 
 		return err
 	}
 	text := strings.TrimRight(explain.Text(q.fragments, profiles), "\n")
+	for _, use := range q.answeredFrom {
+		text += "\n" + use.String()
+	}
 	if command.Analyze {
 		text += fmt.Sprintf("\nExecution time: %.3f ms", elapsed.Seconds()*1000)
 	}

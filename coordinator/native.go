@@ -26,10 +26,14 @@ type nativePart struct {
 // catalog.Conflict if they are no longer as they were bound.
 func (q *query) pin(ctx context.Context, logical *plan.Query) error {
 	reads, modifies := nativeNodes(logical)
-	if len(reads)+len(modifies) == 0 {
+	offers := q.offers(ctx, logical, modifies)
+	if len(reads)+len(modifies)+len(offers) == 0 {
 		return nil
 	}
 	from := make(map[plan.TableID]plan.Commit)
+	for _, offer := range offers {
+		from[offer.Table] = plan.Latest
+	}
 	for _, scan := range reads {
 		native := scan.Table.Native
 		at := native.At
@@ -45,6 +49,12 @@ func (q *query) pin(ctx context.Context, logical *plan.Query) error {
 		return err
 	}
 	q.native = &nativePart{hold: hold, modifies: modifies}
+	if len(offers) > 0 {
+		q.useViews(ctx, logical, offers)
+		if reads, _ = nativeNodes(logical); len(reads)+len(modifies) == 0 {
+			q.unpin()
+		}
+	}
 
 	pinned := make(map[*plan.Table]*plan.Table) // the planner tells equal scans by their table
 	for _, scan := range reads {

@@ -45,6 +45,10 @@ type query struct {
 	created *catalog.Table
 	// epoch is nil unless the plan is one of a view's.
 	epoch *views.Epoch
+	// coverable says that the plan is a statement's, all of whose tables its user may read.
+	coverable bool
+	// answeredFrom are the materialized views that stand in for parts of the plan.
+	answeredFrom []views.Use
 
 	fragments []*plan.Fragment
 	splits    map[plan.NodeID][]plan.Split

@@ -28,6 +28,8 @@ type settings struct {
 	idleTimeout      time.Duration
 	resultHold       int64
 	rewrites         bool
+	useViews         bool
+	viewStaleness    time.Duration
 	worker           plan.Settings
 	client           clientSettings
 }
@@ -40,6 +42,7 @@ func (c *Coordinator) defaultSettings() settings {
 		idleTimeout:      c.config.IdleTimeout,
 		resultHold:       holdInMemory,
 		rewrites:         true,
+		useViews:         true,
 	}
 }
 
@@ -60,6 +63,8 @@ var allSettings = append([]setting{
 	fixed("IntervalStyle", "How intervals are printed.", "postgres"),
 	field("join_distribution", "How a join's inputs meet, where both ways are valid: auto, broadcast or shuffle.",
 		func(s *settings) *string { return &s.joinDistribution }, oneOf(distribute.Auto, distribute.Broadcast, distribute.Shuffle), verbatim),
+	field("materialized_view_staleness", "How far behind its tables a materialized view may be, and still answer a query of them.",
+		func(s *settings) *time.Duration { return &s.viewStaleness }, parseDuration, formatDuration),
 	field("result_hold", "How much of a result is held back, so that the query can survive a lost worker: a size, or all.",
 		func(s *settings) *int64 { return &s.resultHold }, parseHold, formatHold),
 	field("search_path", "The schemas in which a bare name is looked for.",
@@ -83,6 +88,8 @@ var allSettings = append([]setting{
 	},
 	field("traceparent", "The W3C trace context that the session's queries join.",
 		func(s *settings) *string { return &s.traceParent }, parseTraceParent, verbatim),
+	field("use_materialized_views", "Whether a query is answered from the materialized views that cover it.",
+		func(s *settings) *bool { return &s.useViews }, parseBool, formatBool),
 
 	field("debug.batch_rows", "For tests: the most rows in a source's batch; 0 is the default.",
 		func(s *settings) *int { return &s.worker.BatchRows }, upTo(vector.MaxRows), strconv.Itoa),

@@ -124,7 +124,7 @@ func (s *Statement) bind(ctx context.Context, parsed planner.Statement, binding 
 	if s.command, err = planner.Bind(ctx, parsed, names, session); err != nil {
 		return err
 	}
-	s.Parameters = parametersOf(s.command)
+	s.Parameters, q.coverable = parametersOf(s.command), !names.Borrowed()
 	switch command := s.command.(type) {
 	case *planner.Query:
 		s.ReturnsRows, s.Columns = true, command.Columns

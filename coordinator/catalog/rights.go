@@ -27,8 +27,12 @@ func (s *Snapshot) check(ctx context.Context, privilege access.Privilege, name p
 	if !s.state.May(s.acting(ctx), privilege, objectOf(name)) {
 		return access.Denied("for %s %s", s.state.kindOf(s.state.relation(name)), name.Name)
 	}
+	s.borrowed = s.borrowed || bind.EnclosingView(ctx) != nil && !s.state.May(s.user, privilege, objectOf(name))
 	return nil
 }
+
+// Borrowed reports whether a view has let the statement read something that its user may not.
+func (s *Snapshot) Borrowed() bool { return s.borrowed }
 
 // mayUse reports whether the user has any privilege on a relation.
 func (s *Snapshot) mayUse(object access.Object) bool {

@@ -35,6 +35,8 @@ type Snapshot struct {
 	found   map[string]storage.Spec // nil until needed
 	tables  map[string]*plan.Table
 	pg      pgState
+	// borrowed is what Borrowed returns.
+	borrowed bool
 }
 
 // Snapshot looks for bare names in the schemas of path. system is the system schema.
@@ -136,6 +138,7 @@ func (s *Snapshot) Files(ctx context.Context, format plan.Format, paths []string
 	if err := CheckFiles(s.acting(ctx), access.ReadFiles); err != nil {
 		return nil, err
 	}
+	s.borrowed = s.borrowed || !s.user.Has(access.ReadFiles)
 	return s.table(ctx, storage.Spec{Format: format, Paths: paths, Options: options})
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/planner"
 	"github.com/querndb/quern/planner/bind"
+	"github.com/querndb/quern/planner/cover"
 	"github.com/querndb/quern/planner/incremental"
 )
 
@@ -28,6 +29,8 @@ type definition struct {
 	// meaning is that of the catalog. A definition that reads files lasts for one epoch.
 	meaning    uint64
 	readsFiles bool
+	// covers is nil if no query can be answered from the view.
+	covers *cover.View
 }
 
 func (d *definition) nativeSources() (tables []plan.TableID) {
@@ -126,7 +129,7 @@ func (m *Manager) bind(ctx context.Context, view *planner.View, r Record) (*defi
 	if err != nil {
 		return nil, err
 	}
-	d := &definition{owner: view.Owner, polled: len(b.indirect) > 0, readsFiles: b.readsFiles}
+	d := &definition{owner: view.Owner, polled: len(b.indirect) > 0, readsFiles: b.readsFiles, covers: cover.Describe(query.Plan, env)}
 	if d.View, err = incremental.Plan(query.Plan, env); err != nil {
 		return nil, unplaced(err)
 	}

@@ -93,7 +93,7 @@ func (m *Manager) newStep(r Record, d *definition, table *catalog.Table, through
 		return nil, sqlerr.New(sqlerr.DatatypeMismatch, "the query of materialized view %q no longer has the view's columns", table.Name).
 			WithHint("Files or a view that it reads have changed. Drop it and create it again.")
 	}
-	state, offsets := m.state(), map[plan.TableID]plan.Commit{}
+	start, state, offsets := time.Now(), m.state(), map[plan.TableID]plan.Commit{}
 	for _, source := range d.nativeSources() {
 		if _, isView := RecordOf(state, source); isView {
 			offsets[source] = plan.Latest
@@ -119,6 +119,9 @@ func (m *Manager) newStep(r Record, d *definition, table *catalog.Table, through
 	s.Next = Progress{
 		Epoch: r.Epoch + 1, Refreshed: time.Now(), Through: through, Offsets: offsets, Polled: d.polled,
 		Reason: d.Reason, Format: d.format, State: r.State, Built: r.Built,
+	}
+	if s.Next.Complete = r.Complete; (Record{Progress: s.Next}).lastChange(hold.State) == 0 {
+		s.Next.Complete = start
 	}
 	s.Edit = s.record
 	return s, nil
@@ -248,15 +251,17 @@ func (s *step) record(d *catalog.Draft) error {
 			return err
 		}
 	}
+	withdrawn := r.Offer
 	r.Progress = s.Next
+	r.Offer = offerName(r, s.covers)
 	if records.Put(d, key(r.Table), r); s.files != nil {
 		consumed.Put(d, key(r.Table), s.files)
 		if err := d.Tie(consumed.Ref(key(r.Table)), partOfView); err != nil {
 			return err
 		}
 	}
-	if s.Reason != "" {
-		return nil
+	if err := putOffer(d, r, s.covers, withdrawn); err != nil || s.Reason != "" {
+		return err
 	}
 	return s.hold.Keep(d, r.ref())
 }

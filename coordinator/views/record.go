@@ -35,6 +35,8 @@ type Progress struct {
 	Built time.Time `json:"built,omitzero"`
 	// Through is the commit as of which the view has read tables, as opposed to other views.
 	Through plan.Commit `json:"through"`
+	// Complete is the last time at which the view is known to have lacked no commit.
+	Complete time.Time `json:"complete,omitzero"`
 	// Offsets have, for each native source, the last commit whose changes are in the view.
 	Offsets map[plan.TableID]plan.Commit `json:"offsets,omitempty"`
 	// Polled says that it reads files or plain views, whose changes no commit announces.
@@ -45,6 +47,8 @@ type Progress struct {
 	// Format identifies what the view and its State hold. It is "" if it is not populated.
 	Format string         `json:"format,omitempty"`
 	State  []plan.TableID `json:"state,omitempty"`
+	// Offer is the name of the view's offer, if it has one.
+	Offer string `json:"offer,omitempty"`
 }
 
 // fileVersions have, for each of a view's sources, the files that are in it, by path.

@@ -77,6 +77,8 @@ type tracker struct {
 	took   time.Duration
 	// bound is its last definition, if that reads no files.
 	bound *definition
+	// described is the definition as it was last bound for a query.
+	described description
 
 	// failure is that of the last attempt, which saw the changes up to failedAt.
 	failure  error
