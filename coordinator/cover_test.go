@@ -82,7 +82,7 @@ func TestViewsCoverTheQueriesThatTheyShould(t *testing.T) {
 	for _, c := range [][]string{
 		{"SELECT region, day, count(*) AS rows, count(n), sum(n), sum(price) AS p, count(price) AS np, min(n), max(price), count(DISTINCT n) AS d" + joined + "GROUP BY 1, 2",
 			"SELECT count(DISTINCT x.n), x.day, y.region FROM c y, o x WHERE x.c = y.id GROUP BY x.day, y.region",
-			"SELECT region, count(*), count(1), sum(n), avg(n), avg(price), min(n), max(DISTINCT price)" + joined + "GROUP BY 1 HAVING sum(price) > 50 ORDER BY 3 -- in order",
+			"SELECT region, count(*), count(1), sum(n), avg(n), avg(price), min(n), max(DISTINCT price)" + joined + "GROUP BY 1 HAVING sum(price) > 50 ORDER BY 3, 1 -- in order",
 			"SELECT count(*), count(n), sum(n), avg(n), min(n), count(DISTINCT day)" + joined + "WHERE region = 'nowhere'",
 			"SELECT day, count(DISTINCT n)" + joined + "WHERE region = 'east' GROUP BY 1",
 			"SELECT extract(month FROM day), count(region), count(DISTINCT region), max(day), sum(n) FILTER (WHERE region > 'f')" + joined + "GROUP BY 1",
@@ -128,7 +128,7 @@ func TestViewsCoverTheQueriesThatTheyShould(t *testing.T) {
 			"SELECT * FROM (SELECT rank() OVER (PARTITION BY c ORDER BY price) AS r, n FROM o) x WHERE n = 1",
 			"-SELECT rank() OVER (PARTITION BY c ORDER BY price) FROM o WHERE n = 1", "-SELECT rank() OVER (PARTITION BY c ORDER BY price DESC) FROM o"},
 		{"SELECT id, region FROM c UNION SELECT size, name FROM r",
-			"SELECT name, size FROM r UNION SELECT region, id FROM c", "-SELECT id FROM c UNION SELECT size FROM r"},
+			"SELECT name, size FROM r UNION SELECT region, id FROM c", "SELECT id FROM c UNION SELECT size FROM r", "-SELECT id FROM c UNION ALL SELECT size FROM r"},
 		{"WITH RECURSIVE w(n) AS (SELECT id FROM c UNION SELECT n / 2 FROM w) TABLE w",
 			"WITH RECURSIVE z(m) AS (SELECT id FROM c UNION SELECT m / 2 FROM z) SELECT max(m) FROM z",
 			"-WITH RECURSIVE w(n) AS (SELECT id FROM c UNION SELECT n / 3 FROM w) TABLE w"},

@@ -87,12 +87,12 @@ func Rewrite(q *plan.Query, env expr.Env, candidates []Candidate) (used []*plan.
 	}
 	for range maxPasses {
 		r := rewriter{describer: newDescriber(q, env, 1), query: q, candidates: candidates, read: map[plan.SpoolID]plan.ColumnSet{}}
-		q.Root = r.visit(q.Root, plan.SetOf(q.Root.Columns()))
+		q.Root = r.visit(q.Root, plan.SetOf(q.Root.Columns()), true)
 		for i, spool := range slices.Backward(q.Spools) {
 			if wanted := r.read[spool.ID]; wanted == nil {
 				q.Spools = slices.Delete(q.Spools, i, i+1)
 			} else {
-				q.Spools[i].Root = r.visit(spool.Root, wanted)
+				q.Spools[i].Root = r.visit(spool.Root, wanted, true)
 			}
 		}
 		if len(r.used) == 0 {
@@ -116,27 +116,39 @@ type rewriter struct {
 	read map[plan.SpoolID]plan.ColumnSet
 }
 
-// visit returns a node with the columns of n, and the values of those that are wanted.
-// Parents come first, so the largest part that a view covers is the one replaced.
-func (r *rewriter) visit(n *plan.Node, wanted plan.ColumnSet) *plan.Node {
-	if best := r.bestAnswer(n, wanted); best != nil {
+// visit returns a node with the columns of n, the values of those that are wanted, and if
+// ordered is set its order. Parents come first, so the largest part that is covered is replaced.
+func (r *rewriter) visit(n *plan.Node, wanted plan.ColumnSet, ordered bool) *plan.Node {
+	if best := r.bestAnswer(n, wanted, ordered); best != nil {
 		r.used = append(r.used, best.table)
 		n = best.emit(r.query.Namer, n.Columns())
 		n.Walk(r.readWhole)
 		return n
 	}
-	switch n.Op.(type) {
+	switch op := n.Op.(type) {
+	case *plan.Filter, *plan.Project, *plan.Unnest:
+	case *plan.Join, *plan.Sort:
+		ordered = false
+	case *plan.Aggregate:
+		ordered = slices.ContainsFunc(op.Calls, heedsOrder)
 	case *plan.SpoolScan:
 		r.noteRead(n, wanted.Has)
 	case *plan.Recursive:
 		n.Walk(r.readWhole)
 		return n
+	default:
+		ordered = true
 	}
 	below := wantedOfInputs(n, wanted)
 	for i, input := range n.Inputs {
-		n.Inputs[i] = r.visit(input, below)
+		n.Inputs[i] = r.visit(input, below, ordered)
 	}
 	return n
+}
+
+func heedsOrder(c plan.AggregateCall) bool {
+	signature, err := c.Signature()
+	return err != nil || signature.Collects || signature.Extern != nil
 }
 
 func (r *rewriter) readWhole(n *plan.Node) { r.noteRead(n, func(expr.ColumnID) bool { return true }) }
@@ -172,8 +184,11 @@ func wantedOfInputs(n *plan.Node, wanted plan.ColumnSet) plan.ColumnSet {
 }
 
 // bestAnswer returns the cheapest way to get n's wanted columns from a view, or nil.
-func (r *rewriter) bestAnswer(n *plan.Node, wanted plan.ColumnSet) (best *answer) {
-	b := r.describe(n)
+func (r *rewriter) bestAnswer(n *plan.Node, wanted plan.ColumnSet, ordered bool) (best *answer) {
+	b := new(*r.describe(n))
+	if !ordered {
+		b.order = nil
+	}
 	_, aggregates := n.Op.(*plan.Aggregate)
 	consider := func(a *answer) {
 		if a != nil && (best == nil || a.isBetterThan(best)) && !r.splitsSpool(n, a.node) {
