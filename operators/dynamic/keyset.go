@@ -18,11 +18,15 @@ type KeySet struct {
 	low, high int64
 	bitmap    *keys.Bitmap
 	bloom     []uint64 // a power of two of words, each key setting 4 bits of one
+	// listed has every key in order, if they are a few integers. It lets a scan skip the pages
+	// between keys that are far apart.
+	listed []int64
 }
 
 const (
 	bloomBitsPerKey = 12
 	maxBloomWords   = 1 << 21
+	maxListed       = 8 << 10
 )
 
 // Everything returns the set that holds every key but NULL.
@@ -34,7 +38,9 @@ func Everything() *KeySet { return &KeySet{low: math.MinInt64, high: math.MaxInt
 func NewKeySet(values *vector.Vector, parts int, bitmap *keys.Bitmap) *KeySet {
 	s, n := Everything(), values.Len()
 	if keys.IsInteger(values.Type()) {
-		s.low, s.high = keys.Bounds(values)
+		if s.low, s.high = keys.Bounds(values); n <= maxListed {
+			s.listed = inOrder(values)
+		}
 	} else if values.Validity().CountNulls(n) == n {
 		s.low, s.high = s.high, s.low
 	}
@@ -54,6 +60,16 @@ func NewKeySet(values *vector.Vector, parts int, bitmap *keys.Bitmap) *KeySet {
 		})
 	}
 	return s
+}
+
+func inOrder(values *vector.Vector) (listed []int64) {
+	for row := range values.Len() {
+		if value := values.Peek(row); !value.IsNull() {
+			listed = append(listed, value.Int())
+		}
+	}
+	slices.Sort(listed)
+	return slices.Compact(listed)
 }
 
 func eachHash(v *vector.Vector, visit func(hashes []uint64, first int)) {
@@ -78,6 +94,10 @@ func (s *KeySet) isUnbounded() bool { return s.low == math.MinInt64 && s.high ==
 
 // MayMatch implements format.KeyFilter.
 func (s *KeySet) MayMatch(low, high types.Value) bool {
+	if s.listed != nil {
+		i, _ := slices.BinarySearch(s.listed, low.Int())
+		return i < len(s.listed) && s.listed[i] <= high.Int()
+	}
 	if s.isUnbounded() {
 		return true
 	}
@@ -147,6 +167,12 @@ func Unite(parts []*KeySet) *KeySet {
 		} else if part.bloom == nil {
 			summarized = false
 		}
+	}
+	if !slices.ContainsFunc(parts, func(part *KeySet) bool { return part.listed == nil }) {
+		for _, part := range parts {
+			whole.listed = append(whole.listed, part.listed...)
+		}
+		slices.Sort(whole.listed)
 	}
 	switch {
 	case len(parts) == 0 || !summarized:

@@ -41,6 +41,22 @@ func TestUnitedPartsKeepEveryKey(t *testing.T) {
 	}
 }
 
+func TestAFewKeysRuleOutTheRangesBetweenThem(t *testing.T) {
+	part := func(key int64) *KeySet {
+		set, err := Decode(NewKeySet(vector.Of(types.Int64, types.IntValue(key), types.Null, types.IntValue(-key)), 2, nil).Encode())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return set
+	}
+	set := Unite([]*KeySet{part(1 << 50), part(7)})
+	for bounds, want := range map[[2]int64]bool{{-6, 6}: false, {8, 1<<50 - 1}: false, {-1 << 49, -8}: false, {0, 7}: true, {-7, 0}: true, {8, 1 << 60}: true} {
+		if got := set.MayMatch(types.IntValue(bounds[0]), types.IntValue(bounds[1])); got != want {
+			t.Errorf("%v may match: %t", bounds, got)
+		}
+	}
+}
+
 func FuzzDecode(f *testing.F) {
 	probe := vector.Of(types.Int64, types.IntValue(1), types.IntValue(-70), types.IntValue(1<<50))
 	f.Add(NewKeySet(probe, 1, nil).Encode())

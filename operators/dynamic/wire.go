@@ -3,13 +3,15 @@ package dynamic
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/operators/keys"
 )
 
 // A KeySet travels as little-endian words: its form, low, high, then the words of its
-// bitmap or Bloom filter. A change to the hash in package keys needs a new form.
+// bitmap or Bloom filter, then its listed keys, whose number is the upper half of the first
+// word. A change to the hash in package keys needs a new form.
 const (
 	formRange = iota + 1
 	formBitmap
@@ -29,11 +31,14 @@ func (s *KeySet) Encode() []byte {
 	if len(words) > maxBloomWords {
 		form, words = formRange, nil
 	}
-	data := make([]byte, 0, 8*(headerWords+len(words)))
-	for _, section := range [][]uint64{{form, uint64(s.low), uint64(s.high)}, words} {
+	data := make([]byte, 0, 8*(headerWords+len(words)+len(s.listed)))
+	for _, section := range [][]uint64{{form | uint64(len(s.listed))<<32, uint64(s.low), uint64(s.high)}, words} {
 		for _, word := range section {
 			data = binary.LittleEndian.AppendUint64(data, word)
 		}
+	}
+	for _, key := range s.listed {
+		data = binary.LittleEndian.AppendUint64(data, uint64(key))
 	}
 	return data
 }
@@ -49,7 +54,17 @@ func Decode(data []byte) (*KeySet, error) {
 		words[i] = binary.LittleEndian.Uint64(data[8*i:])
 	}
 	s, body := &KeySet{low: int64(words[1]), high: int64(words[2])}, words[headerWords:]
-	switch words[0] {
+	summary := len(body) - int(words[0]>>32)
+	if summary < 0 {
+		return nil, malformed
+	}
+	for _, key := range body[summary:] {
+		s.listed = append(s.listed, int64(key))
+	}
+	if body = body[:summary]; !slices.IsSorted(s.listed) {
+		return nil, malformed
+	}
+	switch uint32(words[0]) {
 	case formRange:
 	case formBitmap:
 		s.bitmap = &keys.Bitmap{Low: s.low &^ 63, Words: body}
