@@ -120,7 +120,7 @@ func (m *Manager) newStep(r Record, d *definition, table *catalog.Table, through
 		Epoch: r.Epoch + 1, Refreshed: time.Now(), Through: through, Offsets: offsets, Polled: d.polled,
 		Reason: d.Reason, Format: d.format, State: r.State, Built: r.Built,
 	}
-	if s.Next.Complete = r.Complete; (Record{Progress: s.Next}).lastChange(hold.State) == 0 {
+	if s.Next.Complete = r.Complete; s.Next.lacksNothing(hold.State) {
 		s.Next.Complete = start
 	}
 	s.Edit = s.record

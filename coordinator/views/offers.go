@@ -171,3 +171,12 @@ func lacksViewCommit(state *catalog.State, r Record) bool {
 		return isView && state.Usage(source).Changed > r.Offsets[source]
 	})
 }
+
+func (p Progress) lacksNothing(state *catalog.State) bool {
+	for source, offset := range p.Offsets {
+		if state.Usage(source).Changed > offset {
+			return false
+		}
+	}
+	return true
+}
