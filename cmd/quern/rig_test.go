@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/querndb/quern/coordinator/flightsql"
 )
@@ -32,7 +33,7 @@ type rig struct {
 	workers     []*puppet
 	// host is the rig's own, so the coordinator keeps its ports, and no stale address leads to another rig.
 	host string
-	// log has the standard error of every process. A failed test shows its end.
+	// log has the standard error of every process. A failed test shows its end, and -artifacts keeps it all.
 	log     *os.File
 	session atomic.Pointer[flightsql.Client]
 	flight  string
@@ -64,7 +65,7 @@ var rigs atomic.Int32
 func startRig(t testing.TB, workers int, shared []string, args ...string) *rig {
 	t.Helper()
 	r := &rig{t: t, dataDir: t.TempDir(), host: fmt.Sprintf("127.%d.%d.%d", 1+os.Getpid()>>8%250, os.Getpid()%256, 1+rigs.Add(1)%250)}
-	r.log = must(os.OpenFile(filepath.Join(t.TempDir(), "log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600))
+	r.log = must(os.OpenFile(filepath.Join(t.ArtifactDir(), "log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600))
 	t.Cleanup(r.close)
 	r.coordinator = &puppet{rig: r, dataDir: r.dataDir, args: slices.Concat([]string{
 		"coordinator", "--flight", freePort, "--postgres", freePort, "--control", freePort, "--worker-timeout=2s",
@@ -88,7 +89,9 @@ func startRig(t testing.TB, workers int, shared []string, args ...string) *rig {
 func (r *rig) all() []*puppet { return append([]*puppet{r.coordinator}, r.workers...) }
 
 // note writes a line among those of the processes.
-func (r *rig) note(format string, args ...any) { fmt.Fprintf(r.log, "=== "+format+"\n", args...) }
+func (r *rig) note(format string, args ...any) {
+	fmt.Fprintf(r.log, "=== %s %s\n", time.Now().UTC().Format("15:04:05.000"), fmt.Sprintf(format, args...))
+}
 
 var crashed = regexp.MustCompile(`(?ms)^(panic: |fatal error: |WARNING: DATA RACE).{0,1000}.{0,1000}.{0,1000}`)
 
