@@ -77,10 +77,13 @@ func (q *query) plan(ctx context.Context, logical *plan.Query) error {
 	if err := rewrite.Optimize(logical, rewrite.Options{Env: env, Memory: q.leastMemory(workers), Minimal: !q.settings.rewrites}); err != nil {
 		return err
 	}
+	scattered := q.readsScattered(logical)
 	if q.width = len(workers); q.replaces() != nil {
 		q.width = 1 // a rewrite runs where its region is
+	} else if scattered {
+		q.width = max(q.width, 2) // the others may be about to join
 	}
-	q.fragments, err = distribute.Fragments(logical, distribute.Options{Workers: q.width, JoinDistribution: q.settings.joinDistribution})
+	q.fragments, err = distribute.Fragments(logical, distribute.Options{Workers: q.width, JoinDistribution: q.settings.joinDistribution, Scattered: scattered})
 	if err != nil {
 		return err
 	}

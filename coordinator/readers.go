@@ -45,6 +45,20 @@ func (q *query) regionsOf(fragment *plan.Fragment) (regions []plan.RegionID) {
 	return regions
 }
 
+// readsScattered reports whether the regions that a plan reads are on different sets of nodes.
+// No one worker can then be counted on to have them all, now or after a loss.
+func (q *query) readsScattered(logical *plan.Query) bool {
+	if q.native == nil {
+		return false
+	}
+	var regions []plan.RegionID
+	reads, _ := nativeNodes(logical)
+	for _, scan := range reads {
+		regions = append(regions, scan.Table.Native.Regions...)
+	}
+	return !q.c.regions.Together(regions)
+}
+
 // candidates returns the workers that can run the query, once there is one.
 func (q *query) candidates(ctx context.Context) ([]*member, error) {
 	if !q.modifies() {

@@ -17,7 +17,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/coordinator/flightsql"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/sqlerr"
@@ -129,7 +128,7 @@ const sessionLost sqlerr.Code = "08003"
 // isExcused reports whether a mishap can account for an error.
 func isExcused(err error) bool {
 	return slices.Contains([]sqlerr.Code{
-		sessionLost, sqlerr.ConnectionFailure, sqlerr.AdminShutdown, sqlerr.QueryCanceled, sqlerr.InsufficientResources, sqlerr.WrongState, catalog.Conflict,
+		sessionLost, sqlerr.ConnectionFailure, sqlerr.AdminShutdown, sqlerr.QueryCanceled, sqlerr.InsufficientResources, sqlerr.WrongState,
 	}, sqlerr.CodeOf(err))
 }
 
@@ -225,7 +224,7 @@ func (s *campaign) run(t *testing.T, seed uint64, count int) {
 	defer clients.Wait()
 	defer stop()
 	for i := range uint64(5) {
-		clients.Go(func() { (&contestant{contest: c, random: source(2 + i)}).compete(ctx, i < 3, 60*time.Millisecond) })
+		clients.Go(func() { (&contestant{contest: c, random: source(2 + i)}).compete(ctx, i < 3, 80*time.Millisecond) })
 	}
 	clients.Go(func() { meddle(ctx, s.rig, source(7), 150*time.Millisecond) })
 	for i := range count {

@@ -5,7 +5,6 @@ package main
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -110,16 +109,24 @@ type answer struct {
 	seen    contents
 }
 
-var tableModel = porcupine.Model{
-	Init:  func() any { return contents{} },
+var tableModel = porcupine.NondeterministicModel{
+	Init:  func() []any { return []any{contents{}} },
 	Equal: func(a, b any) bool { return maps.Equal(a.(contents), b.(contents)) },
-	Step: func(state, input, output any) (bool, any) {
+	Step: func(state, input, output any) []any {
 		before, a, got := state.(contents), input.(action), output.(answer)
 		if a.verb == readVerb {
-			return maps.Equal(before, got.seen), before
+			if maps.Equal(before, got.seen) {
+				return []any{before}
+			}
+			return nil
 		}
-		after, count := a.apply(before)
-		return got.unknown || got.count == count, after
+		switch after, count := a.apply(before); {
+		case got.unknown:
+			return []any{before, after}
+		case got.count == count:
+			return []any{after}
+		}
+		return nil
 	},
 }
 
@@ -135,9 +142,6 @@ var origin = time.Now()
 func instant() int64 { return int64(time.Since(origin)) }
 
 func (h *clientHistory) add(a action, got answer, called, returned int64) {
-	if got.unknown {
-		returned = math.MaxInt64
-	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.operations = append(h.operations, porcupine.Operation{Input: a, Output: got, Call: called, Return: returned})
@@ -148,9 +152,19 @@ func (h *clientHistory) add(a action, got answer, called, returned int64) {
 func (h *clientHistory) check() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	verdict := porcupine.CheckOperationsTimeout(tableModel, h.operations, patience)
-	if verdict == porcupine.Ok {
-		return nil
+	// Each action that stays open doubles the search. Nearly all that take effect do so at
+	// once, and an order that is found under that restriction is one without it too.
+	var verdict porcupine.CheckResult
+	for _, lateness := range []time.Duration{0, 100 * time.Millisecond, time.Second, 5 * time.Second, 1000 * time.Hour} {
+		operations := slices.Clone(h.operations)
+		for i, o := range operations {
+			if o.Output.(answer).unknown {
+				operations[i].Return += int64(lateness)
+			}
+		}
+		if verdict = porcupine.CheckOperationsTimeout(tableModel.ToModel(), operations, patience/4); verdict == porcupine.Ok {
+			return nil
+		}
 	}
 	slices.SortFunc(h.operations, func(a, b porcupine.Operation) int { return int(a.Call - b.Call) })
 	var text strings.Builder

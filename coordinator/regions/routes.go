@@ -33,6 +33,22 @@ func (m *Manager) Of(schema string) (plan.RegionID, []plan.RegionID) {
 	return 0, nil
 }
 
+// Together reports whether some regions are all on the same nodes, and are to stay there.
+func (m *Manager) Together(ids []plan.RegionID) bool {
+	l := m.current()
+	var first *region
+	for _, id := range ids {
+		r := l.find(id)
+		if first = cmp.Or(first, r); r == first || r == nil {
+			continue
+		}
+		if r.moving() || first.moving() || len(r.Replicas) != len(first.Replicas) || slices.ContainsFunc(r.Replicas, func(node cluster.NodeID) bool { return !first.has(node) }) {
+			return false
+		}
+	}
+	return true
+}
+
 func (m *Manager) routes() []cluster.Route {
 	m.mu.Lock()
 	defer m.mu.Unlock()

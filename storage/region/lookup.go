@@ -55,7 +55,7 @@ func (h *Host) serving(region plan.RegionID, kind cluster.RegionKind) (*replica,
 	if err != nil {
 		return nil, err
 	}
-	if voters, _ := r.Members(); !slices.Contains(voters, h.config.Node) {
+	if voters, _ := r.Members(); !slices.Contains(voters, h.config.Node) || r.Joining() {
 		return nil, sqlerr.New(sqlerr.ConnectionFailure, "node %d's replica of region %d has not caught up, or has been removed", h.config.Node, region)
 	}
 	return r, nil

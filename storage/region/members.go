@@ -128,14 +128,19 @@ func (r *replica) ask(ctx context.Context, node cluster.NodeID) (state cluster.R
 	if node == r.host.config.Node {
 		return r.inspect(), true
 	}
-	peer, err := r.host.dial(r.host.routes.node(node))
+	return r.host.ask(ctx, node, r.Region)
+}
+
+// ask is replica.ask, for another node.
+func (h *Host) ask(ctx context.Context, node cluster.NodeID, region plan.RegionID) (state cluster.ReplicaState, ok bool) {
+	peer, err := h.dial(h.routes.node(node))
 	if err != nil {
 		return state, false
 	}
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
 	states, err := peer.Inspect(ctx)
-	i := slices.IndexFunc(states, func(s cluster.ReplicaState) bool { return s.Region == r.Region })
+	i := slices.IndexFunc(states, func(s cluster.ReplicaState) bool { return s.Region == region })
 	if err != nil || i < 0 {
 		return state, false
 	}

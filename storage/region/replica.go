@@ -163,7 +163,9 @@ func (h *Host) Inspect(context.Context) ([]cluster.ReplicaState, error) {
 func (r *replica) inspect() cluster.ReplicaState {
 	// The index is read first, so that the rest accounts for all up to it.
 	state := cluster.ReplicaState{Region: r.Region, Kind: r.Kind, LogIndex: r.Applied(), Leader: r.Leader(), DiskBytes: r.Bytes()}
-	state.Voters, state.Learners = r.Members()
+	if state.Voters, state.Learners = r.Members(); r.Joining() {
+		state.LogIndex = 0 // so that it is not promoted while it would not vote
+	}
 	if err := r.Err(); err != nil {
 		state.Problem, state.Broken = err.Error(), true
 	} else if err := r.host.folder.Problem(); err != nil {

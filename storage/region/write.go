@@ -21,6 +21,8 @@ const (
 
 	firstRetry = 2 * time.Millisecond
 	lastRetry  = 100 * time.Millisecond
+	// leadCheckPause is the time between looks at a leader that has yet to answer a write.
+	leadCheckPause = 250 * time.Millisecond
 )
 
 // Stage implements cluster.Regions. A segment's container must be on this node, which
@@ -230,20 +232,33 @@ func (h *Host) offerTo(ctx context.Context, node cluster.Node, piece *cluster.Pi
 	if err != nil {
 		return err
 	}
-	if piece.Segment == nil {
-		// A node that hangs must not hold a small piece for long after it has lost the lead.
-		attempt, cancel := context.WithTimeout(ctx, h.config.Patience*3/2)
-		defer cancel()
-		if err = peer.Stage(attempt, piece); err != nil && attempt.Err() != nil && ctx.Err() == nil {
-			return errSubmitTimeout
-		}
-		return err
-	}
-	if err := peer.Stage(ctx, piece); sqlerr.CodeOf(err) != sqlerr.UndefinedFile {
+	ctx, stop := h.whileLeads(ctx, node.ID, piece.Region)
+	defer stop()
+	if err := peer.Stage(ctx, piece); piece.Segment == nil || sqlerr.CodeOf(err) != sqlerr.UndefinedFile {
 		return err
 	}
 	if err := h.push(ctx, node, piece.Segment.Container); err != nil {
 		return err
 	}
 	return peer.Stage(ctx, piece)
+}
+
+// whileLeads returns a context for a call to a region's leader. Such a call may rightly take
+// long, so what ends it is that the node stops answering questions, or stops leading.
+func (h *Host) whileLeads(ctx context.Context, node cluster.NodeID, region plan.RegionID) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	watch := time.AfterFunc(leadCheckPause, func() {
+		for {
+			if state, ok := h.ask(ctx, node, region); !ok || state.Leader != node {
+				cancel(sqlerr.New(sqlerr.ConnectionFailure, "node %d does not answer as the leader of region %d", node, region))
+			}
+			if !pause(ctx, leadCheckPause) {
+				return
+			}
+		}
+	})
+	return ctx, func() {
+		watch.Stop()
+		cancel(nil)
+	}
 }

@@ -98,7 +98,7 @@ func (f *Folder) replace(path string, data []byte) error {
 // Create makes the files of a replica. All the first voters of a group must be given the
 // same ones. With none, the replica is empty and waits to hear from a leader.
 func (f *Folder) Create(identity Identity, voters []cluster.NodeID) error {
-	c := contents{identity: identity}
+	c := contents{identity: identity, vote: &pb.LogFrame_Vote{Candidate: []byte(joiningMark)}}
 	if len(voters) > 0 {
 		members := raft.EncodeConfiguration(configurationOf(slices.Compact(slices.Sorted(slices.Values(voters))), nil))
 		c.apply(&pb.LogFrame{

@@ -41,6 +41,8 @@ type logStore struct {
 	unsealed bool
 	// outdated says that the file has entries that reconcile has dropped.
 	outdated bool
+	// heard is the term and the commit index of the last call to a replica that is joining.
+	heard logPlace
 
 	mu sync.RWMutex
 	contents

@@ -44,7 +44,7 @@ func configurationOf[N ~int32](voters, learners []N) (configuration raft.Configu
 // Alone reports whether this replica is the only voter.
 func (g *Group) Alone() bool {
 	voters, _ := g.Members()
-	return len(voters) == 1 && voters[0] == g.node
+	return len(voters) == 1 && voters[0] == g.node && !g.Joining()
 }
 
 // AddLearner has the leader send its log to a node. A member stays as it is.

@@ -25,15 +25,17 @@ type transport struct {
 	calls chan raft.RPC
 	// leads reports whether the node still leads in a term, with a peer among its members.
 	leads func(term uint64, peer raft.ServerID) bool
+	// hear is shown the entries that come, before Raft is.
+	hear func(*raft.AppendEntriesRequest)
 }
 
-func newTransport(l *lane, logger hclog.Logger, leads func(uint64, raft.ServerID) bool) *transport {
+func newTransport(l *lane, logger hclog.Logger, leads func(uint64, raft.ServerID) bool, hear func(*raft.AppendEntriesRequest)) *transport {
 	inner := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: l, Logger: logger, MaxPool: idleConnections, Timeout: callTimeout,
 		MaxRPCsInFlight:         1, // no pipeline, which would bypass AppendEntries
 		MsgpackUseNewTimeFormat: true,
 	})
-	return &transport{NetworkTransport: inner, lane: l, calls: make(chan raft.RPC), leads: leads}
+	return &transport{NetworkTransport: inner, lane: l, calls: make(chan raft.RPC), leads: leads, hear: hear}
 }
 
 func (t *transport) Consumer() <-chan raft.RPC { return t.calls }
@@ -43,6 +45,9 @@ func (t *transport) relay() {
 	for {
 		select {
 		case call := <-t.NetworkTransport.Consumer():
+			if entries, ok := call.Command.(*raft.AppendEntriesRequest); ok {
+				t.hear(entries)
+			}
 			t.deliver(call)
 		case <-t.lane.ctx.Done():
 			return
@@ -69,15 +74,18 @@ func (t *transport) campaign() {
 // such failures, Raft would back off for up to ten seconds, and a follower that restarted
 // would learn of no commit for as long.
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
-	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
 	for {
 		*response = raft.AppendEntriesResponse{}
 		err := t.redial(func() error { return t.NetworkTransport.AppendEntries(id, target, request, response) })
 		answered := err == nil && (response.Success || response.NoRetryBackoff || response.Term > request.Term)
-		if answered || heartbeat || !t.leads(request.Term, id) || !pause(t.lane.ctx, retryPause) {
+		if answered || isHeartbeat(request) || !t.leads(request.Term, id) || !pause(t.lane.ctx, retryPause) {
 			return err
 		}
 	}
+}
+
+func isHeartbeat(request *raft.AppendEntriesRequest) bool {
+	return request.PrevLogEntry == 0 && len(request.Entries) == 0
 }
 
 func (t *transport) RequestVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {

@@ -35,6 +35,9 @@ func (s *logStore) GetUint64(key []byte) (uint64, error) {
 
 // Set stores a vote. Raft has no other key whose value is bytes.
 func (s *logStore) Set(_, candidate []byte) error {
+	if s.joining() {
+		return errJoining
+	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	vote := &pb.LogFrame_Vote{CurrentTerm: s.term.Load(), Term: s.voteTerm.Load(), Candidate: candidate}
