@@ -19,7 +19,7 @@ import (
 func openRegions(config Config, tables *catalog.Catalog) (*regions.Manager, error) {
 	store := layoutStore{tables}
 	return regions.New(regions.Config{
-		Store: store, Needed: store.needed,
+		Store: store, Needed: store.needed, Newest: func() plan.Commit { return tables.State().Commit() },
 		ReplaceAfter: config.ReplaceAfter, Patience: config.WorkerWait, CallTimeout: config.WorkerTimeout,
 		Complete: config.OwnWorkers || config.Dial == nil, Lasting: config.DataDir != "", Log: config.Log,
 	})

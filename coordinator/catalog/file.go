@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	bbolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/step"
 )
 
 // The catalog file has a bucket "meta" with the format's version, and a bucket "entries"
@@ -26,7 +28,8 @@ const (
 	lockWait      = time.Second
 	separator     = "\x00"
 	// maxKeyBytes bounds a record's kind and name.
-	maxKeyBytes = 4096
+	maxKeyBytes     = 4096
+	maxVersionBytes = 16
 )
 
 var (
@@ -91,6 +94,7 @@ type file struct {
 	// current says that the file is in this format. A new one, or one of an older format,
 	// is left as it is until the first change.
 	current bool
+	sum     checksum // of the entries in the file
 	// commit is Tx.Commit, but in tests.
 	commit func(*bbolt.Tx) error
 }
@@ -100,8 +104,14 @@ func openFile(dataDir string) (*file, *State, error) {
 		return nil, nil, sqlerr.New(sqlerr.IOError, "could not make --data-dir: %w", err)
 	}
 	path := filepath.Join(dataDir, fileName)
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockWait, FreelistType: bbolt.FreelistMapType})
-	if errors.Is(err, bbolterrors.ErrTimeout) {
+	var db *bbolt.DB
+	err := guarded(func() (err error) {
+		db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockWait, FreelistType: bbolt.FreelistMapType})
+		return err
+	})
+	if errors.Is(err, errBadPages) || errors.Is(err, bbolterrors.ErrInvalid) || errors.Is(err, bbolterrors.ErrChecksum) {
+		return nil, nil, unreadable(fmt.Sprintf("the catalog %q", path), err)
+	} else if errors.Is(err, bbolterrors.ErrTimeout) {
 		return nil, nil, sqlerr.New(sqlerr.ObjectInUse, "the data directory %q is in use by another process", dataDir).
 			WithHint("Reach a running coordinator with --connect.")
 	} else if err != nil {
@@ -109,11 +119,13 @@ func openFile(dataDir string) (*file, *State, error) {
 	}
 	f := &file{db: db, commit: (*bbolt.Tx).Commit}
 	var d *Draft
-	if err := db.View(func(tx *bbolt.Tx) (err error) {
-		if d, err = f.read(tx); err != nil {
-			return err
-		}
-		return d.validate()
+	if err := db.View(func(tx *bbolt.Tx) error {
+		return guarded(func() (err error) {
+			if d, err = f.read(tx); err != nil {
+				return err
+			}
+			return cmp.Or(d.validate(), verifyPages(tx))
+		})
 	}); err != nil {
 		return nil, nil, errors.Join(unreadable(fmt.Sprintf("the catalog %q", path), err), db.Close())
 	}
@@ -134,12 +146,15 @@ func unreadable(what string, err error) error {
 	return sqlerr.New(sqlerr.DataCorrupted, "could not read %s: %w", what, err)
 }
 
-func (f *file) read(tx *bbolt.Tx) (*Draft, error) {
+func (f *file) read(tx *bbolt.Tx) (_ *Draft, err error) {
 	meta := tx.Bucket(metaBucket)
-	if meta == nil {
+	if meta == nil && tx.ID() <= 1 {
 		return firstDraft(), nil // nothing was ever saved
+	} else if meta == nil {
+		return nil, errors.New("it has no version")
 	}
-	switch version := string(meta.Get(versionKey)); version {
+	stored := meta.Get(versionKey)
+	switch version := string(stored[:min(len(stored), maxVersionBytes)]); version {
 	case "1":
 		return readVersion1(tx)
 	case formatVersion:
@@ -149,6 +164,9 @@ func (f *file) read(tx *bbolt.Tx) (*Draft, error) {
 	entries := tx.Bucket(entriesBucket)
 	if entries == nil {
 		return nil, errors.New("it has no entries")
+	}
+	if f.sum, err = verifyEntries(tx, entries); err != nil {
+		return nil, err
 	}
 	f.current = true
 	d := emptyState().draft()
@@ -171,8 +189,9 @@ func (f *file) save(state *State, changes changeSet) error {
 	if !f.current {
 		err = f.begin(tx, state, changes)
 	}
+	sum := f.sum
 	if err == nil {
-		err = put(tx.Bucket(entriesBucket), changes)
+		sum, err = put(tx, sum, changes)
 	}
 	if err != nil {
 		return f.failed(errors.Join(err, tx.Rollback()))
@@ -185,7 +204,8 @@ func (f *file) save(state *State, changes changeSet) error {
 		}
 		return f.failed(err)
 	}
-	f.current = true
+	f.current, f.sum = true, sum
+	step.Reach("catalog.synced")
 	return nil
 }
 
@@ -219,20 +239,22 @@ func syncFolder(path string) error {
 }
 
 // put writes in the order of the keys: bbolt splits no page until it commits, so any
-// other order takes quadratic time.
-func put(entries *bbolt.Bucket, changes changeSet) (err error) {
+// other order takes quadratic time. It returns the new sum.
+func put(tx *bbolt.Tx, sum checksum, changes changeSet) (_ checksum, err error) {
+	entries := tx.Bucket(entriesBucket)
 	for _, ref := range slices.SortedFunc(maps.Keys(changes), compareRefs) {
 		key := []byte(ref.Kind + separator + ref.Name)
-		if value := changes[ref]; value == nil {
+		value := changes[ref]
+		if sum += hashOf(key, value) - hashOf(key, entries.Get(key)); value == nil {
 			err = entries.Delete(key)
 		} else {
 			err = entries.Put(key, value)
 		}
 		if err != nil {
-			return err
+			return 0, err
 		}
 	}
-	return nil
+	return sum, tx.Bucket(metaBucket).Put(sumKey, sum.stored(tx))
 }
 
 // mayHold reports whether a transaction that failed may yet be in the file. bbolt's last

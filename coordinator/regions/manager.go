@@ -31,6 +31,8 @@ type Config struct {
 	Store Store
 	// Needed reports whether a schema's regions must be kept. Those that need not are deleted.
 	Needed func(schema string, data []plan.RegionID) bool
+	// Newest, if set, returns the last commit that was made.
+	Newest func() plan.Commit
 	// ReplaceAfter is how long a node may be lost before its replicas are made again elsewhere.
 	ReplaceAfter time.Duration
 	// Patience is how long a statement waits for a worker or a leader, and CallTimeout how

@@ -176,6 +176,9 @@ func (m *Manager) enroll(ctx context.Context, w *Worker) error {
 	if err := cmp.Or(m.noteRun(id, w.run), m.inspect(ctx, w)); err != nil {
 		return err
 	}
+	if err := m.checkCommits(w, id); err != nil {
+		return err
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if !w.lost {
@@ -198,6 +201,24 @@ func (m *Manager) checkUnique(ctx context.Context, id cluster.NodeID) error {
 		return sqlerr.New(cluster.ForeignDirectory, "its data directory is a copy of that of worker %s, which is node %d", earlier.node.DataNode, id)
 	}
 	m.Lose(earlier)
+	return nil
+}
+
+// checkCommits refuses a node that has applied a commit which the catalog lacks. The catalog
+// would give out that number again, and the node would skip the write as a repeat.
+func (m *Manager) checkCommits(w *Worker, id cluster.NodeID) error {
+	if m.config.Newest == nil {
+		return nil
+	}
+	newest := m.config.Newest()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for region, state := range w.replicas {
+		if r := m.layout.find(region); r != nil && r.Kind == cluster.DataRegion && state.Applied > newest {
+			return sqlerr.New(sqlerr.DataCorrupted, "node %d has commit %d in region %d, and the catalog ends at commit %d: catalog.db is damaged, or is an old copy", id, state.Applied, region, newest).
+				WithHint("Put the newest catalog.db back, or restore a backup into a new data directory.")
+		}
+	}
 	return nil
 }
 
