@@ -283,6 +283,8 @@ func TestMoreWorkersThanReplicas(t *testing.T) {
 	s := p.session("CREATE TABLE t WITH (sort_key = 'n') AS SELECT generate_series(1, 100) AS n", "UPDATE t SET n = n + 1", "CALL compact()")
 	expect(t, s, "SELECT count(*), sum(a.n) FROM t a JOIN t b USING (n)", "100|5150")
 	expect(t, s, "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT t.n FROM r JOIN t ON t.n = r.n + 1 WHERE r.n < 10) SELECT sum(n) FROM r", "55")
+	expect(t, s, `WITH RECURSIVE r(n) AS (SELECT min(n) FROM t UNION ALL SELECT a.n FROM r JOIN t a ON a.n = r.n + 2 JOIN t b ON b.n = a.n - 1 AND b.n < 8)
+		SELECT sum(n), (SELECT count(*) FROM t) FROM r`, "20|100")
 }
 
 func TestOnlyOwnersCompact(t *testing.T) {

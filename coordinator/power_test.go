@@ -14,7 +14,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -317,15 +316,11 @@ func TestTheOnlyCopyIsRecoveredOrItsDamageReported(t *testing.T) {
 		{"catalog.db", func([]byte) []byte { return oldCatalog }, "error XX001"},
 		{"nodes/1/regions/1.log", func(data []byte) []byte { return append(data, data[16:60]...) }, "30001"},
 	} {
-		begun, undo := time.Now(), m.rewriteFiles(c.pattern, c.change)
+		undo := m.rewriteFiles(c.pattern, c.change)
 		if rows, err := query(t.Context(), m.boot(0).session(), sum); outcome(rows, err) != c.want {
 			t.Errorf("with %s changed, got %v, %v; want %s", c.pattern, rows, err, c.want)
 		}
 		m.shutDown()
-		t.Log(c.pattern, time.Since(begun))
 		undo()
-		for _, mark := range must(filepath.Glob(filepath.Join(m.dir, "nodes/1/containers/*/*"))) {
-			t.Log(filepath.Base(mark))
-		}
 	}
 }

@@ -230,7 +230,7 @@ func (s *campaign) run(t *testing.T, seed uint64, count int) {
 	for i := range count {
 		o.linger(400 * time.Millisecond)
 		if i == 0 {
-			o.suffer(mishaps[seed%uint64(len(mishaps))])
+			o.suffer(mishaps[seed*7%uint64(len(mishaps))]) // each in turn, and early on both kinds
 		} else {
 			o.suffer(pick(o.random, mishaps...))
 		}

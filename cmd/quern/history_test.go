@@ -135,6 +135,7 @@ var tableModel = porcupine.NondeterministicModel{
 type clientHistory struct {
 	mu         sync.Mutex
 	operations []porcupine.Operation
+	restarted  int64
 }
 
 var origin = time.Now()
@@ -145,6 +146,14 @@ func (h *clientHistory) add(a action, got answer, called, returned int64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.operations = append(h.operations, porcupine.Operation{Input: a, Output: got, Call: called, Return: returned})
+}
+
+// restart forgets all but the latest actions that may yet take effect. A TRUNCATE must follow.
+func (h *clientHistory) restart() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.operations = slices.DeleteFunc(h.operations, func(o porcupine.Operation) bool { return !o.Output.(answer).unknown || o.Call < h.restarted })
+	h.restarted = instant()
 }
 
 // check fails unless some order of the actions, each at an instant between its call and its

@@ -110,15 +110,8 @@ type mishap struct {
 	befall func(*ordeal)
 }
 
-var mishaps = []mishap{
-	{"a worker is killed", func(o *ordeal) {
-		o.strike(o.aWorker(), syscall.SIGKILL)
-		o.outlast()
-	}},
-	{"the coordinator is killed", func(o *ordeal) {
-		o.strike(o.coordinator, syscall.SIGKILL)
-		o.linger(200 * time.Millisecond)
-	}},
+// survivable are the mishaps that end no process.
+var survivable = []mishap{
 	{"a worker is cut off", func(o *ordeal) {
 		o.partition(o.someWorkers(1), o.coin())
 		o.outlast()
@@ -127,24 +120,9 @@ var mishaps = []mishap{
 		o.strike(o.aWorker(), syscall.SIGSTOP)
 		o.outlast()
 	}},
-	{"all are killed", func(o *ordeal) {
-		o.strike(pick(o.random, o.all()...), syscall.SIGKILL)
-		for _, p := range o.all() {
-			p.signal(syscall.SIGKILL)
-		}
-		for _, p := range o.all() {
-			p.kill()
-		}
-	}},
 	{"one port of some workers is cut off", func(o *ordeal) {
 		o.partition(o.someWorkers(1+o.random.IntN(2)), o.coin(), pick(o.random, "raft", "raft", "container", "datanode", "exchange"))
 		o.linger(2500 * time.Millisecond)
-	}},
-	{"two workers are killed", func(o *ordeal) {
-		for _, w := range o.someWorkers(2) {
-			o.strike(w, syscall.SIGKILL)
-		}
-		o.linger(time.Second)
 	}},
 	{"the coordinator freezes", func(o *ordeal) {
 		o.strike(o.coordinator, syscall.SIGSTOP)
@@ -158,6 +136,32 @@ var mishaps = []mishap{
 		w := o.aWorker()
 		w.deafen(slices.DeleteFunc(slices.Clone(o.workers), func(p *puppet) bool { return p == w }), o.coin())
 		o.linger(2 * time.Second)
+	}},
+}
+
+var lethal = []mishap{
+	{"a worker is killed", func(o *ordeal) {
+		o.strike(o.aWorker(), syscall.SIGKILL)
+		o.outlast()
+	}},
+	{"the coordinator is killed", func(o *ordeal) {
+		o.strike(o.coordinator, syscall.SIGKILL)
+		o.linger(200 * time.Millisecond)
+	}},
+	{"all are killed", func(o *ordeal) {
+		o.strike(pick(o.random, o.all()...), syscall.SIGKILL)
+		for _, p := range o.all() {
+			p.signal(syscall.SIGKILL)
+		}
+		for _, p := range o.all() {
+			p.kill()
+		}
+	}},
+	{"two workers are killed", func(o *ordeal) {
+		for _, w := range o.someWorkers(2) {
+			o.strike(w, syscall.SIGKILL)
+		}
+		o.linger(time.Second)
 	}},
 	{"a process is killed while it recovers", func(o *ordeal) {
 		p := pick(o.random, o.all()...)
@@ -183,6 +187,8 @@ var mishaps = []mishap{
 		o.spoil("containers/*.r*/1*", flipAt(func(size int) int { return o.random.IntN(size) }))
 	}},
 }
+
+var mishaps = slices.Concat(survivable, lethal)
 
 func (o *ordeal) suffer(m mishap) {
 	o.note("%s", m.name)

@@ -32,10 +32,14 @@ func (s pendingSpool) read(n *plan.Node, scan *plan.SpoolScan) stream {
 }
 
 // recursive keeps the whole step in one instance. The step may hold no Receive, so each
-// spool that it reads is gathered into another, for it alone.
+// spool that it reads is gathered into another, for it alone, and so is a scattered table.
 func (d *distributor) recursive(n *plan.Node) stream {
 	n.Inputs[0] = d.gather(d.plan(n.Inputs[0])).node
 	n.Inputs[1].Walk(func(reader *plan.Node) {
+		if table, ok := reader.Op.(*plan.Scan); ok && d.Scattered && table.Table.Native != nil {
+			d.spoolTable(reader, table)
+			return
+		}
 		scan, ok := reader.Op.(*plan.SpoolScan)
 		if !ok || d.pending(scan.Spool) < 0 {
 			return
@@ -48,6 +52,23 @@ func (d *distributor) recursive(n *plan.Node) stream {
 		d.spools = append(d.spools, pendingSpool{scan.Spool, d.gather(d.spoolScan(&plan.Node{Op: source, Rows: reader.Rows}, source))})
 	})
 	return stream{node: n, single: true}
+}
+
+// spoolTable turns n, a scan, into the reader of a spool in which its rows are gathered.
+func (d *distributor) spoolTable(n *plan.Node, scan *plan.Scan) {
+	// It has no runtime filters, since those of one round would hide rows from the next.
+	source := &plan.Scan{Table: scan.Table, Fields: scan.Fields, FilterOnly: scan.FilterOnly}
+	renamed := make(map[expr.ColumnID]*expr.Expr)
+	for _, c := range scan.Read {
+		fresh := d.namer.Column(c.Name, c.Type)
+		source.Read, renamed[c.ID] = append(source.Read, fresh), fresh.Ref()
+	}
+	for _, filter := range scan.Filters {
+		source.Filters = append(source.Filters, filter.Substitute(renamed))
+	}
+	rows, id := &plan.Node{Op: source, Rows: n.Rows}, d.namer.Spool()
+	n.Op = &plan.SpoolScan{Spool: id, Out: n.Columns(), From: plan.IDs(rows.Columns())}
+	d.spools = append(d.spools, pendingSpool{id, d.gather(d.plan(rows))})
 }
 
 // placeSpools gives each spool to a fragment, after the spools that read it. If its
