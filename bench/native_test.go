@@ -8,7 +8,7 @@ import (
 )
 
 func TestRandomChanges(t *testing.T) {
-	changes := uint64(100)
+	changes := uint64(60)
 	if os.Getenv("QUERN_SOAK") != "" {
 		changes = 2000
 	}

@@ -83,3 +83,17 @@ func TestALateBadRowHasItsLineAndLeavesNothing(t *testing.T) {
 	}
 	expect(t, session, "SELECT count(*) FROM stock", "0")
 }
+
+func TestExplainCountsPrunedSegmentsWhereverTheyAre(t *testing.T) {
+	for _, workers := range []int{0, 4} {
+		session := newPool(t, workers, coordinator.Config{}).session("CREATE TABLE t (k integer, n integer) WITH (sort_key = 'k')")
+		for n := range 3 { // one key, so one region
+			expect(t, session, fmt.Sprintf("INSERT INTO t SELECT 0, %d FROM generate_series(1, 10)", n), "")
+			expect(t, session, "CALL flush('t')", "")
+		}
+		explained, err := query(t.Context(), session, "EXPLAIN ANALYZE SELECT * FROM t WHERE n = 1")
+		if text := fmt.Sprint(explained); err != nil || !strings.Contains(text, "segments pruned 2") || !strings.Contains(text, "Scan t  (rows 10,") {
+			t.Errorf("%d workers: %v, %v", workers, text, err)
+		}
+	}
+}

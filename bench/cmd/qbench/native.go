@@ -170,14 +170,15 @@ func (v *nativeSurvey) query(ctx context.Context) error {
 	if err := v.ensureLoaded(ctx); err != nil {
 		return err
 	}
-	for _, cache := range []string{"0", "default"} {
+	// With a warm cache both read the same decoded columns, so that ratio is only reported.
+	for i, cache := range []string{"0", "default"} {
 		o := *v.options
 		o.cache = cache
 		r, err := v.race(ctx, v.suite, measure.Engine{Name: "native", Command: v.stored(cache)}, measure.Engine{Name: "parquet", Command: o.quern(v.suite.Tables())})
 		if err != nil {
 			return err
 		}
-		v.note(r.Against[0].Geomean, 1, "%s, cache %s, native tables over Parquet", v.suite.Name(), cache)
+		v.note(r.Against[0].Geomean, []float64{1, 0}[i], "%s, cache %s, native tables over Parquet", v.suite.Name(), cache)
 	}
 	return nil
 }
