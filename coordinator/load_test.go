@@ -86,7 +86,9 @@ func TestALateBadRowHasItsLineAndLeavesNothing(t *testing.T) {
 
 func TestExplainCountsPrunedSegmentsWhereverTheyAre(t *testing.T) {
 	for _, workers := range []int{0, 4} {
-		session := newPool(t, workers, coordinator.Config{}).session("CREATE TABLE t (k integer, n integer) WITH (sort_key = 'k')")
+		session := newPool(t, workers, coordinator.Config{}).session(
+			"SET join_distribution = 'shuffle'", // so that even a small scan runs on every worker
+			"CREATE TABLE t (k integer, n integer) WITH (sort_key = 'k')")
 		for n := range 3 { // one key, so one region
 			expect(t, session, fmt.Sprintf("INSERT INTO t SELECT 0, %d FROM generate_series(1, 10)", n), "")
 			expect(t, session, "CALL flush('t')", "")
