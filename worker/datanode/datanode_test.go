@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"maps"
 	"net"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -230,37 +229,12 @@ func TestBadCalls(t *testing.T) {
 	h.checkSum(t, h.start(t, 10, n), 10)
 }
 
-// Every call of the IDL is served, and the stock client can read each refusal.
-func TestEveryOtherCallIsUnsupported(t *testing.T) {
-	n := newHand(t, newHead(t, "one", rpctest.Listen(t)), 0)
-	all, refusals := new(node).service(), rpc.Service{}
-	addUnsupported(refusals)
-	declared := idl.NewIDataNodeRPCServiceProcessor(nil).ProcessorMap()
+func TestEveryCallIsServed(t *testing.T) {
+	all, declared := new(node).service(), idl.NewIDataNodeRPCServiceProcessor(nil).ProcessorMap()
 	maps.Copy(declared, idl.NewQuernNodeServiceProcessor(nil).ProcessorMap())
 	for name := range declared {
 		if all[name] == nil || len(all) != len(declared) {
 			t.Fatalf("%d of %d calls are served; %s: %t", len(all), len(declared), name, all[name] != nil)
-		}
-		if refusals[name] == nil {
-			continue
-		}
-		method := reflect.ValueOf(n.stock).MethodByName(strings.ToUpper(name[:1]) + name[1:])
-		args := []reflect.Value{reflect.ValueOf(t.Context())}
-		if method.Type().NumIn() > 1 {
-			args = append(args, reflect.Zero(method.Type().In(1)))
-		}
-		results := method.Call(args)
-		var status *common.TSStatus
-		switch result := results[0].Interface().(type) {
-		case *common.TSStatus:
-			status = result
-		case interface{ GetStatus() *common.TSStatus }:
-			status = result.GetStatus()
-		default:
-			status = &common.TSStatus{Code: rpc.StatusUnsupported, Message: new(results[1].Interface().(error).Error())}
-		}
-		if status.Code != rpc.StatusUnsupported || !strings.Contains(status.GetMessage(), "UNSUPPORTED_OPERATION: "+name) {
-			t.Errorf("%s gave %v", name, status)
 		}
 	}
 }

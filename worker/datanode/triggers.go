@@ -51,6 +51,9 @@ func (n *node) addTriggerCalls(service rpc.Service) {
 	})
 }
 
+// maxNameBytes is where SQL cuts a name.
+const maxNameBytes = 63
+
 // triggerNames are the parts of a trigger's name, as SQL.
 type triggerNames struct{ table, trigger, function string }
 
@@ -59,8 +62,11 @@ func namesOfTrigger(name string) (triggerNames, error) {
 	if !ok {
 		return triggerNames{}, sqlerr.New(sqlerr.InvalidParameterValue, "a trigger's name must be SCHEMA.TABLE.TRIGGER, not %.200q", name)
 	}
-	within := bind.QuoteName(schema) + "."
-	return triggerNames{within + bind.QuoteName(table), bind.QuoteName(trigger), within + bind.QuoteName(table+"."+trigger)}, nil
+	within, function := bind.QuoteName(schema)+".", table+"."+trigger
+	if len(function) > maxNameBytes || strings.Contains(table, ".") { // it might be another trigger's too
+		function = "trigger " + wasm.HashOf([]byte(name))[:32]
+	}
+	return triggerNames{within + bind.QuoteName(table), bind.QuoteName(trigger), within + bind.QuoteName(function)}, nil
 }
 
 func quoteLiteral(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
