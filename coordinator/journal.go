@@ -23,6 +23,8 @@ const (
 	maxUnfiled = 4096
 	// filingPatience is how long a reader waits for the last reports of queries that have ended.
 	filingPatience = time.Second
+	// routineLimit is the time from which a routine statement is filed all the same.
+	routineLimit = time.Second
 )
 
 // A journal holds the records of the statements that run, and files each in the
@@ -84,6 +86,12 @@ func (j *journal) file(r *record) {
 	}()
 	if a := r.statement.query.latest.Load(); a != nil {
 		<-a.settled
+	}
+	if r.routine {
+		if q, _, _ := r.measure(); q.State == history.Finished && q.Attempts <= 1 && q.Elapsed < routineLimit && j.levelOf(q) == slog.LevelDebug {
+			j.metrics.count(q, false)
+			return
+		}
 	}
 	q, profile := r.describe()
 	j.metrics.count(q, r.statement.ReturnsRows)

@@ -30,6 +30,8 @@ type record struct {
 	statement *Statement
 	cancel    context.CancelCauseFunc
 	rows      atomic.Int64
+	// routine is as in task.Query. Only the statement and its filing touch it.
+	routine bool
 	// filed closes when the record has left the journal.
 	filed chan struct{}
 
@@ -171,20 +173,26 @@ func (r *record) summary() (q history.Query, hadSecret bool) {
 
 // describe adds the plan to the summary, and the instances that have ended.
 func (r *record) describe() (history.Query, *history.Profile) {
-	q, hadSecret := r.summary()
+	q, profile, hadSecret := r.measure()
 	r.mu.Lock()
 	fragments := r.fragments
 	r.mu.Unlock()
 
-	profile := new(history.Profile)
 	for _, n := range explain.Nodes(fragments) {
 		profile.Nodes = append(profile.Nodes, describeNode(n, hadSecret))
 	}
+	return q, profile
+}
+
+// measure is describe without the plan.
+func (r *record) measure() (q history.Query, profile *history.Profile, hadSecret bool) {
+	q, hadSecret = r.summary()
+	profile = new(history.Profile)
 	if a := r.statement.query.latest.Load(); a != nil {
 		profile.Instances = a.instances(q.Start)
 	}
 	q.Usage = profile.Usage()
-	return q, profile
+	return q, profile, hadSecret
 }
 
 func describeNode(n explain.Node, hadSecret bool) history.Node {

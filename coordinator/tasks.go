@@ -174,8 +174,9 @@ func (c *Coordinator) runTask(ctx context.Context, query task.Query, body func(c
 	s := session.newStatement(ctx, query.Label)
 	s.query.settings.rewrites = s.query.settings.rewrites && !query.Verbatim
 	return s.guard(ctx, func(ctx context.Context) error {
-		return s.recorded(ctx, func(ctx context.Context, _ *record) error {
+		return s.recorded(ctx, func(ctx context.Context, r *record) error {
 			defer s.query.unpin()
+			r.routine = query.Routine
 			return body(ctx, s)
 		})
 	})

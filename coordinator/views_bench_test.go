@@ -3,6 +3,7 @@ package coordinator_test
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -36,6 +37,8 @@ func BenchmarkTwentyViews(b *testing.B) {
 	for _, workers := range []int{0, 3} {
 		for _, rowsPerWrite := range []int{50, 500} {
 			b.Run(fmt.Sprintf("workers=%d/rows=%d", workers, rowsPerWrite), func(b *testing.B) {
+				// As a server does, so that busy threads hold up no commit.
+				defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2*max(workers, 1) + 1))
 				w := newViewLoad(b, workers, rowsPerWrite)
 				alone, _, _ := w.run()
 				for i := range 20 {

@@ -269,3 +269,15 @@ func TestAnEpochSpills(t *testing.T) {
 	}
 	awaitRows(t, s, `SELECT bytes_spilled > 0 FROM system.queries WHERE query = '-- epoch 2 of materialized view "v"'`, "t")
 }
+
+func TestEpochsDoNotCrowdQueriesOutOfTheHistory(t *testing.T) {
+	const epochs = 10
+	s := newPool(t, 0, coordinator.Config{}).session("CREATE TABLE t (n integer)", "CREATE MATERIALIZED VIEW v AS SELECT sum(1 / n) FROM t")
+	for i := 1; i <= epochs; i++ {
+		runAll(t, s, "INSERT INTO t VALUES (1)")
+		awaitRows(t, s, statusOf("v", "last_epoch"), fmt.Sprint(i+1))
+	}
+	runAll(t, s, "INSERT INTO t VALUES (0)")
+	awaitRows(t, s, `SELECT DISTINCT query, state FROM system.queries WHERE query LIKE '-- epoch%"' AND (elapsed_ms < 1000 OR query LIKE '%2 of%') ORDER BY 1`,
+		`-- epoch 12 of materialized view "v"|failed`+"\n"+`-- epoch 2 of materialized view "v"|finished`)
+}

@@ -33,6 +33,8 @@ type Query struct {
 	Plan *plan.Query
 	// Verbatim applies only the rewrites that the plan cannot run without.
 	Verbatim bool
+	// Routine leaves it out of the history once it has ended, unless it failed or was slow.
+	Routine bool
 }
 
 // Receive is lent each batch of a result, once the whole of it is safe from a retry.

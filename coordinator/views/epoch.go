@@ -77,9 +77,20 @@ func (m *Manager) advance(ctx context.Context, r Record, through plan.Commit, pl
 	case s.Query.Plan == nil:
 		_, err = m.host.Commit(ctx, s.Edit)
 	default:
+		s.Query.Routine = m.isRoutine(s, start)
 		err = m.host.RunEpoch(ctx, &s.Epoch)
 	}
 	return outcome{s.Build, s.rows, time.Since(start)}, err
+}
+
+// isRoutine holds for all but a sample of the epochs, which would crowd the queries out of the history.
+func (m *Manager) isRoutine(s *step, start time.Time) (routine bool) {
+	m.track(s.Before, func(t *tracker) {
+		if routine = start.Sub(t.sampled) < sampleInterval && (!s.Build || s.Reason != ""); !routine {
+			t.sampled = start
+		}
+	})
+	return routine
 }
 
 func isSet(t *plan.Table) bool { return t != nil }

@@ -60,7 +60,8 @@ func (m *Manager) round(ctx context.Context, q request) (through plan.Commit, er
 	}
 	defer hold.Release()
 
-	views = slices.DeleteFunc(views, func(r Record) bool { return !q.forced && !m.takesPart(hold.State, r, start) })
+	// They are read again, so that none takes in a write from after it was paused.
+	views = slices.DeleteFunc(withSources(hold.State, q.views), func(r Record) bool { return !q.forced && !m.takesPart(hold.State, r, start) })
 	if through = hold.State.Commit(); q.then == nil {
 		through = m.bound(hold.State, views)
 	}
@@ -71,6 +72,9 @@ func (m *Manager) round(ctx context.Context, q request) (through plan.Commit, er
 				return 0, sqlerr.New(catalog.NotReady, "materialized view %q, which it reads, is paused", nameOf(state, r.Table)).WithHint("Resume or refresh that first.")
 			}
 			continue
+		}
+		if q.forced {
+			m.track(r, func(t *tracker) { t.sampled = time.Time{} })
 		}
 		owed, err := m.attempt(ctx, r, through, place)
 		if err != nil && q.forced {

@@ -17,6 +17,10 @@ const (
 	pollInterval = time.Second
 	// A view that fails is tried again after a pause, which doubles.
 	firstPause, maxDoublings = 50 * time.Millisecond, 6
+	// sampleInterval is the time between the epochs of a view that stay in the history unasked.
+	sampleInterval = time.Minute
+	// maxLookPause bounds the pause between two looks for views that are due.
+	maxLookPause = 50 * time.Millisecond
 	// maxRest bounds the rest after an incremental round, which is as long as the round.
 	maxRest = time.Second
 	// buildRests is how many times as long as a build or a failure took the view then rests.
@@ -44,7 +48,7 @@ func (m *Manager) Run(ctx context.Context) {
 			})
 		}
 		// However many commits and views there are, looking takes a small share of one thread.
-		time.Sleep(min(10*time.Since(start), pollInterval))
+		time.Sleep(min(10*time.Since(start), maxLookPause))
 		timer.Reset(time.Until(next))
 		select {
 		case <-state.Replaced():

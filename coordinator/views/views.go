@@ -75,6 +75,8 @@ type tracker struct {
 	// budget is how many changed rows fit in MaxExecMillis; 0 if there is no sign of a limit.
 	budget int64
 	took   time.Duration
+	// sampled is the start of the last epoch that was sure to stay in the history.
+	sampled time.Time
 	// bound is its last definition, if that reads no files.
 	bound *definition
 	// described is the definition as it was last bound for a query.
