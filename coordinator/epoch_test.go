@@ -131,6 +131,7 @@ func TestRepeatedLateAndReorderedTasksAndReportsAreHarmless(t *testing.T) {
 		checkRandomViews(t, s, rand.New(rand.NewPCG(seed, 10)))
 	}
 	awaitJobs(p, 0)
+	expect(t, s, "SELECT max(workers) FROM system.queries JOIN system.operators USING (query_id) WHERE query LIKE '-- epoch%' AND instances > 1", "2")
 }
 
 func TestAWorkerThatLacksAJobIsStartedAgain(t *testing.T) {

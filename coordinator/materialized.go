@@ -8,9 +8,18 @@ import (
 	"github.com/querndb/quern/planner"
 )
 
-func (s *Statement) viewCaller() (views.Caller, error) {
-	zone, err := s.query.settings.show("timezone")
-	return views.Caller{User: s.session.user, Path: s.query.settings.schemas, Zone: zone}, err
+// epochSettings are those that the epochs of a statement take from its session. None changes a result.
+var epochSettings = []string{"join_distribution", "debug.batch_rows", "debug.block_bytes", "debug.force_spill", "debug.zero_hashes"}
+
+func (s *Statement) viewCaller() (caller views.Caller, err error) {
+	caller = views.Caller{User: s.session.user, Path: s.query.settings.schemas, Settings: map[string]string{}}
+	for _, name := range epochSettings {
+		if caller.Settings[name], err = s.query.settings.show(name); err != nil {
+			return caller, err
+		}
+	}
+	caller.Zone, err = s.query.settings.show("timezone")
+	return caller, err
 }
 
 // changeView runs CREATE or ALTER of a materialized view, as its session's write.

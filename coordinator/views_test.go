@@ -77,6 +77,8 @@ func checkRandomViews(t *testing.T, s *coordinator.Session, r *rand.Rand) {
 			table, where := tables[r.IntN(len(tables))], " WHERE "+viewtest.Condition(r)
 			runAll(t, s, []string{insert(table), insert(table), "DELETE FROM " + table + where, "UPDATE " + table + " SET k = v, v = k" + where}[r.IntN(4)])
 		}
+		// Left alone, so small an epoch would run on one worker, in memory.
+		runAll(t, s, "SET join_distribution = "+[]string{"auto", "shuffle", "broadcast"}[r.IntN(3)], fmt.Sprint("SET debug.force_spill = ", r.IntN(4) == 0))
 		if epoch == 2 {
 			runAll(t, s, "CALL compact('a')")
 		}

@@ -102,12 +102,14 @@ func (v *randomViews) survive(victim *puppet, step string, count int) {
 		}
 		before = v.contents()
 		v.change()
+		// Left alone, so small an epoch would run on one worker.
+		session := v.connect("SET join_distribution = " + []string{"shuffle", "broadcast", "auto"}[v.random.IntN(3)])
 		victim.signalAt(step, count, syscall.SIGKILL)
 		done := make(chan struct{})
 		go func() {
 			defer close(done)
 			for i := range v.definitions {
-				_, _ = v.try(v.t.Context(), fmt.Sprint("REFRESH MATERIALIZED VIEW v", i)) // it may fail, and may still have committed
+				_, _ = session.try(v.t.Context(), fmt.Sprint("REFRESH MATERIALIZED VIEW v", i)) // it may fail, and may still have committed
 			}
 		}()
 		finished := func() bool {

@@ -3,6 +3,7 @@ package views
 import (
 	"context"
 	"fmt"
+	"maps"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -39,7 +40,7 @@ type step struct {
 }
 
 // advance commits one epoch of a view, if anything has changed. The caller has its turn.
-func (m *Manager) advance(ctx context.Context, r Record, through plan.Commit, place *seat) (done outcome, err error) {
+func (m *Manager) advance(ctx context.Context, r Record, through plan.Commit, place *seat, settings map[string]string) (done outcome, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			m.log.Error("the maintenance of a view panicked", "cause", cause, "stack", string(debug.Stack()))
@@ -72,7 +73,7 @@ func (m *Manager) advance(ctx context.Context, r Record, through plan.Commit, pl
 	}
 	defer lock.Release()
 	start := time.Now()
-	switch err = s.plan(m.host.Catalog()); {
+	switch err = s.plan(m.host.Catalog(), settings); {
 	case err != nil:
 	case s.Query.Plan == nil:
 		_, err = m.host.Commit(ctx, s.Edit)
@@ -190,13 +191,14 @@ func changedRows(history *ledger.Ledger, table plan.TableID, since, at plan.Comm
 }
 
 // plan sets the epoch's Query, whose Plan is nil if no row can change.
-func (s *step) plan(c *catalog.Catalog) error {
+func (s *step) plan(c *catalog.Catalog, settings map[string]string) error {
 	state, tables := c.State(), []*plan.Table{s.table.Plan()}
 	s.Query = task.Query{
 		Options:  task.Options{Role: s.owner, Settings: map[string]string{"timezone": s.Before.Zone}},
 		Label:    fmt.Sprintf("-- epoch %d of materialized view %q", s.Next.Epoch, s.table.Plan().Name),
 		Verbatim: s.Reason == "",
 	}
+	maps.Copy(s.Query.Settings, settings)
 	if s.Build {
 		s.Next.Built, s.Query.Label = s.Next.Refreshed, s.Query.Label+", built in full"
 		if err := s.createState(c); err != nil {

@@ -23,7 +23,7 @@ type request struct {
 	views  []plan.TableID
 	forced bool
 	// asker, of a forced round, is told the cause of a failure only in views of their own.
-	asker string
+	asker Caller
 	// then, if set, is called at the end, while nothing else can move those views. The
 	// round then goes all the way to the newest commit.
 	then func(through plan.Commit) error
@@ -76,9 +76,9 @@ func (m *Manager) round(ctx context.Context, q request) (through plan.Commit, er
 		if q.forced {
 			m.track(r, func(t *tracker) { t.sampled = time.Time{} })
 		}
-		owed, err := m.attempt(ctx, r, through, place)
+		owed, err := m.attempt(ctx, r, through, place, q.asker.Settings)
 		if err != nil && q.forced {
-			return 0, m.disclose(ctx, err, r, q.asker)
+			return 0, m.disclose(ctx, err, r, q.asker.User.Name)
 		}
 		rest += owed
 	}
@@ -111,10 +111,10 @@ func (m *Manager) takesPart(state *catalog.State, r Record, now time.Time) bool 
 }
 
 // attempt advances one view, notes how that went, and returns the rest that it has earned.
-func (m *Manager) attempt(ctx context.Context, r Record, through plan.Commit, place *seat) (rest time.Duration, err error) {
+func (m *Manager) attempt(ctx context.Context, r Record, through plan.Commit, place *seat, settings map[string]string) (rest time.Duration, err error) {
 	var done outcome
 	if err = m.checkSources(r); err == nil {
-		done, err = m.advance(ctx, r, through, place)
+		done, err = m.advance(ctx, r, through, place, settings)
 	}
 	if ctx.Err() != nil {
 		return 0, context.Cause(ctx)

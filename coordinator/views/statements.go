@@ -22,6 +22,8 @@ type Caller struct {
 	Path []string
 	// Zone is the setting of that name.
 	Zone string
+	// Settings are for the epochs that the statement runs.
+	Settings map[string]string
 }
 
 // A Change is what a statement is to commit. Its zero value changes nothing.
@@ -75,7 +77,7 @@ func (m *Manager) Create(ctx context.Context, caller Caller, command *planner.Cr
 	if command.NoData {
 		return Change{Edit: define}, nil
 	}
-	s, write, err := m.fill(ctx, r, d, table)
+	s, write, err := m.fill(ctx, caller, r, d, table)
 	if err != nil {
 		return Change{}, err
 	}
@@ -95,7 +97,7 @@ func checkRoom(state *catalog.State) error {
 }
 
 // fill stages the first build of a view that is not yet in the catalog.
-func (m *Manager) fill(ctx context.Context, r Record, d *definition, table *catalog.Table) (s *step, write *ledger.Write, err error) {
+func (m *Manager) fill(ctx context.Context, caller Caller, r Record, d *definition, table *catalog.Table) (s *step, write *ledger.Write, err error) {
 	if err := m.deleteExpired(ctx, r.sources()); err != nil {
 		return nil, nil, err
 	}
@@ -107,7 +109,7 @@ func (m *Manager) fill(ctx context.Context, r Record, d *definition, table *cata
 		return nil, nil, err
 	}
 	s.findInputs(m.host.Ledger())
-	if err = s.plan(m.host.Catalog()); err == nil {
+	if err = s.plan(m.host.Catalog(), caller.Settings); err == nil {
 		write, err = m.host.Stage(ctx, s.Query)
 	}
 	if err != nil {
@@ -152,7 +154,7 @@ func (m *Manager) Refresh(ctx context.Context, caller Caller, command *planner.R
 		return err
 	}
 	for wanted := m.state().Commit(); ; {
-		through, err := m.round(ctx, request{views: []plan.TableID{table.ID}, forced: true, asker: caller.User.Name})
+		through, err := m.round(ctx, request{views: []plan.TableID{table.ID}, forced: true, asker: caller})
 		if err != nil || through >= wanted {
 			return err
 		}
