@@ -31,3 +31,16 @@ SELECT alarm.*, r.time AS seen, r.celsius
 FROM (VALUES ('sensor-1', timestamptz '2024-03-28 03:30'), ('sensor-2', '2024-04-01 12:00:05')) alarm(device, time)
 LEFT JOIN LATERAL (SELECT time, celsius FROM readings WHERE device = alarm.device AND time <= alarm.time ORDER BY time DESC LIMIT 1) r ON true
 ORDER BY alarm.device;
+
+-- From now on, count each sensor's readings every hour. Each run also redoes the hour before, for late rows.
+CREATE TABLE activity (device text, hour timestamptz, readings bigint);
+CALL create_continuous_query('activity',
+    $$INSERT INTO activity SELECT device, time_bucket('1 hour') AS hour, count(*) FROM readings GROUP BY device, hour$$,
+    every => '1 hour', range_start => '2 hours');
+
+-- Fill in the past. Doing so twice would change nothing.
+CALL run_continuous_query('activity', '2024-03-27', '2024-04-04');
+
+-- Keep raw readings for a month. These are older, so they are gone at once, and the downsampled tables remain.
+CALL set_retention('readings', '30 days');
+SELECT (SELECT count(*) FROM readings) AS raw, (SELECT count(*) FROM hourly) AS hourly, (SELECT sum(readings) FROM activity) AS counted;

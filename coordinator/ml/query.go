@@ -116,7 +116,9 @@ func (f *finder) named(ctx context.Context, name planner.Name) (*device, error) 
 	if err != nil {
 		return nil, err
 	}
-	isTime := func(f types.Field) bool { return f.Type.Kind == types.KindTimestamp || f.Type.Kind == types.KindTimestampTZ }
+	isTime := func(f types.Field) bool {
+		return f.Type.Kind == types.KindTimestamp || f.Type.Kind == types.KindTimestampTZ
+	}
 	if i := slices.IndexFunc(all.Columns, isTime); i >= 0 {
 		f.devices[name] = &device{name, all.Columns[i], all.Columns}
 	}

@@ -103,8 +103,8 @@ func gcd(a, b int64) int64 {
 // maxLatestCalls is the most scans that are made of one series, for its ends.
 const maxLatestCalls = 8
 
-// seekEnds answers first and last without GROUP BY, on a native table, from a top-n for
-// each. Its scan starts with the segment that reaches furthest, and then skips the others.
+// seekEnds answers first, last, and min or max of a time, without GROUP BY, on a native table,
+// from a top-n for each. Its scan starts with the segment that reaches furthest, and then skips the others.
 func (o *optimizer) seekEnds() {
 	o.bottomUp(func(n *plan.Node) *plan.Node {
 		a, ok := n.Op.(*plan.Aggregate)
@@ -127,16 +127,20 @@ func (o *optimizer) seekEnds() {
 	})
 }
 
-// seeksOnlyEnds reports whether the calls are first or last, and perhaps min or max of their time.
+// seeksOnlyEnds reports whether the calls are first, last, min or max, all of one time.
 func seeksOnlyEnds(calls []plan.AggregateCall) bool {
-	i := slices.IndexFunc(calls, func(c plan.AggregateCall) bool { return c.Name == "first" || c.Name == "last" })
-	if i < 0 || calls[i].Args[1].Op != expr.OpColumn {
-		return false
+	var time *expr.Expr
+	for _, c := range calls {
+		isEnd := c.Name == "first" || c.Name == "last"
+		if !isEnd && c.Name != "min" && c.Name != "max" || c.Filter != nil || !movable(c.Args[0]) {
+			return false
+		}
+		if last := c.Args[len(c.Args)-1]; last.Op != expr.OpColumn || time != nil && !last.Equal(time) {
+			return false
+		}
+		time = c.Args[len(c.Args)-1]
 	}
-	return !slices.ContainsFunc(calls, func(c plan.AggregateCall) bool {
-		return !slices.Contains([]string{"first", "last", "min", "max"}, c.Name) || c.Filter != nil ||
-			!c.Args[len(c.Args)-1].Equal(calls[i].Args[1]) || !movable(c.Args[0])
-	})
+	return time != nil && (time.Type.IsDateOrTimestamp() || slices.ContainsFunc(calls, func(c plan.AggregateCall) bool { return len(c.Args) > 1 }))
 }
 
 func (o *optimizer) seekEnd(call plan.AggregateCall, scanned *plan.Node) *plan.Node {

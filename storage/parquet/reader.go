@@ -49,6 +49,8 @@ type reader struct {
 	filters   *filterChain
 	// segment is nil for a file of the user's.
 	segment *Segment
+	// segmentRows are those of segments that no statistics or dictionary ruled out.
+	segmentRows int64
 
 	group               rowGroup
 	nextGroup, endGroup int
@@ -218,7 +220,9 @@ func (r *reader) nextSpan() error {
 	}
 	n := int(min(left.end-left.begin, int64(r.spanRows)))
 	r.span, r.emitted = span{first: left.begin, n: n, rows: r.segment.wanted(&r.wanted, r.group.first+left.begin, n)}, 0
-	r.moveTo(left.begin + int64(n))
+	if r.moveTo(left.begin + int64(n)); r.segment != nil {
+		r.segmentRows += int64(n)
+	}
 	if err := r.filters.apply(&r.span); err != nil {
 		r.span.rows = nil
 		return err
@@ -280,6 +284,7 @@ func (r *reader) Close(counters map[string]int64) {
 	for name, count := range map[string]int64{
 		"row_groups": s.groups, "row_groups_pruned": s.groupsPruned, "rows_pruned_by_page_index": s.rowsPruned,
 		"bytes_read": s.bytesRead, "pages": s.pages, "pages_skipped": s.pagesSkipped, "cached_chunks": s.cacheHits,
+		"segment_rows": r.segmentRows,
 	} {
 		if count != 0 && counters != nil {
 			counters[name] += count
