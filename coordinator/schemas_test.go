@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -155,11 +156,14 @@ func TestTypesAndPathsHonourGrants(t *testing.T) {
 func BenchmarkDevices(b *testing.B) {
 	for _, workers := range []int{0, 3} {
 		b.Run(fmt.Sprintf("workers=%d", workers), func(b *testing.B) {
-			var times [2]time.Duration
+			var times, processor [2]time.Duration
 			for b.Loop() {
-				times[0] += tendDevices(b, workers, 1000)
-				times[1] += tendDevices(b, workers, 10_000)
+				for i, devices := range []int{1000, 10_000} {
+					elapsed, used := tendDevices(b, workers, devices)
+					times[i], processor[i] = times[i]+elapsed, processor[i]+used
+				}
 			}
+			b.ReportMetric(float64(processor[1])/float64(processor[0]), "cpu-ratio")
 			b.ReportMetric(times[0].Seconds()/float64(b.N), "s/1000")
 			b.ReportMetric(times[1].Seconds()/float64(b.N), "s/10000")
 			b.ReportMetric(float64(times[1])/float64(times[0]), "ratio")
@@ -181,13 +185,19 @@ func (s *scope) end() {
 	}
 }
 
-func tendDevices(b *testing.B, workers, devices int) time.Duration {
+func processorTime() time.Duration {
+	var usage syscall.Rusage
+	must(0, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+func tendDevices(b *testing.B, workers, devices int) (elapsed, used time.Duration) {
 	const clients = 8
 	run := &scope{TB: b}
 	defer run.end()
 	p := newPool(run, workers, coordinator.Config{DataDir: b.TempDir()})
 	s := p.session("CREATE SCHEMA plant", "CREATE TYPE plant.sensor AS (at timestamptz, temp float8, speed int)", "CREATE TABLE plant.first (a int)")
-	start := time.Now()
+	start, before := time.Now(), processorTime()
 	for _, sql := range []string{
 		"CREATE TABLE plant.d%d OF plant.sensor",
 		"INSERT INTO plant.d%d VALUES (now(), 20.5, 3), (now() + interval '1 second', 21, 4)",
@@ -206,9 +216,9 @@ func tendDevices(b *testing.B, workers, devices int) time.Duration {
 		all.Wait()
 	}
 	expect(b, s, "SELECT count(*) FROM match_series('root.**.temp')", fmt.Sprint(devices))
-	expect(b, s, "SELECT sum(reltuples) FROM pg_class WHERE reloftype <> 0", fmt.Sprint(2*devices))
+	expect(b, s, "SELECT sum(reltuples) FROM pg_class WHERE reloftype <> 0 AND NOT pg_table_is_visible(oid)", fmt.Sprint(2*devices))
 	if workers > 0 && len(fetchSchema(b, p.workers[0], "root.*.d*.temp")) != devices {
 		b.Fatal("fetchSchema missed some")
 	}
-	return time.Since(start)
+	return time.Since(start), processorTime() - before
 }

@@ -11,7 +11,7 @@ import (
 func arrays() []definition {
 	return []definition{
 		def("array(T?...) T[]", "`ARRAY[…]`.", appending(appendMembers)).with(SeesNulls).safe(),
-		def("subscript(T[], bigint) T", "`array[i]`, counted from 1; NULL outside it.", perRow(subscript)).safe(),
+		def("subscript(T[], bigint) T", "`array[i]`, counted from 1; NULL outside it.", overConstantList(subscript, indexedSubscript)).safe(),
 		def("slice(T[], bigint, bigint) T[]", "`array[from:to]`.", editing(sliceList)).safe(),
 		def("cardinality(T[]) integer", "The number of elements.", perRow(cardinality)).safe(),
 		def("array_length array_upper array_lower(T[], integer) integer", "The length or a bound of a dimension; NULL if it is empty.", perRow(dimension)).safe(),
@@ -20,7 +20,7 @@ func arrays() []definition {
 		def("|| array_cat(T[], T[]) T[]", "Joins two arrays.", perRow(joinLists)).with(SeesNulls).safe(),
 		def("|| array_append(T[], T) T[]", "Adds an element at the end.", perRow(joinLists)).with(SeesNulls).safe(),
 		def("|| array_prepend(T, T[]) T[]", "Adds an element at the start.", perRow(joinLists)).with(SeesNulls).safe(),
-		def("array_position(T[], T, integer?) integer", "Where a value first is, from a position on.", perRow(arrayPosition)).with(SeesNulls).safe(),
+		def("array_position(T[], T, integer?) integer", "Where a value first is, from a position on.", overConstantList(arrayPosition, indexedPosition)).with(SeesNulls).safe(),
 		def("array_positions(T[], T) integer[]", "Everywhere that it is.", editing(arrayPositions)).with(SeesNulls).safe(),
 		def("array_remove(T[], T) T[]", "Removes a value.", editing(removeElements)).with(SeesNulls).safe(),
 		def("array_replace(T[], T, T) T[]", "Replaces a value.", editing(replaceElements)).with(SeesNulls).safe(),
