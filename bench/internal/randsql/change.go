@@ -24,7 +24,8 @@ func (t *Tester) Store(ctx context.Context, dir string) error {
 			return err
 		}
 	}
-	return nil
+	// A write cannot be tried again without the optimizer, which has faults.
+	return t.db.Exec(ctx, "PRAGMA disable_optimizer")
 }
 
 // TryChange runs the INSERT, UPDATE or DELETE of a seed on both engines, after Store, and
@@ -53,7 +54,7 @@ func (t *Tester) TryChange(ctx context.Context, seed uint64) error {
 			return fmt.Errorf("%s: %w", step, err)
 		}
 		for _, q := range []Query{all, filtered} {
-			if outcome, err := t.compare(ctx, q); outcome == wrongRows || outcome == engineError {
+			if outcome, err := t.compare(ctx, q); outcome != agreed && outcome != skipped {
 				return fmt.Errorf("%s, after %s: %w", q.SQL, strings.Join(steps, "; "), err)
 			}
 		}
