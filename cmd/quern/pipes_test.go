@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/querndb/quern/storage/files/s3/s3test"
 )
 
 // peersFile lists one peer, "other", with some members of JSON.
@@ -84,6 +86,21 @@ func TestAPipeLeavesEqualTablesThoughBothEndsAreKilled(t *testing.T) {
 	from.expect(fmt.Sprintf("SELECT count(DISTINCT _commit) > 6 FROM read_parquet('%s/t')", folder), "t")
 	if snapshots := must(filepath.Glob(folder + "/t/*-snapshot.*")); len(snapshots) != 1 {
 		t.Errorf("the snapshots are %q", snapshots)
+	}
+}
+
+func TestAPipeToS3GoesOnInTheNextRun(t *testing.T) {
+	store, dir := s3test.New(t), t.TempDir()
+	must(0, os.WriteFile(filepath.Join(dir, "locations"), fmt.Appendf(nil, `{"version": 1, "locations": {%q: {"endpoint": %q, "access_key": %q, "secret_key": %q}}}`,
+		store.Root, store.Endpoint, s3test.AccessKey, s3test.SecretKey), 0o600))
+	sql := func(text string) string {
+		t.Helper()
+		return succeed(t, dir, "sql", "--data-dir=data", "--locations=locations", "--format=csv", "-c", strings.ReplaceAll(text, "FEED", store.Root+"/feed"))
+	}
+	sql("CREATE TABLE t AS SELECT 1 AS n; CALL create_pipe('p', 't', 'FEED'); CALL await_pipe('p'); UPDATE t SET n = 2")
+	got := sql("CALL await_pipe('p'); INSERT INTO t VALUES (3); CALL await_pipe('p'); SELECT n, _weight FROM read_parquet('FEED') ORDER BY _commit, _weight")
+	if want := "n,_weight\n1,1\n1,-1\n2,1\n3,1\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

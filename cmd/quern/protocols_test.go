@@ -64,7 +64,7 @@ func declaredServices() (services []declaredService) {
 // listedCalls returns the names in the first cells of the tables of calls, which must each say something more.
 func listedCalls(t *testing.T) (names []string) {
 	eachSource("docs", `protocols(-iotdb)?\.md$|containers\.md$`, func(_, text string) {
-		for _, table := range submatches(`(?m)^\| (?:Call|Command) \|.*\n\|[-|]+\n((?:\|.*\n)+)`, text) {
+		for _, table := range submatches(`(?m)^\| (?:Call|Command|Task) \|.*\n\|[-|]+\n((?:\|.*\n)+)`, text) {
 			for row := range strings.Lines(table) {
 				cells := strings.Split(row, "|")
 				if first, _, _ := strings.Cut(cells[1], " with "); len(cells) > 3 && strings.TrimSpace(cells[2]) != "" {
@@ -93,6 +93,8 @@ func TestTheDocsListEveryCall(t *testing.T) {
 	for command := range ozone.Type_value {
 		declared = append(declared, command)
 	}
+	tasks := submatches(`(?s)enum MVTaskType \{(.*?)\}`, string(must(os.ReadFile("../../idl/maintenance.thrift"))))[0]
+	declared = slices.Concat(declared, submatches(`(?m)^\s*([A-Z_]+)\b`, tasks), []string{"abort_epoch"})
 	listed := listedCalls(t)
 	for _, name := range declared {
 		if !slices.Contains(listed, name) {

@@ -203,7 +203,7 @@ func (m *Manager) check(ctx context.Context, p pipe) ([]catalog.Dependency, erro
 	if _, err := m.plan(ctx, p, step{}, func(rows string) string { return rows }); err != nil || p.Format == "" {
 		return needs, err
 	}
-	_, _, err := (&folder{Manager: m, pipe: p}).survey(ctx)
+	_, err := (&folder{Manager: m, pipe: p}).survey(ctx)
 	if code := sqlerr.CodeOf(err); err != nil && code != sqlerr.IOError && code != sqlerr.ConnectionFailure {
 		return nil, err
 	}

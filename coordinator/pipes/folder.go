@@ -54,12 +54,19 @@ func (f *folder) path(name string) string { return files.Join(f.pipe.Target, nam
 func (f *folder) close() {}
 
 func (f *folder) open(ctx context.Context, at progress) (plan.Commit, error) {
-	entries, claimed, err := f.survey(ctx)
+	claimed, err := f.survey(ctx)
 	if err == nil && !claimed {
 		err = f.claim(ctx)
 	}
-	if err == nil {
+	if err == nil { // before the list, so that no rename that a store has yet to carry out can follow it
 		err = f.Files.Remove(ctx, f.path(stagingName))
+	}
+	if err != nil {
+		return 0, err
+	}
+	entries, err := f.Files.List(ctx, f.pipe.Target)
+	if err != nil {
+		return 0, err
 	}
 	// Readers may remove the files that they have read.
 	offset := at.Delivered
@@ -72,39 +79,37 @@ func (f *folder) open(ctx context.Context, at progress) (plan.Commit, error) {
 			offset = max(offset, plan.Commit(through))
 		}
 	}
-	if err != nil {
-		return 0, err
-	}
 	return offset, f.sync(f.pipe.Target) // the last name may not have reached the disk
 }
 
-// survey lists the folder, which must be the pipe's or have nothing in it.
-func (f *folder) survey(ctx context.Context) (entries []files.Info, claimed bool, err error) {
-	if entries, err = f.Files.List(ctx, f.pipe.Target); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, false, err
+// survey refuses a folder that is neither the pipe's nor empty.
+func (f *folder) survey(ctx context.Context) (claimed bool, err error) {
+	entries, err := f.Files.List(ctx, f.pipe.Target)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false, err
 	}
 	taken := sqlerr.New(sqlerr.DuplicateFile, "the folder %q is not empty, and is not this pipe's", f.pipe.Target).WithHint("Give each pipe a new folder.")
 	if !slices.ContainsFunc(entries, func(e files.Info) bool { return files.Base(e.Path) == manifestName }) {
 		if slices.ContainsFunc(entries, func(e files.Info) bool { return !files.IsMarker(files.Base(e.Path), e.IsFolder) }) {
-			return nil, false, taken
+			return false, taken
 		}
-		return nil, false, nil
+		return false, nil
 	}
 	file, err := f.Files.Open(ctx, f.path(manifestName))
 	if err != nil {
-		return nil, false, err
+		return false, err
 	}
 	defer func() { _ = file.Close() }() // it was only read
 	var found manifest
 	switch err := json.NewDecoder(io.NewSectionReader(file, 0, min(file.Size(), maxManifestBytes))).Decode(&found); {
 	case err != nil:
-		return nil, false, sqlerr.New(sqlerr.DataCorrupted, "could not read %q: %v", f.path(manifestName), err)
+		return false, sqlerr.New(sqlerr.DataCorrupted, "could not read %q: %v", f.path(manifestName), err)
 	case found.Stream != f.stream:
-		return nil, false, taken
+		return false, taken
 	case found.Layout != layoutName || found.Version != layoutVersion:
-		return nil, false, sqlerr.Unsupported("version %d of a pipe's folder", found.Version)
+		return false, sqlerr.Unsupported("version %d of a pipe's folder", found.Version)
 	}
-	return entries, true, nil
+	return true, nil
 }
 
 func (f *folder) claim(ctx context.Context) error {

@@ -25,6 +25,8 @@ const (
 	protocolVersion = 1
 	// A step travels in parts of about so many bytes, or so many rows.
 	partBytes, maxPartRows = 1 << 20, 1 << 15
+	// A peer that is alive and does not answer is given up after so long. A commit may have a whole table to apply.
+	callPatience, commitPatience = 2 * time.Minute, time.Hour
 )
 
 // Peers are the other clusters that the operator lets pipes reach. They keep the passwords.
@@ -89,7 +91,9 @@ func (p *peer) close() {
 	}
 }
 
-func (p *peer) run(ctx context.Context, format string, args ...any) ([]string, error) {
+func (p *peer) run(ctx context.Context, patience time.Duration, format string, args ...any) ([]string, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, sqlerr.New(sqlerr.ConnectionFailure, "it did not answer within %s", patience))
+	defer cancel()
 	row, err := p.session.Run(ctx, fmt.Sprintf(format, args...))
 	if err != nil {
 		cause := *sqlerr.From(err)
@@ -116,7 +120,7 @@ func (p *peer) open(ctx context.Context, at progress) (plan.Commit, error) {
 	}
 	columns, _ := json.Marshal(p.pipe.columns()) // no part of it can fail
 	begin := func() ([]string, error) {
-		return p.run(ctx, "CALL receive_begin(%s, %d, %s, %s, %s)", literal(p.table), protocolVersion, literal(p.stream), literal(string(columns)), claim)
+		return p.run(ctx, callPatience, "CALL receive_begin(%s, %d, %s, %s, %s)", literal(p.table), protocolVersion, literal(p.stream), literal(string(columns)), claim)
 	}
 	row, err := begin()
 	if sqlerr.CodeOf(err) == sqlerr.UndefinedTable {
@@ -137,7 +141,7 @@ func (p *peer) open(ctx context.Context, at progress) (plan.Commit, error) {
 }
 
 func (p *peer) createTable(ctx context.Context) error {
-	_, err := p.run(ctx, "CREATE TABLE %s (%s)", p.table, listOf(p.pipe.Columns, ", ", func(i int, c catalog.Column) string {
+	_, err := p.run(ctx, callPatience, "CREATE TABLE %s (%s)", p.table, listOf(p.pipe.Columns, ", ", func(i int, c catalog.Column) string {
 		return quoted(i, c) + " " + cmp.Or(c.Declared, c.Type.String())
 	}))
 	return err
@@ -158,7 +162,7 @@ func (p *peer) deliver(ctx context.Context, s step) error {
 		encoder.SetEscapeHTML(false)
 		err := encoder.Encode(part)
 		if part, size = part[:0], 0; err == nil {
-			_, err = p.run(ctx, "CALL receive_rows(%s, %s, %s)", literal(p.table), literal(p.token), literal(text.String()))
+			_, err = p.run(ctx, callPatience, "CALL receive_rows(%s, %s, %s)", literal(p.table), literal(p.token), literal(text.String()))
 		}
 		return err
 	}
@@ -189,6 +193,6 @@ func (p *peer) deliver(ctx context.Context, s step) error {
 	if s.snapshot {
 		after = "NULL"
 	}
-	_, err = p.run(ctx, "CALL receive_commit(%s, %s, %d, %s)", literal(p.table), literal(p.token), s.through, after)
+	_, err = p.run(ctx, commitPatience, "CALL receive_commit(%s, %s, %d, %s)", literal(p.table), literal(p.token), s.through, after)
 	return err
 }

@@ -111,15 +111,17 @@ func (m *Manager) runner(name string) *runner {
 	return r
 }
 
-// pause waits for some time, or for a signal on hurry.
-func pause(ctx context.Context, d time.Duration, hurry <-chan struct{}) {
+// pause waits for some time or for a signal on hurry, and reports whether the time ran out.
+func pause(ctx context.Context, d time.Duration, hurry <-chan struct{}) bool {
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
 	case <-timer.C:
+		return true
 	case <-hurry:
 	case <-ctx.Done():
 	}
+	return false
 }
 
 func (m *Manager) commit(ctx context.Context, edit catalog.Edit, writes ...*ledger.Write) error {

@@ -21,6 +21,8 @@ const (
 	// After a failure it pauses, twice as long each time. The longest pause is too short for
 	// a table's writers to overrun the history that is kept for it.
 	firstPause, maxDoublings = 100 * time.Millisecond, 4
+	// An attempt that fails is not made again for so many times as long as it took, within a limit.
+	failureRests, maxFailureRest = 3, time.Minute
 )
 
 var errDropped = sqlerr.New(sqlerr.UndefinedObject, "the pipe was dropped")
@@ -77,22 +79,30 @@ func (r *runner) run(ctx context.Context) {
 			}
 			continue
 		}
-		rest := folderRest
-		if err := r.round(ctx); err != nil {
-			if r.hangUp(); failures == 0 && ctx.Err() == nil {
-				// The message may quote the user's data.
-				r.Log.Warn("a pipe failed, and will try again", "pipe", r.pipe.name, "sqlstate", sqlerr.CodeOf(err))
-			}
-			r.failure.Store(&failure{err, begun})
-			rest = firstPause << min(failures, maxDoublings)
+		if err := r.round(ctx, r.delivers); err != nil {
+			r.backOff(ctx, &failure{err, begun}, failures)
 			failures++
-		} else {
-			r.failure.Store(nil)
-			if failures = 0; r.delivers && r.pipe.Format == "" {
-				rest = peerRest
-			}
+			continue
 		}
-		pause(ctx, rest, r.hurry)
+		r.failure.Store(nil)
+		if failures = 0; r.delivers && r.pipe.Format == "" {
+			pause(ctx, peerRest, r.hurry)
+		} else {
+			pause(ctx, folderRest, r.hurry)
+		}
+	}
+}
+
+// backOff returns when it is time to try again, and saves the table's changes until then.
+func (r *runner) backOff(ctx context.Context, last *failure, earlier int) {
+	if r.hangUp(); earlier == 0 && ctx.Err() == nil {
+		// The message may quote the user's data.
+		r.Log.Warn("a pipe failed, and will try again", "pipe", r.pipe.name, "sqlstate", sqlerr.CodeOf(last.err))
+	}
+	r.failure.Store(last)
+	until := time.Now().Add(min(failureRests*time.Since(last.begun), maxFailureRest))
+	for pause(ctx, firstPause<<min(earlier, maxDoublings), r.hurry) && time.Now().Before(until) {
+		_ = r.round(ctx, false) // the failure to show is the delivery's
 	}
 }
 
@@ -134,7 +144,7 @@ func (r *runner) hold(from plan.Commit) (*ledger.Hold, error) {
 
 // round delivers what it can, and otherwise saves it. Its hold outlasts the kept history,
 // however long the target takes to fail.
-func (r *runner) round(ctx context.Context) (err error) {
+func (r *runner) round(ctx context.Context, deliver bool) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			r.Log.Error("a pipe panicked", "pipe", r.pipe.name, "cause", cause, "stack", string(debug.Stack()))
@@ -153,7 +163,7 @@ func (r *runner) round(ctx context.Context) (err error) {
 		return err
 	}
 	defer hold.Release()
-	if !r.delivers {
+	if !deliver {
 		return r.save(ctx)
 	}
 	if err = r.deliver(ctx); err != nil {
