@@ -110,7 +110,7 @@ func (m *Manager) create(ctx context.Context, call procedure.Call) error {
 	if err != nil {
 		return err
 	}
-	if _, err := m.Host.Regions(ctx, table.Schema); err != nil {
+	if err := m.wake(ctx, table); err != nil {
 		return err
 	}
 	backlog, err := m.newHidden(table, "backlog", append(table.Plan().Fields, number(commitName), number(weightName)))

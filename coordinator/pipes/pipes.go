@@ -17,6 +17,7 @@ import (
 	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/coordinator/ledger"
 	"github.com/querndb/quern/coordinator/task"
+	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/planner"
 	"github.com/querndb/quern/storage/files"
@@ -29,7 +30,7 @@ const glance = 50 * time.Millisecond
 type Host interface {
 	Catalog() *catalog.Catalog
 	Ledger() *ledger.Ledger
-	Regions(ctx context.Context, schema string) ([]plan.RegionID, error)
+	Survey(context.Context, plan.RegionID, ...plan.TableID) ([]cluster.TableState, error)
 	Query(context.Context, task.Query, task.Receive) error
 	Copy(context.Context, task.Query) (rows int64, err error)
 	Stage(context.Context, task.Query) (*ledger.Write, error)
@@ -102,6 +103,17 @@ func (m *Manager) arrange() {
 			m.runners.Store(name, m.startRunner(m.alive, p, at))
 		}
 	}
+}
+
+// wake has Run begin, if it has not: an embedded engine waits until a region is first needed.
+func (m *Manager) wake(ctx context.Context, table *catalog.Table) (err error) {
+	m.arranging.Lock()
+	asleep := m.alive == nil
+	m.arranging.Unlock()
+	if asleep {
+		_, err = m.Host.Survey(ctx, table.Regions[0], table.ID)
+	}
+	return err
 }
 
 // runner returns that of a pipe, or nil.

@@ -49,12 +49,12 @@ func (m *Manager) edit(ctx context.Context, call procedure.Call, change func(*ca
 	return m.commit(ctx, edit)
 }
 
-// own returns the pipe that a call names, and has the regions of its table started.
+// own returns the pipe that a call names, whose runner is then on its way.
 func (m *Manager) own(ctx context.Context, call procedure.Call) (pipe, error) {
 	state := m.state()
 	p, err := findOwn(state, state.Policy().Rights(call.User.Name), call.Text(0))
 	if err == nil {
-		_, err = m.Host.Regions(ctx, state.Table(p.Table).Schema)
+		err = m.wake(ctx, state.Table(p.Table))
 	}
 	return p, err
 }
