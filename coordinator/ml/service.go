@@ -1,6 +1,6 @@
 // Package ml serves IoTDB's IMLNodeInternalRPCService, by which programs that train models
 // read series and record their figures. Each call is SQL, run as the administrator: the port
-// is one between nodes. It is not a supported API; docs/protocols.md describes the calls.
+// is one between nodes. It is not a supported API; docs/protocols-iotdb.md describes the calls.
 package ml
 
 import (

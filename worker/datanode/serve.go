@@ -1,6 +1,6 @@
 // Package datanode serves a worker to other processes, as IoTDB's IDataNodeRPCService
 // and MPPDataExchangeService, and keeps it registered with its coordinator. It is not a
-// supported API; docs/protocols.md describes the calls.
+// supported API; docs/protocols-iotdb.md describes the calls.
 package datanode
 
 import (
