@@ -61,8 +61,8 @@ def check_functions(cluster: Cluster) -> None:
         """Run a query on every worker. One that lacks the function costs it an attempt."""
         text = f"SELECT sum(plus(n, 1)) AS run{next(runs)} FROM generate_series(1, 1000000) g(n)"
         assert cluster.value(text) == 500001500000
-        eventually(lambda: cluster.column("SELECT 1 FROM system.queries WHERE sql = %s AND state = 'finished'", text))
-        return int(cluster.value("SELECT attempts FROM system.queries WHERE sql = %s", text))
+        eventually(lambda: cluster.column("SELECT 1 FROM system.queries WHERE query = %s AND state = 'finished'", text))
+        return int(cluster.value("SELECT attempts FROM system.queries WHERE query = %s", text))
 
     runs, code = iter(range(9)), module(cluster.files)
     cluster.sql(f"CREATE FUNCTION plus(bigint, bigint) RETURNS bigint LANGUAGE wasm AS '{code}', 'add'")
