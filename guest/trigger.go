@@ -27,7 +27,12 @@ func Trigger(name string, params, emits []Type, f func(rows *Rows) error) {
 		for _, t := range emits {
 			rows.emitted = append(rows.emitted, newBuilder(t))
 		}
-		if err := f(rows); err != nil {
+		if err := f(rows); rows.rejection.Values != nil { // no failure after it may hide it
+			clear(rows.changed)
+			for i, t := range emits {
+				rows.emitted[i] = newBuilder(t)
+			}
+		} else if err != nil {
 			return nil, err
 		}
 		out := []header{encode(rows.rejection), encode(rows.dropped)}

@@ -199,7 +199,7 @@ func (r *firer) Close() {
 		r.selected.Release()
 	}
 	if r.emit != nil {
-		_ = r.emit.Finish() // it only hands over the rows
+		r.emit.handOver()
 		r.emit.Close()
 	}
 }

@@ -76,10 +76,14 @@ func (s *spoolSink) Finish() error {
 			return err
 		}
 	}
+	s.handOver()
+	return nil
+}
+
+func (s *spoolSink) handOver() {
 	s.spool.mu.Lock()
 	defer s.spool.mu.Unlock()
 	s.spool.rows.Absorb(s.rows)
-	return nil
 }
 
 func (s *spoolSink) Close() { s.rows.Release() }

@@ -143,9 +143,18 @@ func readFrame(heap []byte, address uint32, out []*vector.Vector) error {
 	if header, ok = span(heap, address, int64(wordBytes*(1+columnWords*len(out)))); !ok {
 		return errOutside
 	}
+	// Columns that share their bytes could otherwise have the worker hold many times the module's memory.
+	copied := int64(0)
 	for i, v := range out {
-		if err := readColumn(heap, header[wordBytes*(1+columnWords*i):], v); err != nil {
+		column := header[wordBytes*(1+columnWords*i):]
+		if err := readColumn(heap, column, v); err != nil {
 			return err
+		}
+		if copied += int64(v.Len()) * int64(min(v.Layout().Width(), wordBytes)); v.Layout() == types.LayoutString {
+			copied += int64(word(heap[word(column, 2):], v.Len()))
+		}
+		if copied > 2*int64(len(heap)) {
+			return broke("its result is larger than its memory")
 		}
 	}
 	return nil
