@@ -121,6 +121,9 @@ func TestWindowsAreFetchedWhole(t *testing.T) {
 	third, fourth := c.more(first.QueryId), c.more(first.QueryId)
 	wantText(t, "6:6 7:7 true 0 false", spell(third.TsDataset, types.Int32), third.GetHasMoreData(), len(fourth.TsDataset), fourth.GetHasMoreData())
 
+	many := c.windows(0, idl.TGroupByTimeParameter{StartTime: 10 - ml.MaxWindows, EndTime: 10, Interval: 1, SlidingStep: 1})
+	wantText(t, "100000 9:9", len(many.WindowDataset), spellAll(many)[ml.MaxWindows-1])
+
 	for _, bad := range []idl.TGroupByTimeParameter{
 		{EndTime: 9, SlidingStep: 1}, {EndTime: 9, Interval: 1, SlidingStep: -1}, {Interval: 1, SlidingStep: 1},
 		{EndTime: math.MaxInt64, Interval: 1, SlidingStep: 1}, {StartTime: math.MinInt64, Interval: 1, SlidingStep: 1},

@@ -63,6 +63,7 @@ func TestExpiredRowsVanishAtOnceAndAreSweptLater(t *testing.T) {
 		expect(t, s, "SELECT count(*), min(time), (SELECT count(*) FROM plain) FROM r", "145|2024-01-05 00:00:00+00|145")
 		clock.set("2024-01-10 00:00:01")
 		expect(t, s, "SELECT count(*) FROM r a JOIN r b USING (n)", "144")
+		expect(t, s, "SELECT count(*), sum(n) FROM r", "144|24023") // which the view live must not answer
 		if stored := p.storedRows("r"); stored != 241 {
 			t.Fatalf("%d rows are stored", stored)
 		}
@@ -251,6 +252,23 @@ func TestAContinuousQueryHasItsOwnersRights(t *testing.T) {
 		expect(t, s, "CALL create_continuous_query("+arguments+")", "error "+code)
 	}
 	expect(t, s, "CALL run_continuous_query('z', '2024-01-01', '2024-01-02', 'INSERT INTO other SELECT NULL FROM r')", "error 23502")
+}
+
+func TestARunCannotOutliveItsQuery(t *testing.T) {
+	embeddedAndClustered(t, func(t *testing.T, workers int) {
+		clock := new(handClock)
+		clock.set("2024-01-01 00:20:00")
+		p := newPool(t, workers, coordinator.Config{Clock: clock})
+		s := p.session(createHourly...)
+		runAll(t, s, "CALL create_continuous_query('q', $$"+fillHourly+"$$, '1 hour')")
+		locker := p.session("BEGIN", "DELETE FROM s.hourly")
+		clock.set("2024-01-01 01:00:00")
+		eventually(t, "the run waits for its target", func() bool { return p.Ledger().Waiting() == 1 })
+		runAll(t, s, "CALL drop_continuous_query('q')")
+		runAll(t, locker, "ROLLBACK")
+		runAll(t, s, "DELETE FROM hourly WHERE false") // it queues behind the run
+		expect(t, s, "SELECT count(*) FROM hourly", "0")
+	})
 }
 
 var rowsRead = regexp.MustCompile(`(?:segment|memory)[_ ]rows\W+([\d,]+)`)

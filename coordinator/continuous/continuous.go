@@ -49,6 +49,10 @@ type record struct {
 
 var records = catalog.Kind[record]("continuous query") // by name
 
+// scheduledPrefix and a record's ID name a run of the schedule's. Such a run has the record's
+// search path, for which executeCQ has no field, and cannot outlive the record.
+const scheduledPrefix = "scheduled:"
+
 // A Manager has the continuous queries of one coordinator. It is safe for concurrent use.
 type Manager struct {
 	host  Host

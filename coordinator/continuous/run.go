@@ -101,7 +101,7 @@ func (m *Manager) advance(ctx context.Context, name, owner string, r record, now
 	}
 	start, end, err := r.window(tick)
 	if err == nil && start.Before(end) {
-		err = m.host.ExecuteCQ(ctx, cluster.ContinuousRun{Name: name, SQL: r.SQL, User: owner, Zone: r.Zone, Start: start, End: end, Timeout: runTimeout})
+		err = m.host.ExecuteCQ(ctx, cluster.ContinuousRun{Name: scheduledPrefix + r.ID, SQL: r.SQL, User: owner, Zone: r.Zone, Start: start, End: end, Timeout: runTimeout})
 	}
 	if err != nil {
 		return err

@@ -131,17 +131,21 @@ func (m *Manager) run(ctx context.Context, call procedure.Call) ([][]types.Value
 		return nil, invalid("the window of a continuous query must be finite, and start before it ends")
 	}
 	w := &window{name: call.Text(0), sql: call.Text(3), role: call.User.Name, path: call.Path, zone: call.Zone, start: time.UnixMicro(start), end: time.UnixMicro(end)}
-	state := m.state()
-	r, err := owned(state, w.name, w.role)
-	switch {
-	case !call.Args[3].IsNull():
-		if err == nil && r.SQL == w.sql {
-			w.path = r.Path // which executeCQ has no field for
+	state, given := m.state(), !call.Args[3].IsNull()
+	if id, scheduled := strings.CutPrefix(w.name, scheduledPrefix); scheduled && given {
+		w.name, given = "", false
+		for name, r := range records.All(state) {
+			if r.ID == id {
+				w.name = name
+			}
 		}
-	case err != nil:
-		return nil, err
-	default:
-		w.sql, w.role, w.path = r.SQL, ownerOf(state, w.name), r.Path
+	}
+	if !given {
+		r, err := owned(state, w.name, w.role)
+		if err != nil {
+			return nil, err
+		}
+		w.id, w.sql, w.role, w.path = r.ID, r.SQL, ownerOf(state, w.name), r.Path
 		if w.zone, err = types.LoadZone(r.Zone); err != nil {
 			return nil, err
 		}

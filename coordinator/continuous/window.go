@@ -24,6 +24,8 @@ import (
 
 // A window is one run of a query.
 type window struct {
+	// id is that of its record, or "" if it has none.
+	id              string
 	name, sql, role string
 	path            []string
 	zone            *time.Location
@@ -157,7 +159,12 @@ func (m *Manager) write(ctx context.Context, w *window) (rows int64, err error) 
 	}
 	defer m.host.Ledger().Rollback(deleted)
 	rows, _ = inserted.Rows()
-	_, err = m.host.Commit(ctx, nil, deleted, inserted)
+	_, err = m.host.Commit(ctx, func(d *catalog.Draft) error {
+		if r, _ := records.Get(d.State, w.name); w.id != "" && r.ID != w.id {
+			return sqlerr.New(sqlerr.UndefinedObject, "continuous query %q was dropped while it ran", w.name)
+		}
+		return nil
+	}, deleted, inserted)
 	return rows, err
 }
 

@@ -183,13 +183,13 @@ func (q *query) selectFrom(d *device, all []series, within timeRange, numbered b
 }
 
 // open starts to read series. The caller must use the cursor. windows may be nil.
-func (s *Server) open(ctx context.Context, paths []string, within timeRange, windows *windows) (_ *cursor, err error) {
+func (s *Server) open(ctx context.Context, paths []string, within timeRange, windows *windows) (*cursor, error) {
 	if len(paths) == 0 || len(paths) > maxSeries {
 		return nil, invalid("queryExpressions must have from 1 to %d paths", maxSeries)
 	}
 	c := &cursor{session: s.c.NewSession()}
 	defer func() {
-		if err != nil {
+		if c.rows == nil {
 			s.cursors.end(c, nil)
 		}
 	}()

@@ -91,10 +91,10 @@ func (s *Sweeper) Sweep(ctx context.Context, tables ...plan.TableID) error {
 // sweep locks a table only once it has seen an expired row.
 func (s *Sweeper) sweep(ctx context.Context, id plan.TableID, background bool) (visit, error) {
 	var found visit
-	options, expired := task.Options{Background: background}, false
+	expired := false
 	err := s.holding(id, func(state *catalog.State, table *catalog.Table, r catalog.Retention) (err error) {
 		if found.changed = state.Usage(id).Changed; state.Usage(id).Rows > 0 {
-			found.oldest, err = s.oldest(ctx, options, table.Plan().At(state.Commit()), r.Column.ID)
+			found.oldest, err = s.oldest(ctx, task.Options{Background: background}, table.Plan().At(state.Commit()), r.Column.ID)
 			expired = found.oldest < r.Cutoff(s.clock.Now())
 		}
 		return err
@@ -116,7 +116,7 @@ func (s *Sweeper) sweep(ctx context.Context, id plan.TableID, background bool) (
 	}
 	defer lock.Release()
 	return visit{}, s.holding(id, func(state *catalog.State, table *catalog.Table, r catalog.Retention) error {
-		return s.deleteExpired(ctx, options, state, table, r)
+		return s.deleteExpired(ctx, state, table, r)
 	})
 }
 
@@ -151,11 +151,12 @@ func (s *Sweeper) oldest(ctx context.Context, options task.Options, table *plan.
 	return oldest, err
 }
 
-// deleteExpired needs the table locked, and held as of state.
-func (s *Sweeper) deleteExpired(ctx context.Context, options task.Options, state *catalog.State, table *catalog.Table, r catalog.Retention) error {
+// deleteExpired needs the table locked, and held as of state. Since others may wait for the
+// lock, it never runs in the background.
+func (s *Sweeper) deleteExpired(ctx context.Context, state *catalog.State, table *catalog.Table, r catalog.Retention) error {
 	cutoff := r.Cutoff(s.clock.Now())
 	deletion := task.Delete(table.Plan(), state.Commit(), r.Column.ID, func(time *expr.Expr) *expr.Expr { return task.CompareTime(time, expr.Less, cutoff) })
-	write, err := s.host.Stage(ctx, task.Query{Options: options, Label: fmt.Sprintf("-- delete the expired rows of %q", table.Plan().Name), Plan: deletion})
+	write, err := s.host.Stage(ctx, task.Query{Label: fmt.Sprintf("-- delete the expired rows of %q", table.Plan().Name), Plan: deletion})
 	if err != nil {
 		return err
 	}

@@ -65,7 +65,10 @@ func repeatPanes(panes *plan.Node, start *expr.Expr, windows plan.Assignment) *p
 		window := &expr.Expr{Op: expr.OpCall, Type: start.Type, Name: "-", Args: []*expr.Expr{start, earlier}}
 		expand.Rows = append(expand.Rows, append(mapped(panes.Columns(), plan.Column.Ref), window))
 	}
-	return plan.New(expand, filter(panes, []*expr.Expr{expr.Predicate("isfinite", start)}))
+	isNot := func(infinity int64) *expr.Expr {
+		return expr.Predicate(expr.NotEqual, start, expr.Constant(start.Type, types.IntValue(infinity)))
+	}
+	return plan.New(expand, filter(panes, []*expr.Expr{isNot(types.TimestampNegInfinity), isNot(types.TimestampInfinity)}))
 }
 
 // paneOf returns the start of a row's pane, or nil unless e is time_windows on a fixed grid.
