@@ -2,11 +2,14 @@ package coordinator_test
 
 import (
 	"fmt"
+	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/querndb/quern/coordinator"
+	"github.com/querndb/quern/internal/wasm"
 	"github.com/querndb/quern/internal/wasm/wasmtest"
 )
 
@@ -31,7 +34,7 @@ func expectAll(t *testing.T, on executor, pairs ...string) {
 
 func TestTriggers(t *testing.T) {
 	m := triggerModule(wasmtest.Build(t, wasmtest.Awkward))
-	// Its function keeps the module compiled for the other pools.
+	defer runtime.KeepAlive(must(wasm.Compile(t.Context(), must(os.ReadFile(string(m)))))) // so that it is compiled once
 	embedded := newPool(t, 0, coordinator.Config{DataDir: t.TempDir()})
 	s := embedded.session(m.function("tidy", "tidy", ""))
 	t.Run("effects", func(t *testing.T) { m.testEffects(t, s) })
@@ -190,11 +193,21 @@ func (m triggerModule) testHomes(t *testing.T, p *pool, s *coordinator.Session) 
 	}
 	insertThree("3|4|6|3")
 
+	// An insert that loses the home part of the way takes effect once.
 	lost := home()
+	expect(t, s, "TRUNCATE t, log", "")
+	wait, watcher := inBackground(t.Context(), s, "INSERT INTO t SELECT n FROM generate_series(1, 300000) g(n)"), p.session()
+	eventually(t, "the insert has begun", func() bool {
+		return outcome(query(t.Context(), watcher, "SELECT count(*) FROM system.queries WHERE query LIKE 'INSERT%300000%' AND attempts > 0")) == "1"
+	})
 	p.workers[lost].stop()
-	insertThree("3|1|3|3")
-	if now := home(); now == lost || now < 0 || lost == first {
-		t.Errorf("the trigger went from worker %d to %d, and is at %d", first, lost, now)
+	if got := wait(); got != "" {
+		t.Fatal(got)
+	}
+	expect(t, s, "SELECT count(*), count(DISTINCT n), sum(n) = (SELECT sum(n) FROM log) FROM t", "300000|300000|t")
+	eventually(t, "the trigger has another home", func() bool { return home() >= 0 && home() != lost })
+	if lost == first {
+		t.Error("move_trigger left it where it was")
 	}
 	expect(t, s, "DROP TABLE t", "")
 	for _, w := range p.workers {
