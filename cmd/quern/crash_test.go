@@ -3,6 +3,7 @@
 package main
 
 import (
+	"strconv"
 	"syscall"
 	"testing"
 )
@@ -21,4 +22,12 @@ func TestACoordinatorKilledAtEachStepOfACommit(t *testing.T) {
 			r.connect().expect("SELECT count(*) FROM t", c.count)
 		}
 	}
+}
+
+func TestAPartitionCutsOffItsSideAndNoOther(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, 2, nil)
+	r.partition(r.workers[:1], true)
+	r.await("SELECT pid FROM system.workers", strconv.Itoa(r.workers[1].PID))
+	r.heal()
 }

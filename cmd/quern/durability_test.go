@@ -203,7 +203,7 @@ type campaign struct {
 }
 
 func startCampaign(t *testing.T, sum *tally) *campaign {
-	return &campaign{rig: startRig(t, 4, nil, "--worker-timeout=1s", "--replace-after=2s", "--history-size=1MiB"), tally: sum}
+	return &campaign{rig: startRig(t, 4, nil, "--replace-after=2s", "--history-size=1MiB"), tally: sum}
 }
 
 // run has three writers, two readers and an operator work through some mishaps.
@@ -263,7 +263,7 @@ func TestNoAcknowledgedWriteIsLost(t *testing.T) {
 	t.Parallel()
 	runs, lanes, count := uint64(2), uint64(2), 1
 	if soaking {
-		runs, lanes, count = 200, 5, 2
+		runs, lanes, count = 200, 6, 2
 	}
 	var sum tally
 	var next atomic.Uint64

@@ -4,6 +4,7 @@ package main
 
 import (
 	"bufio"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -188,16 +189,39 @@ func (c *puppetConn) comesFrom(pid int) bool {
 }
 
 // socketOf returns the name, as /proc has it, of one end of a connection on this machine.
+// It asks by sock_diag(7), since reading /proc/net/tcp takes longer with every connection.
 func socketOf(local, remote net.Addr) string {
-	spell := func(address net.Addr) string {
-		a := address.(*net.TCPAddr)
-		ip := a.IP.To4()
-		return fmt.Sprintf("%02X%02X%02X%02X:%04X", ip[3], ip[2], ip[1], ip[0], a.Port)
+	type end struct {
+		Port [2]byte
+		IP   [16]byte
 	}
-	_, rest, found := strings.Cut(string(must(os.ReadFile("/proc/net/tcp"))), spell(local)+" "+spell(remote))
-	if !found {
+	endOf := func(address net.Addr) (e end) {
+		binary.BigEndian.PutUint16(e.Port[:], uint16(address.(*net.TCPAddr).Port))
+		copy(e.IP[:], address.(*net.TCPAddr).IP.To4())
+		return e
+	}
+	const byFamily, anything, inodeAt = 20, ^uint32(0), syscall.NLMSG_HDRLEN + 68
+	from, to := endOf(local), endOf(remote)
+	request := struct {
+		Header           syscall.NlMsghdr
+		Family, Protocol uint8
+		_                uint16
+		States           uint32
+		Ports            [2][2]byte
+		IPs              [2][16]byte
+		_                uint32
+		Cookie           [2]uint32
+	}{
+		Family: syscall.AF_INET, Protocol: syscall.IPPROTO_TCP, States: anything,
+		Ports: [2][2]byte{from.Port, to.Port}, IPs: [2][16]byte{from.IP, to.IP}, Cookie: [2]uint32{anything, anything},
+	}
+	request.Header = syscall.NlMsghdr{Len: uint32(binary.Size(request)), Type: byFamily, Flags: syscall.NLM_F_REQUEST}
+	kernel := os.NewFile(uintptr(must(syscall.Socket(syscall.AF_NETLINK, syscall.SOCK_DGRAM, syscall.NETLINK_INET_DIAG))), "sock_diag")
+	defer kernel.Close()
+	must(0, binary.Write(kernel, binary.NativeEndian, request))
+	reply := make([]byte, 1024)
+	if must(kernel.Read(reply)); binary.NativeEndian.Uint16(reply[4:]) != byFamily {
 		return "gone"
 	}
-	line, _, _ := strings.Cut(rest, "\n")
-	return "socket:[" + strings.Fields(line)[6] + "]"
+	return fmt.Sprintf("socket:[%d]", binary.NativeEndian.Uint32(reply[inodeAt:]))
 }

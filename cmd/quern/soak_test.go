@@ -19,6 +19,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/querndb/quern/coordinator/flightsql"
 )
 
 // Transfers between accounts leave their total as it is.
@@ -45,7 +47,7 @@ type soak struct {
 
 func startSoak(t *testing.T) *soak {
 	files := t.TempDir()
-	r := startRig(t, 4, []string{"--allow", files}, "--worker-timeout=1s", "--replace-after=5s", "--history-size=1MiB")
+	r := startRig(t, 4, []string{"--allow", files}, "--replace-after=5s", "--history-size=1MiB")
 	s := &soak{contest: &contest{rig: r, table: "t", tally: new(tally)}, random: rand.New(rand.NewPCG(13, 0))}
 	path := filepath.Join(files, "numbers.parquet")
 	r.await("COPY (SELECT n, n % 100 AS k FROM generate_series(1, 20000) g(n)) TO '"+path+"'", "")
@@ -121,14 +123,22 @@ func (s *soak) round(m mishap, calm time.Duration) {
 	}
 	for _, view := range soakViews {
 		s.await("REFRESH MATERIALIZED VIEW "+view.name, "")
-		eventually(s.t, "a view is compared with its query", func() bool {
-			differences, err := s.try(s.t.Context(), fmt.Sprintf("((TABLE %s) EXCEPT ALL (%s)) UNION ALL ((%[2]s) EXCEPT ALL (TABLE %[1]s))", view.name, view.query))
-			if err == nil && differences != "" || err != nil && !isExcused(err) {
-				s.t.Fatalf("%s differs from its query in\n%s\n%v", view.name, differences, err)
-			}
-			return err == nil
-		})
+		s.compare(view.name, view.query)
 	}
+}
+
+// compare checks a view against its query, which must not be answered from the view.
+func (s *soak) compare(view, query string) {
+	c := client{must(flightsql.Dial(s.flight)), s.t}
+	defer c.Close()
+	c.value("SET use_materialized_views = off")
+	eventually(s.t, "a view is compared with its query", func() bool {
+		differences, err := c.try(s.t.Context(), fmt.Sprintf("((TABLE %s) EXCEPT ALL (%s)) UNION ALL ((%[2]s) EXCEPT ALL (TABLE %[1]s))", view, query))
+		if err == nil && differences != "" || err != nil && !isExcused(err) {
+			s.t.Fatalf("%s differs from its query in\n%s\n%v", view, differences, err)
+		}
+		return err == nil
+	})
 }
 
 // A gauge is something that must not grow in a process that goes on doing the same work.
