@@ -136,6 +136,7 @@ func TestASecuredCluster(t *testing.T) {
 	t.Run("flight", c.testFlight)
 	t.Run("web", c.testWeb)
 	t.Run("nodes", c.testNodes)
+	t.Run("views", c.testViews)
 
 	history := c.shell("quern", "TABLE system.queries").stdout
 	signalProcess(t, c.Process.Pid, syscall.SIGINT)
@@ -305,6 +306,14 @@ func (c securedCluster) testWeb(t *testing.T) {
 	}
 	if err := <-ended; sqlState(err) != "57014" {
 		t.Errorf("got %v", err)
+	}
+}
+
+func (c securedCluster) testViews(t *testing.T) {
+	got := c.shell("quern", `CREATE TABLE counted (n integer); CREATE MATERIALIZED VIEW total AS SELECT sum(n) FROM counted;
+		INSERT INTO counted VALUES (1), (2); REFRESH MATERIALIZED VIEW total; TABLE total`)
+	if got.stdout != "sum\n3\n" {
+		t.Errorf("got %+v", got)
 	}
 }
 
