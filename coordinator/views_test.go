@@ -259,6 +259,9 @@ func TestARestoredViewCatchesUp(t *testing.T) {
 }
 
 func TestAnEpochSpills(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it moves hundreds of megabytes")
+	}
 	const definition = "SELECT a.n % 5 AS k, count(*), min(a.s), max(b.s) FROM t a JOIN t b ON a.n = b.n + 1 GROUP BY 1"
 	p := newSizedPool(t, 0, size{threads: 2, memory: 128 << 20}, coordinator.Config{})
 	s := p.session("SET debug.rewrites = off", "CREATE TABLE t AS SELECT 0 AS n, '' AS s", "CREATE MATERIALIZED VIEW v WITH (refresh = 'manual') AS "+definition)

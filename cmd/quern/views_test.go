@@ -14,8 +14,8 @@ import (
 	"github.com/querndb/quern/internal/viewtest"
 )
 
-// The steps of an epoch, in the coordinator and in a worker. That of a worker's first task
-// is START_MAINTENANCE if it is new, and else COMMIT_EPOCH.
+// The steps of an epoch, in the coordinator and in a worker. A worker is told START_MAINTENANCE
+// if the job is new to it, and then COMMIT_EPOCH.
 var (
 	coordinatorEpochSteps = []string{"epoch.planned", "epoch.sent", "epoch.reported", "commit.staged", "commit.recorded", "epoch.committed", "commit.delivered"}
 	workerEpochSteps      = []string{"epoch.told", "epoch.launched", "disk.written", "epoch.ended"}
