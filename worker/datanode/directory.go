@@ -40,10 +40,18 @@ func (n *node) serveDirectory() (stop func(), err error) {
 		Raft: n.config.Raft, TLS: n.config.TLS, Peers: peers,
 		Dial: func(address string) cluster.Regions { return n.peers.At(address) },
 	})
-	return func() {
+	stop = func() {
 		peers.Close()
 		server.Close()
-	}, nil
+	}
+	// A coordinator starts the replicas as it admits the worker. With none, nothing else would.
+	if !n.hasCoordinator() {
+		if _, err := n.holder.Inspect(context.Background()); err != nil {
+			stop()
+			return nil, err
+		}
+	}
+	return stop, nil
 }
 
 // self returns the worker's id, which is 0 until it is enrolled, and its addresses.

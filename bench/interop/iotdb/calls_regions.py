@@ -64,7 +64,7 @@ def check_the_life_of_a_region(cluster: Cluster) -> None:
             new.restart()
             routes = {data: T.TRegionReplicaSet(data, [old.location(), new.location()])}
             for worker in (old, new):
-                assert not leads(worker, data)
+                assert leads(worker, data) is False
             for worker in (old, new):
                 worker.call("updateRegionCache", timestamp=10, regionRouteMap=routes)
             eventually(lambda: leads(old, data) or leads(new, data))
