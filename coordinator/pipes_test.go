@@ -54,7 +54,7 @@ func (n *neighbour) Run(ctx context.Context, sql string) ([]string, error) {
 func never() bool  { return false }
 func always() bool { return true }
 
-// A piped pair is two clusters, and a session of each.
+// A pipedPair is two clusters, and a session of each.
 type pipedPair struct {
 	t        *testing.T
 	source   *pool

@@ -74,7 +74,7 @@ func TestAPipeLeavesEqualTablesThoughBothEndsAreKilled(t *testing.T) {
 	stop()
 	writer.Wait()
 
-	// The second row is the last change, whatever became of a write that was in doubt.
+	// This commits after any write that was in doubt, and leaves the table with rows.
 	source.await("INSERT INTO t VALUES (-1, 0), (-1, 0)", "")
 	source.await("CALL await_pipe('to_peer')", "")
 	source.await("CALL await_pipe('to_files')", "")

@@ -23,7 +23,7 @@ import (
 	"github.com/querndb/quern/idl/ozone"
 )
 
-// A declared service is one of idl/. A gRPC service has its package in path.
+// A declaredService is one of idl/. A gRPC service has its package in path.
 type declaredService struct {
 	name, path string
 	calls      []string
