@@ -345,6 +345,7 @@ func TestOffLoopbackNeedsTLSAndAPassword(t *testing.T) {
 		"coordinator --password-file=password --flight=0.0.0.0:0":   "42501",
 		"coordinator --certs=certs --http=0.0.0.0:0" + ports:        "28000",
 		"coordinator --certs=missing" + ports:                       "22023",
+		"coordinator --ml=0.0.0.0:0" + ports:                        "42501",
 		"sql --connect=0.0.0.0:0 --password-file=password -c TABLE": "42501",
 	} {
 		if got := run(t, dir, strings.Fields(args)...); !strings.Contains(got.stderr, "ERROR "+want) {
