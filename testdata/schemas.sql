@@ -72,7 +72,7 @@ REVOKE TRUNCATE ON a.u FROM ann;
 
 SELECT relacl FROM pg_class WHERE oid = 'a.u'::regclass;
 ----
-{ann=a/quern,quern=arwdD/quern}
+{ann=a/quern,quern=arwdDt/quern}
 
 SELECT table_name, privilege_type FROM information_schema.table_privileges WHERE grantee = 'ann';
 ----
