@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,8 +65,12 @@ func BenchmarkEpoch(b *testing.B) {
 }
 
 func benchmarkEpoch(b *testing.B, folder string) cost {
-	s := newSizedPool(b, 0, size{threads: 2, memory: 4 << 30}, coordinator.Config{DataDir: b.TempDir()}).session("SET use_materialized_views = off")
-	run := func(sql string) []string { return must(query(b.Context(), s, sql)) }
+	s := newSizedPool(b, 0, size{threads: runtime.GOMAXPROCS(0), memory: 4 << 30, cache: 1 << 30}, coordinator.Config{DataDir: b.TempDir()}).session("SET use_materialized_views = off")
+	run := func(sql string) []string { // with no deadline, as a large load takes minutes
+		var rows textRows
+		must(s.Execute(b.Context(), sql, &rows))
+		return rows.lines
+	}
 	for table, key := range map[string]string{"customer": "c_custkey", "orders": "o_orderkey", "lineitem": "l_orderkey"} {
 		run(fmt.Sprintf("CREATE TABLE %s WITH (sort_key = '%s') AS SELECT * FROM read_parquet('%s/%[1]s.parquet')", table, key, folder))
 	}

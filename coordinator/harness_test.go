@@ -1,6 +1,7 @@
 package coordinator_test
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"strconv"
@@ -53,6 +54,8 @@ type pool struct {
 type size struct {
 	threads int
 	memory  int64
+	// cache is a small share of memory if it is 0.
+	cache int64
 }
 
 type node struct {
@@ -74,7 +77,7 @@ func listen() net.Listener { return must(net.Listen("tcp", "127.0.0.1:0")) }
 
 func (p *pool) newWorker() *worker.Worker {
 	now := func() time.Time { return time.Now().Add(time.Duration(p.skipped.Load())) }
-	return must(worker.New(worker.Config{Threads: p.size.threads, Memory: p.size.memory, Cache: p.size.memory / 64, Now: now, Node: p.directory}))
+	return must(worker.New(worker.Config{Threads: p.size.threads, Memory: p.size.memory, Cache: cmp.Or(p.size.cache, p.size.memory/64), Now: now, Node: p.directory}))
 }
 
 // newPool starts n workers, or for 0 an embedded one.

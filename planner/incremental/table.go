@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// pageRows is how many rows are decoded to find one key.
-	pageRows = 256
+	// pageRows is how many rows are decoded to find one key. With fewer, a large view's page
+	// indexes would not stay in the cache.
+	pageRows = 1024
 	// maxTables bounds the tables of one view, and with them the size of its plans.
 	maxTables = 200
 )

@@ -18,6 +18,7 @@ const (
 	firstTableID int64 = 1 << 62
 	// A read verifies whole spans, and a repair fetches whole chunks.
 	tableSpan       = 16 << 10
+	lookupSpan      = 4 << 10
 	tableChunkBytes = 1 << 20
 )
 
@@ -40,6 +41,7 @@ type Writer struct {
 	// pending is the start of the next chunk.
 	pending []byte
 	block   Block
+	span    int64
 }
 
 // CreateTable starts the container id, from NewTableID, for a region. What is written
@@ -57,8 +59,11 @@ func (s *Store) CreateTable(id int64, owner plan.RegionID) (*Writer, error) {
 		_ = s.disk.Remove(draft) // failing that, the next Open does
 		return nil, err
 	}
-	return &Writer{store: s, entry: Entry{id, owner}, draft: draft, file: file, block: Block{ID: TableBlock, Sequence: 1}}, nil
+	return &Writer{store: s, entry: Entry{id, owner}, draft: draft, file: file, block: Block{ID: TableBlock, Sequence: 1}, span: tableSpan}, nil
 }
+
+// ExpectSmallReads gives what is written from now on more checksums, so that a read verifies less.
+func (w *Writer) ExpectSmallReads() { w.span = lookupSpan }
 
 // Size is the bytes written so far.
 func (w *Writer) Size() int64 { return w.block.End() + int64(len(w.pending)) }
@@ -81,7 +86,7 @@ func (w *Writer) Write(p []byte) (int, error) {
 }
 
 func (w *Writer) writeChunk(data []byte) {
-	chunk := Chunk{Offset: w.block.End(), Len: int64(len(data)), Checksums: Sum(CRC32C, tableSpan, data)}
+	chunk := Chunk{Offset: w.block.End(), Len: int64(len(data)), Checksums: Sum(CRC32C, w.span, data)}
 	if err := chunk.validate(); err != nil {
 		w.err = refuse(w.entry.ID, ErrBadArgument, "%v", err)
 		return

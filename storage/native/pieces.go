@@ -1,6 +1,8 @@
 package native
 
 import (
+	"slices"
+
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/memory"
 	"github.com/querndb/quern/internal/plan"
@@ -39,7 +41,10 @@ func newPieceReader(s *Scan) (*pieceReader, error) {
 	return r, err
 }
 
-func (r *pieceReader) open(m morsel) error {
+func (r *pieceReader) open(m morsel) (err error) {
+	if m.runs, err = r.withKeys(m); err != nil {
+		return err
+	}
 	total := 0
 	for i := range m.runs {
 		total += m.runs[i].Rows.Count
@@ -59,6 +64,43 @@ func (r *pieceReader) open(m morsel) error {
 		return err
 	}
 	return r.applyFilters()
+}
+
+// withKeys leaves out the pieces in which a join's filter finds none of its keys, so that
+// a lookup decodes just one column of most.
+func (r *pieceReader) withKeys(m morsel) (runs []region.Run, err error) {
+	dynamic := r.scan.request.Dynamic
+	if len(dynamic) == 0 || dynamic[0].Prefers != 0 || dynamic[0].Current() == nil || len(m.runs) == 1 {
+		return m.runs, nil
+	}
+	total := 0
+	for i := range m.runs {
+		total += m.runs[i].Rows.Count
+	}
+	r.all.Reset(total)
+	column := r.all.Columns[dynamic[0].Column]
+	for i, at := 0, 0; i < len(m.runs); i++ {
+		if r.columns, err = appendColumns(r.columns[:0], m.runs[i].Rows); err != nil {
+			return nil, err
+		}
+		c := findColumn(r.columns, r.scan.field(dynamic[0].Column).ID, new(int))
+		if c == nil {
+			return m.runs, nil
+		}
+		if err := c.decode(column, at, m.runs[i].Rows.Count); err != nil {
+			return nil, err
+		}
+		at += m.runs[i].Rows.Count
+	}
+	r.passed = memory.Grow(r.passed[:0], total)
+	passed, end := dynamic[0].Current().Select(column, r.passed), 0
+	for _, run := range m.runs {
+		end += run.Rows.Count
+		if n, _ := slices.BinarySearch(passed, uint32(end)); n > 0 {
+			runs, passed = append(runs, run), passed[n:]
+		}
+	}
+	return runs, nil
 }
 
 // decode puts a piece's rows in r.all, from at on.

@@ -102,6 +102,9 @@ func (w *SegmentWriter) Store() (work func() error) {
 			if w.file, err = w.containers.CreateTable(id, w.region); err != nil {
 				return err
 			}
+			if w.table.Native.PageRows > 0 {
+				w.file.ExpectSmallReads()
+			}
 		}
 		_, err = w.file.Write(data)
 		return err

@@ -10,11 +10,14 @@ import (
 
 const (
 	footerBudget = 32 << 20
+	// A large cache gives this share of its budget to footers and page indexes as well.
+	indexShare, largeCache = 8, 256 << 20
 	// No chunk may take more than this share of the budget.
 	maxChunkShare = 8
 	// ristretto wants ten counters for each entry that it may hold.
 	footerCounters       = 64 << 10
 	bytesPerChunkCounter = 8 << 10
+	bytesPerIndexCounter = 512
 	minChunkCounters     = 4 << 10
 	maxChunkCounters     = 4 << 20
 	missSlots            = 16 << 10
@@ -42,7 +45,12 @@ type miss struct {
 }
 
 func newCache(budget int64) *cache {
-	c := &cache{footers: newStore[any](footerBudget, footerCounters)}
+	var extra int64
+	if budget >= largeCache {
+		extra = budget / indexShare
+	}
+	c := &cache{footers: newStore[any](footerBudget+extra, min(footerCounters+extra/bytesPerIndexCounter, maxChunkCounters))}
+	budget -= extra
 	if budget > 0 {
 		counters := min(max(budget/bytesPerChunkCounter, minChunkCounters), maxChunkCounters)
 		c.chunks = newStore[*decodedChunk](budget, counters)

@@ -1,7 +1,10 @@
 package parquet
 
 import (
+	"cmp"
+
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
 	"github.com/querndb/quern/storage/parquet/meta"
 )
@@ -90,11 +93,11 @@ func (c *column) choose() error {
 	if c.source != nil {
 		return nil
 	}
-	if c.field.supplied != nil {
+	if given := cmp.Or(c.field.supplied, c.constant()); given != nil {
 		if c.given == nil {
 			c.given = &suppliedColumn{out: vector.New(c.Type), group: c.group}
 		}
-		c.given.supplied, c.source = c.field.supplied, c.given
+		c.given.supplied, c.source = given, c.given
 		return nil
 	}
 	if c.cached.chunk = c.fromCache(); c.cached.chunk != nil {
@@ -103,13 +106,50 @@ func (c *column) choose() error {
 	}
 	err := c.openPages(false)
 	if flat, ok := c.pages.(*flatColumn); ok && err == nil && c.group.sparse {
-		flat.locations, err = c.pageLocations()
+		if flat.locations, err = c.pageLocations(); err == nil {
+			err = c.recallDictionary(flat)
+		}
 	}
 	if err == nil {
 		c.source = c.pages
 	}
 	return err
 }
+
+// constant returns the one integer that a sparse group's statistics allow, or nil.
+func (c *column) constant() *supplied {
+	if layout := c.Type.Layout(); !c.group.sparse || c.field.supplied != nil || layout != types.LayoutInt32 && layout != types.LayoutInt64 {
+		return nil
+	}
+	if b := c.field.bounds(c.group.RowGroup); !b.HasNulls && !b.Min.IsNull() && b.Min == b.Max {
+		return &supplied{value: b.Min}
+	}
+	return nil
+}
+
+// recallDictionary spares a lookup the reading of a small dictionary, which is cached with
+// the page index.
+func (c *column) recallDictionary(flat *flatColumn) error {
+	size := flat.locations[0].Offset - flat.chunk.next
+	if size <= 0 || size > maxLookupDictionaryBytes {
+		return nil
+	}
+	key := indexKey(c, smallDictionary)
+	d, cached := c.session.cache.metadata(key).(*dictionary)
+	if !cached {
+		flat.chunk.keep = true
+		if err := flat.readLeadingDictionary(); err != nil {
+			return err
+		}
+		d = flat.chunk.dictionary
+		c.session.cache.putIndex(key, d, int(d.size)+dictionaryOverhead)
+	}
+	flat.chunk.dictionary, flat.chunk.next = d, flat.locations[0].Offset
+	return nil
+}
+
+// dictionaryOverhead is about the bytes of a dictionary with no entries.
+const dictionaryOverhead = 512
 
 func (c *column) openPages(keep bool) error {
 	switch {

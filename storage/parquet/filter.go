@@ -16,9 +16,14 @@ import (
 // One span in this many is timed, and the filters are then put in order again.
 const spansPerSample = 8
 
+// A group has few rows left if no more than one in this many is.
+const fewRowsShare = 16
+
 // A filterChain runs a scan's filters, those that reject rows most cheaply first.
 type filterChain struct {
 	steps []*step
+	// given has the steps in the order of the request, in which indexes are consulted.
+	given []*step
 	// The steps from movable on may raise errors, so they stay last, as written.
 	movable int
 	spans   int
@@ -52,6 +57,7 @@ func newFilterChain(request format.Request, columns []column) (*filterChain, err
 		s.batch.Columns = make([]*vector.Vector, len(s.columns))
 		s.perEntry = len(s.columns) == 1 && (s.condition == nil || !s.condition.IsVolatile())
 	}
+	chain.given = slices.Clone(chain.steps)
 	return chain, nil
 }
 
@@ -92,15 +98,18 @@ func (c *filterChain) startGroup(group *rowGroup, ranges []rowRange, bounds func
 			return nil, nil
 		}
 	}
-	for _, s := range c.steps {
+	narrowed := false
+	for _, s := range c.given {
 		s.startGroup(group, bounds)
-		if s.holds || len(s.columns) != 1 || s.columns[0].field.isNested() || s.columns[0].field.supplied != nil {
+		if narrowed || s.holds || len(s.columns) != 1 || s.columns[0].field.isNested() || s.columns[0].field.supplied != nil {
 			continue
 		}
 		var err error
 		if ranges, err = s.consultIndexes(ranges); err != nil || len(ranges) == 0 {
 			return nil, s.columns[0].locate(err)
 		}
+		// Testing a few small pages costs less than reading another index.
+		narrowed = s.keys != nil && !group.isRemote && rowsIn(ranges) <= min(group.Rows/fewRowsShare, 4*vector.MaxRows)
 	}
 	if c.spans == 0 {
 		c.reorder()

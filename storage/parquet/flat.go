@@ -81,12 +81,8 @@ func (c *flatColumn) findPage(row int64) error {
 // jump makes the page that holds row the next, and the only one to be fetched.
 func (c *flatColumn) jump(row int64) error {
 	if c.pageEnd == 0 && c.chunk.next < c.locations[0].Offset {
-		c.chunk.wantedEnd = c.locations[0].Offset
-		if err := c.chunk.advance(); err != nil {
+		if err := c.readLeadingDictionary(); err != nil {
 			return err
-		}
-		if err := c.chunk.readDictionary(); err != nil {
-			return fmt.Errorf("dictionary: %w", err)
 		}
 	}
 	i := sort.Search(len(c.locations), func(i int) bool { return c.locations[i].FirstRow > row }) - 1
@@ -95,6 +91,18 @@ func (c *flatColumn) jump(row int64) error {
 		return nil
 	}
 	return errors.New("the page index does not match the pages")
+}
+
+// readLeadingDictionary reads the page that comes before the first of c.locations.
+func (c *flatColumn) readLeadingDictionary() error {
+	c.chunk.wantedEnd = c.locations[0].Offset
+	if err := c.chunk.advance(); err != nil {
+		return err
+	}
+	if err := c.chunk.readDictionary(); err != nil {
+		return fmt.Errorf("dictionary: %w", err)
+	}
+	return nil
 }
 
 func (c *flatColumn) dictionaryAt(row int64) (*dictionary, int64, error) {

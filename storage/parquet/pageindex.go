@@ -48,12 +48,16 @@ type indexHalf byte
 const (
 	offsetIndex indexHalf = iota
 	columnIndex
+	smallDictionary
 )
+
+func indexKey(c *column, half indexHalf) string {
+	return string(append([]byte{byte(half)}, chunkKey(c.group.footer, c.group.index, c.field)...))
+}
 
 // cachedIndex returns what load makes of one half of the chunk's page index.
 func cachedIndex[T any](c *column, half indexHalf, extent meta.Extent, load func(src []byte) (index T, cost int, err error)) (index T, err error) {
-	f := c.group.footer
-	key := string(append([]byte{byte(half)}, chunkKey(f, c.group.index, c.field)...))
+	f, key := c.group.footer, indexKey(c, half)
 	if cached, ok := c.session.cache.metadata(key).(T); ok {
 		return cached, nil
 	}

@@ -8,6 +8,13 @@ import (
 // A rowRange is the rows of a group from begin, and before end.
 type rowRange struct{ begin, end int64 }
 
+func rowsIn(ranges []rowRange) (rows int64) {
+	for _, r := range ranges {
+		rows += r.end - r.begin
+	}
+	return rows
+}
+
 // mayHold reports false only if the step passes no row within the bounds.
 func (s *step) mayHold(bounds func(expr.ColumnID) expr.Bounds) bool {
 	if s.condition != nil {

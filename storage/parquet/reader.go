@@ -96,7 +96,7 @@ func (f *Format) newReader(request format.Request) (*reader, error) {
 }
 
 func (r *reader) Open(ctx context.Context, split plan.Split) error {
-	r.session.file.close()
+	r.endSplit()
 	r.nextGroup, r.endGroup, r.ranges, r.span, r.emitted = 0, 0, nil, span{}, 0
 	if f := r.group.footer; f == nil || f.path != split.File.Path || f.version != split.File.Version {
 		if err := r.openFile(ctx, split.File); err != nil {
@@ -111,7 +111,15 @@ func (r *reader) Open(ctx context.Context, split plan.Split) error {
 	return nil
 }
 
+// endSplit closes the file, unless it is a segment, whose next row group is likely to follow.
+func (r *reader) endSplit() {
+	if r.segment == nil {
+		r.session.file.close()
+	}
+}
+
 func (r *reader) openFile(ctx context.Context, file *plan.File) error {
+	r.session.file.close()
 	footer, err := r.format.footer(ctx, file)
 	if err != nil {
 		return err
@@ -172,7 +180,7 @@ func (r *reader) next() (*vector.Batch, error) {
 		case r.nextGroup < r.endGroup:
 			err = r.startGroup()
 		default:
-			r.session.file.close()
+			r.endSplit()
 			return nil, nil
 		}
 		if err != nil {
@@ -195,10 +203,7 @@ func (r *reader) startGroup() (err error) {
 		r.session.groupsPruned++
 		return err
 	}
-	var rows int64
-	for _, kept := range r.ranges {
-		rows += kept.end - kept.begin
-	}
+	rows := rowsIn(r.ranges)
 	r.session.rowsPruned += r.group.Rows - rows
 	r.group.sparse = r.segment != nil && rows*sparseShare <= r.group.Rows
 	return err

@@ -121,6 +121,14 @@ func following(runs []*run, row int64) *run {
 
 // delete deletes those of some rows that are live.
 func (t *table) delete(sets []rowSet, commit plan.Commit) {
+	var count int64
+	for _, set := range sets {
+		count += set.count
+	}
+	if count <= fewDeletions {
+		t.deleteFew(sets, commit)
+		return
+	}
 	marked := map[*run]Bitmap{}
 	var r *run
 	var marks Bitmap
@@ -144,6 +152,42 @@ func (t *table) delete(sets []rowSet, commit plan.Commit) {
 	}
 }
 
+// fewDeletions is how many rows are sooner listed than found in the bitmaps of their runs.
+const fewDeletions = 4096
+
+// deleteFew is delete with one pass over each bitmap, which copies it.
+func (t *table) deleteFew(sets []rowSet, commit plan.Commit) {
+	var rows []int64
+	for _, set := range sets {
+		rows = slices.AppendSeq(rows, set.all)
+	}
+	slices.Sort(rows)
+	for rows = slices.Compact(rows); len(rows) > 0; {
+		r := following(t.runs, rows[0])
+		if r == nil || rows[0] < r.first || !r.live() {
+			rows = rows[1:]
+			continue
+		}
+		old, offsets := r.fate.Load(), []int64(nil)
+		for ; len(rows) > 0 && rows[0] < r.first+r.count; rows = rows[1:] {
+			if offset := rows[0] - r.first; !old.deleted.Has(offset) {
+				offsets = append(offsets, offset)
+			}
+		}
+		if len(offsets) == 0 {
+			continue
+		}
+		deleted := slices.Clone(old.deleted)
+		if deleted == nil {
+			deleted = make(Bitmap, bitmapWords(r.count))
+		}
+		for _, offset := range offsets {
+			deleted.flip(offset)
+		}
+		t.noteDeletion(r, deleted, deletion{commit, newRowSet(slices.Values(offsets))})
+	}
+}
+
 // deleteFrom deletes the marked offsets of a run, and takes over marks.
 func (t *table) deleteFrom(r *run, marks Bitmap, commit plan.Commit) {
 	old := r.fate.Load()
@@ -157,7 +201,13 @@ func (t *table) deleteFrom(r *run, marks Bitmap, commit plan.Commit) {
 	for i, word := range old.deleted {
 		marks[i] |= word
 	}
-	r.fate.Store(&fate{deleted: marks, count: old.count + d.offsets.count, recent: append(old.recent, d)})
+	t.noteDeletion(r, marks, d)
+}
+
+// noteDeletion gives a run the bitmap that it has after d.
+func (t *table) noteDeletion(r *run, deleted Bitmap, d deletion) {
+	old := r.fate.Load()
+	r.fate.Store(&fate{deleted: deleted, count: old.count + d.offsets.count, recent: append(old.recent, d)})
 	t.history = append(t.history, change{r, d})
 }
 
