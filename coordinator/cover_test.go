@@ -186,6 +186,20 @@ func TestAViewAnswersOnlyWhileItIsFreshEnough(t *testing.T) {
 	}
 }
 
+func TestAViewAnswersInAClusterAndInWrites(t *testing.T) {
+	const sums = "SELECT k % 2, sum(n) FROM t GROUP BY 1 ORDER BY 1"
+	s := newPool(t, 3, coordinator.Config{}).session("CREATE TABLE t AS SELECT n % 4 AS k, n FROM generate_series(1, 8) g(n)",
+		"CREATE TABLE u (k integer, n bigint)", "CREATE MATERIALIZED VIEW v AS SELECT k, sum(n) FROM t GROUP BY k", "SET join_distribution = 'shuffle'")
+	expectFrom(t, s, sums, "v", "0|20\n1|16")
+	expectFrom(t, s, "INSERT INTO u "+sums, "v", "")
+	expectFrom(t, s, "SELECT u.n, sum(t.n) FROM t JOIN u USING (k) GROUP BY 1 ORDER BY 1", "v", "16|6\n20|12")
+	path := filepath.Join(t.TempDir(), "sums.csv")
+	runAll(t, s, "COPY ("+sums+") TO '"+path+"' (HEADER false)")
+	if got := string(must(os.ReadFile(path))); got != "0,20\n1,16\n" {
+		t.Errorf("COPY wrote %q", got)
+	}
+}
+
 // Each commit adds a row to t. A query counts them both through the view and directly.
 func TestAViewAnswersAsOfTheQuerysSnapshot(t *testing.T) {
 	p := newPool(t, 0, coordinator.Config{})
@@ -239,6 +253,16 @@ func TestAViewAnswersForWhatItWasBuiltFrom(t *testing.T) {
 	expectFrom(t, s, files, "files", "21")
 	write("2.csv", "300\n")
 	expectFrom(t, s, files, "", "301")
+}
+
+func TestAViewAnswersWithNoExpiredRow(t *testing.T) {
+	const count = "SELECT count(*) FROM t"
+	s := newPool(t, 0, coordinator.Config{}).session("CREATE TABLE t (at timestamptz)", "INSERT INTO t VALUES (now()), (now() - interval '9 days'), (NULL)",
+		"CREATE MATERIALIZED VIEW total WITH (refresh = 'manual') AS "+count, "SET materialized_view_staleness = '1h'",
+		"CREATE MATERIALIZED VIEW timed WITH (refresh = 'manual') AS SELECT at, count(*) FROM t GROUP BY 1")
+	expectFrom(t, s, count, "total", "3")
+	runAll(t, s, "ALTER TABLE t SET (retention = '1 day')")
+	expectFrom(t, s, count, "timed", "2")
 }
 
 func TestAViewAnswersThoseWhoMayReadItsTables(t *testing.T) {

@@ -40,7 +40,7 @@ func Query(r *rand.Rand, depth int, tables ...string) string {
 	}
 	match := pick(r, "a.k = b.k", "a.k = b.k", "a.s = b.s", "a.k = b.v AND a.s = b.s", "a.k + 1 = b.k", "a.f = b.f",
 		"a.k IS NOT DISTINCT FROM b.k", "a.k = b.k AND a.v < b.v", "a.s = b.s AND abs(a.f)::text <> b.s AND a.v > 1", "a.k > b.v + 1")
-	switch r.IntN(14) {
+	switch r.IntN(15) {
 	case 0:
 		return "SELECT v % 3 AS k, k AS v, upper(s) AS s, -f AS f FROM " + from() + " a WHERE " + Condition(r)
 	case 1, 2, 3:
@@ -62,9 +62,21 @@ func Query(r *rand.Rand, depth int, tables ...string) string {
 			", k, v, s, f LIMIT " + pick(r, "1", "3", "4 OFFSET 2")
 	case 12:
 		return "SELECT k, (SELECT " + pick(r, "count(*)::integer", "max(b.v)") + " FROM " + from() + " b WHERE " + match + ") AS v, s, f FROM " + from() + " a"
+	case 13:
+		return ranked(r, from())
 	default:
 		return "SELECT a.k, b.v, c.s, a.f FROM " + from() + " a, " + pick(r, tables...) + " c, " + from() + " b WHERE b.v = c.v AND b.s = c.s AND " + match
 	}
+}
+
+// ranked returns the first rows of each group.
+func ranked(r *rand.Rand, from string) string {
+	by := pick(r, "k", "s", "f", "k % 2, s")
+	if r.IntN(3) == 0 {
+		return "SELECT DISTINCT ON (" + by + ") * FROM " + from + " a ORDER BY " + by + ", v DESC, k, s, f"
+	}
+	function := pick(r, "rank() OVER (@ v DESC)", "dense_rank() OVER (@ f)", "row_number() OVER (@ v, k, s, f)")
+	return "SELECT k, n::integer AS v, s, f FROM (SELECT *, " + strings.Replace(function, "@", "PARTITION BY "+by+" ORDER BY", 1) + " AS n FROM " + from + " a) r WHERE n <= 2"
 }
 
 func grouped(r *rand.Rand, from string) string {

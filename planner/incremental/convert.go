@@ -86,7 +86,7 @@ func (c *circuit) convertNode(n *plan.Node, wanted plan.ColumnSet) (scope, error
 	case *plan.Recursive:
 		return scope{}, unmaintainable("it has WITH RECURSIVE")
 	case *plan.Window:
-		return scope{}, unmaintainable(fmt.Sprintf("it has the window function %s()", op.Calls[0].Name))
+		return c.convertWindow(n, op, wanted)
 	case *plan.Project, *plan.Aggregate:
 		wanted = nil
 	}

@@ -52,6 +52,8 @@ func (w *world) Relation(_ context.Context, name planner.Name) (*planner.Relatio
 	return &planner.Relation{Table: w.tables[name.Name]}, nil
 }
 
+func (w *world) Function(context.Context, planner.Name) (*planner.Function, error) { return nil, nil }
+
 func (w *world) newTable(fields []types.Field) *plan.Table {
 	table := &plan.Table{Fields: fields, Native: &plan.Native{ID: plan.TableID(len(w.rows) + 1)}}
 	for i := range fields {

@@ -101,6 +101,8 @@ func TestViewsFollowHardChangesExactly(t *testing.T) {
 		{"SELECT 1 / coalesce(y.b, 0) FROM t x LEFT JOIN t y ON y.a = 1", []string{"(1, 1)", "-0", "(1, 2)", "-0 (1, 1)"}},
 		{"SELECT 1 / count(*) FROM t GROUP BY a", []string{"(1, 1)", "-0"}},
 		{"SELECT x.a FROM t x, generate_series(1, 5000)", []string{"(1, 1)", "(1, 2)", "-0"}},
+		{"SELECT a, b, rank() OVER w, row_number() OVER w FROM t WINDOW w AS (PARTITION BY a ORDER BY b)", []string{"(1, 2), (1, 2), (2, 2), (NULL, 1)", "(1, 1), (NULL, 0)", "-0", "-0 -0"}},
+		{"SELECT x.a, l.b FROM t x, LATERAL (SELECT b FROM t WHERE a = x.a ORDER BY b LIMIT 2) l", []string{"(1, 3), (1, 4), (1, 5), (2, 2)", "(1, 1)", "-0 -0"}},
 		{"SELECT a, e FROM t, unnest(b) e", []string{"(1, ARRAY[1, 1, 2])", "(2, ARRAY[3])", "-0"}},
 		{"WITH c AS (SELECT a, sum(b) s FROM t GROUP BY a) SELECT a FROM c WHERE s = (SELECT max(s) FROM c)", []string{"(1, 1), (2, 2)", "(1, 1)", "-1"}},
 	} {

@@ -14,7 +14,7 @@ import (
 func BenchmarkScan(b *testing.B) {
 	r := rand.New(rand.NewPCG(8, 8))
 	table := vector.NewBatch([]types.Type{types.Date, types.Int64, types.Int32, types.Text})
-	for ; table.Rows < 2*defaultGroupRows; table.Rows++ {
+	for ; table.Rows < 2*GroupRows; table.Rows++ {
 		table.Columns[0].AppendValue(types.IntValue(r.Int64N(2500)))
 		table.Columns[1].AppendValue(types.IntValue(r.Int64N(10_000_000)))
 		table.Columns[2].AppendValue(randomValue(r, types.Int32, 100, 0.05))
