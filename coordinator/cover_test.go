@@ -261,7 +261,7 @@ func TestAViewAnswersWithNoExpiredRow(t *testing.T) {
 		"CREATE MATERIALIZED VIEW total WITH (refresh = 'manual') AS "+count, "SET materialized_view_staleness = '1h'",
 		"CREATE MATERIALIZED VIEW timed WITH (refresh = 'manual') AS SELECT at, count(*) FROM t GROUP BY 1")
 	expectFrom(t, s, count, "total", "3")
-	runAll(t, s, "ALTER TABLE t SET (retention = '1 day')")
+	must(query(t.Context(), s, "CALL set_retention('t', '1 day')"))
 	expectFrom(t, s, count, "timed", "2")
 }
 
