@@ -27,7 +27,7 @@ func (f *file) Close() error    { return nil }
 func (f *file) ReadAt(p []byte, offset int64) (int, error) {
 	return files.ReadWithin(f.info, p, offset, func(p []byte) error {
 		filled := 0 // a reply that is cut short is taken up where it stopped
-		err := f.system.retry(f.ctx, func(a *attempt) error {
+		err := f.system.retry(f.ctx, objectAt(f.info.Path).bucket, func(a *attempt) error {
 			n, err := f.get(a, p[filled:], offset+int64(filled))
 			filled += n
 			return err
@@ -49,7 +49,7 @@ func (f *file) get(a *attempt, p []byte, offset int64) (n int, err error) {
 		options.Set("If-Match", `"`+f.info.Version+`"`)
 	}
 	o := objectAt(f.info.Path)
-	body, found, header, err := f.system.core.GetObject(a.ctx, o.bucket, o.key, options)
+	body, found, header, err := a.GetObject(a.ctx, o.bucket, o.key, options)
 	if err != nil {
 		return 0, err
 	}

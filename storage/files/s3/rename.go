@@ -56,13 +56,13 @@ func (s *System) rename(ctx context.Context, from, to object) error {
 
 func (s *System) copy(ctx context.Context, bucket string, source minio.ObjectInfo, key string) error {
 	from, to := minio.CopySrcOptions{Bucket: bucket, Object: source.Key}, minio.CopyDestOptions{Bucket: bucket, Object: key}
-	return s.retry(ctx, func(a *attempt) (err error) {
+	return s.retry(ctx, bucket, func(a *attempt) (err error) {
 		a.allow(s.timing.assembly)
 		var made minio.UploadInfo
 		if source.Size > maxCopyBytes {
-			made, err = s.core.ComposeObject(a.ctx, to, from)
+			made, err = a.ComposeObject(a.ctx, to, from)
 		} else {
-			made, err = s.core.Client.CopyObject(a.ctx, to, from)
+			made, err = a.Client.CopyObject(a.ctx, to, from)
 		}
 		if err == nil && made.ETag == "" {
 			return errCopyUnconfirmed // a late failure comes with status 200

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -32,7 +33,7 @@ type timing struct {
 	// The pause before a retry doubles from firstPause up to lastPause.
 	firstPause, lastPause time.Duration
 	// stall is how long a request may go without a byte, and assembly how long the
-	// store may take to copy an object or to join its parts.
+	// store may take to copy an object, to join its parts or to find the next key.
 	stall, assembly time.Duration
 }
 
@@ -42,6 +43,7 @@ var errStalled = errors.New("the store stopped answering")
 
 // An attempt is one try at a request. Its context ends if the request stalls.
 type attempt struct {
+	*client
 	ctx        context.Context
 	watchdog   *time.Timer
 	stall      time.Duration
@@ -58,11 +60,16 @@ func (a *attempt) progress() {
 }
 
 // retry makes a request that is safe to repeat, until it succeeds or cannot.
-func (s *System) retry(ctx context.Context, request func(*attempt) error) error {
+func (s *System) retry(ctx context.Context, bucket string, request func(*attempt) error) error {
 	meter := files.MeterOf(ctx)
-	for failures, stalls := 0, 0; ; meter.Retries.Add(1) {
+	for failures, stalls, followed := 0, 0, false; ; meter.Retries.Add(1) {
 		meter.Requests.Add(1)
-		progressed, err := s.try(ctx, request)
+		used := s.clientOf(bucket)
+		progressed, err := s.try(ctx, used, request)
+		if !followed && s.follow(bucket, used, err) {
+			followed = true
+			continue
+		}
 		if err == nil || !isTransient(err) || ctx.Err() != nil {
 			return err
 		}
@@ -84,7 +91,7 @@ func (s *System) retry(ctx context.Context, request func(*attempt) error) error 
 	}
 }
 
-func (s *System) try(ctx context.Context, request func(*attempt) error) (progressed bool, err error) {
+func (s *System) try(ctx context.Context, by *client, request func(*attempt) error) (progressed bool, err error) {
 	select {
 	case s.slots <- struct{}{}:
 		defer func() { <-s.slots }()
@@ -93,7 +100,7 @@ func (s *System) try(ctx context.Context, request func(*attempt) error) (progres
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	a := &attempt{ctx: ctx, stall: s.timing.stall, watchdog: time.AfterFunc(s.timing.stall, func() { cancel(errStalled) })}
+	a := &attempt{client: by, ctx: ctx, stall: s.timing.stall, watchdog: time.AfterFunc(s.timing.stall, func() { cancel(errStalled) })}
 	defer a.watchdog.Stop()
 	if err = request(a); err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -110,6 +117,9 @@ func statusOf(err error) int { return replyOf(err).StatusCode }
 
 func isMissingKey(err error) bool { return replyOf(err).Code == minio.NoSuchKey }
 
+// passingCodes come with status 400, though the request was sound when it was sent.
+var passingCodes = []string{"RequestTimeout", "BadDigest", "IncompleteBody", "Throttling", "ThrottlingException", "RequestLimitExceeded", "RequestThrottled"}
+
 func isTransient(err error) bool {
 	_, explained := errors.AsType[*sqlerr.Error](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
@@ -122,7 +132,7 @@ func isTransient(err error) bool {
 	case http.StatusNotImplemented:
 		return false
 	default:
-		return reply.StatusCode >= http.StatusInternalServerError || reply.Code == "RequestTimeout"
+		return reply.StatusCode >= http.StatusInternalServerError || slices.Contains(passingCodes, reply.Code)
 	}
 }
 

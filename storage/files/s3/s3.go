@@ -11,10 +11,13 @@ import (
 	"errors"
 	"io/fs"
 	"net/http"
+	"net/http/httptrace"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -25,10 +28,13 @@ import (
 
 // A System is the buckets of one endpoint, under one identity.
 type System struct {
-	core     minio.Core
-	endpoint string
-	slots    chan struct{} // one for each request in flight
-	timing   timing
+	endpoint, host string
+	options        minio.Options
+	// usual is the client of every bucket that has none elsewhere.
+	usual     *client
+	elsewhere sync.Map
+	slots     chan struct{} // one for each request in flight
+	timing    timing
 	// secret is the latest credentials, which are kept out of errors.
 	secret struct {
 		sync.Mutex
@@ -102,8 +108,8 @@ func (s *System) Stat(ctx context.Context, path string) (files.Info, error) {
 }
 
 func (s *System) head(ctx context.Context, o object) (found minio.ObjectInfo, err error) {
-	err = s.retry(ctx, func(a *attempt) (err error) {
-		found, err = s.core.StatObject(a.ctx, o.bucket, o.key, minio.StatObjectOptions{})
+	err = s.retry(ctx, o.bucket, func(a *attempt) (err error) {
+		found, err = a.StatObject(a.ctx, o.bucket, o.key, minio.StatObjectOptions{})
 		return err
 	})
 	return found, err
@@ -149,9 +155,17 @@ func (s *System) listAll(ctx context.Context, folder object, recursive bool) (al
 func (s *System) list(ctx context.Context, folder object, options minio.ListObjectsOptions, visit func(minio.ObjectInfo) bool) error {
 	options.Prefix, options.FetchOwner = folder.prefix(), new(false)
 	var last string
-	return s.retry(ctx, func(a *attempt) error {
+	return s.retry(ctx, folder.bucket, func(a *attempt) error {
 		options.StartAfter = last
-		for entry := range s.core.ListObjectsIter(a.ctx, folder.bucket, options) {
+		// Pages are empty while a store passes over deleted keys, and the library hides those.
+		var lastKey atomic.Pointer[time.Time]
+		lastKey.Store(new(time.Now()))
+		paged := httptrace.WithClientTrace(a.ctx, &httptrace.ClientTrace{GotFirstResponseByte: func() {
+			if time.Since(*lastKey.Load()) < s.timing.assembly {
+				a.allow(a.stall)
+			}
+		}})
+		for entry := range a.ListObjectsIter(paged, folder.bucket, options) {
 			switch {
 			case entry.Err != nil:
 				return entry.Err
@@ -161,6 +175,7 @@ func (s *System) list(ctx context.Context, folder object, options minio.ListObje
 				return nil
 			}
 			last = max(last, entry.Key)
+			lastKey.Store(new(time.Now()))
 			a.progress()
 		}
 		return a.ctx.Err() // which ends a listing silently
@@ -202,8 +217,8 @@ func (s *System) removeAll(ctx context.Context, o object, doomed []minio.ObjectI
 }
 
 func (s *System) removeKey(ctx context.Context, bucket, key string) error {
-	return s.retry(ctx, func(a *attempt) error {
-		if err := s.core.RemoveObject(a.ctx, bucket, key, minio.RemoveObjectOptions{}); !isMissingKey(err) {
+	return s.retry(ctx, bucket, func(a *attempt) error {
+		if err := a.RemoveObject(a.ctx, bucket, key, minio.RemoveObjectOptions{}); !isMissingKey(err) {
 			return err
 		}
 		return nil

@@ -88,7 +88,7 @@ func TestAFailedUploadLeavesNothing(t *testing.T) {
 		}
 		closing := w.Close()
 		cancel()
-		uploads, _ := s.core.ListMultipartUploads(t.Context(), s3test.Bucket, objectAt(path).key, "", "", "", 10)
+		uploads, _ := s.usual.ListMultipartUploads(t.Context(), s3test.Bucket, objectAt(path).key, "", "", "", 10)
 		if _, err := s.Stat(t.Context(), path); closing == nil || !errors.Is(err, fs.ErrNotExist) || len(uploads.Uploads) > 0 {
 			t.Errorf("%s: Close gave %v, Stat %v, and %d uploads remain", name, closing, err, len(uploads.Uploads))
 		}

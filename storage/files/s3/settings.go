@@ -90,17 +90,15 @@ func New(settings Settings) (*System, error) {
 	if err = cmp.Or(settings.Check(), err); err != nil {
 		return nil, err
 	}
-	s := &System{endpoint: endpoint.String(), slots: make(chan struct{}, maxRequests), timing: usualTiming}
-	core, err := minio.NewCore(endpoint.Host, &minio.Options{
+	s := &System{endpoint: endpoint.String(), host: endpoint.Host, slots: make(chan struct{}, maxRequests), timing: usualTiming}
+	s.options = minio.Options{
 		Creds: credentials.New(watchedProvider{settings.provider(), s}), Secure: endpoint.Scheme == "https",
-		Region:       cmp.Or(settings.Region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
 		BucketLookup: addressings[settings.Addressing], Transport: storeTransport(),
 		MaxRetries: 1, // the library would not retry a reply that is cut short
-	})
-	if err != nil {
+	}
+	if s.usual, err = s.newClient(cmp.Or(settings.Region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"))); err != nil {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "the S3 endpoint %s: %w", endpoint, err)
 	}
-	s.core = *core
 	return s, nil
 }
 

@@ -100,8 +100,8 @@ func (w *writer) sendPart() error {
 	w.parts, w.pending = append(w.parts, part), nil
 	w.sending.Go(func() error {
 		options := minio.PutObjectPartOptions{Md5Base64: digest(data), DisableContentSha256: true}
-		w.check(w.system.retry(w.ctx, func(a *attempt) error {
-			sent, err := w.system.core.PutObjectPart(a.ctx, w.bucket, w.key, w.upload, part.PartNumber, a.body(data), int64(len(data)), options)
+		w.check(w.system.retry(w.ctx, w.bucket, func(a *attempt) error {
+			sent, err := a.PutObjectPart(a.ctx, w.bucket, w.key, w.upload, part.PartNumber, a.body(data), int64(len(data)), options)
 			part.ETag = sent.ETag
 			return err
 		}))
@@ -117,8 +117,8 @@ func (w *writer) begin() error {
 	defer context.AfterFunc(w.ctx, func() { time.AfterFunc(beginGrace, cancel) })()
 	w.stamp = rand.Text()
 	options := minio.PutObjectOptions{UserMetadata: map[string]string{stampKey: w.stamp}}
-	return w.system.retry(ctx, func(a *attempt) (err error) {
-		w.upload, err = w.system.core.NewMultipartUpload(a.ctx, w.bucket, w.key, options)
+	return w.system.retry(ctx, w.bucket, func(a *attempt) (err error) {
+		w.upload, err = a.NewMultipartUpload(a.ctx, w.bucket, w.key, options)
 		return err
 	})
 }
@@ -149,8 +149,8 @@ func (w *writer) Close() error {
 
 func (w *writer) putWhole() error {
 	sum, options := digest(w.pending), minio.PutObjectOptions{DisableContentSha256: true}
-	return w.system.retry(w.ctx, func(a *attempt) error {
-		_, err := w.system.core.PutObject(a.ctx, w.bucket, w.key, a.body(w.pending), int64(len(w.pending)), sum, "", options)
+	return w.system.retry(w.ctx, w.bucket, func(a *attempt) error {
+		_, err := a.PutObject(a.ctx, w.bucket, w.key, a.body(w.pending), int64(len(w.pending)), sum, "", options)
 		return err
 	})
 }
@@ -160,9 +160,9 @@ func (w *writer) complete() error {
 	for i, part := range w.parts {
 		parts[i] = *part
 	}
-	err := w.system.retry(w.ctx, func(a *attempt) error {
+	err := w.system.retry(w.ctx, w.bucket, func(a *attempt) error {
 		a.allow(w.system.timing.assembly)
-		_, err := w.system.core.CompleteMultipartUpload(a.ctx, w.bucket, w.key, w.upload, parts, minio.PutObjectOptions{})
+		_, err := a.CompleteMultipartUpload(a.ctx, w.bucket, w.key, w.upload, parts, minio.PutObjectOptions{})
 		return err
 	})
 	if err != nil {
@@ -186,7 +186,7 @@ func (w *writer) Abort() {
 	ctx, cancel := files.CleanupContext(w.ctx)
 	defer cancel()
 	// If this fails too, only the bucket's lifecycle rule can remove the parts.
-	_ = w.system.retry(ctx, func(a *attempt) error { return w.system.core.AbortMultipartUpload(a.ctx, w.bucket, w.key, w.upload) })
+	_ = w.system.retry(ctx, w.bucket, func(a *attempt) error { return a.AbortMultipartUpload(a.ctx, w.bucket, w.key, w.upload) })
 }
 
 // digest is the protocol's Content-MD5, by which the store detects damage on the way.
