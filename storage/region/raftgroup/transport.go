@@ -11,14 +11,17 @@ import (
 
 const (
 	callTimeout = 10 * time.Second
+	// callBytes bounds the entries of a call, after its first. Raft bounds only their number,
+	// and a call that a slow link cannot carry within callTimeout would be repeated for ever.
+	callBytes = 4 << 20
 	// idleConnections is enough for a peer's entries and its heartbeats.
 	idleConnections = 2
 	// retryPause is the most by which a follower that comes back is late for entries.
 	retryPause = 50 * time.Millisecond
 )
 
-// A transport is Raft's own, with two additions: the node can call its own election, and
-// entries are resent at a steady pace.
+// A transport is Raft's own, with additions: the node can call its own election, entries
+// are resent at a steady pace, and a call's size and commit index are bounded.
 type transport struct {
 	*raft.NetworkTransport
 	lane  *lane
@@ -47,6 +50,9 @@ func (t *transport) relay() {
 		case call := <-t.NetworkTransport.Consumer():
 			if entries, ok := call.Command.(*raft.AppendEntriesRequest); ok {
 				t.hear(entries)
+				// Raft would commit up to the end of its log, which past the call's entries
+				// may be a former leader's.
+				entries.LeaderCommitIndex = min(entries.LeaderCommitIndex, entries.PrevLogEntry+uint64(len(entries.Entries)))
 			}
 			t.deliver(call)
 		case <-t.lane.ctx.Done():
@@ -74,6 +80,7 @@ func (t *transport) campaign() {
 // such failures, Raft would back off for up to ten seconds, and a follower that restarted
 // would learn of no commit for as long.
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	request.Entries = fitting(request.Entries) // Raft learns from the request what was sent
 	for {
 		*response = raft.AppendEntriesResponse{}
 		err := t.redial(func() error { return t.NetworkTransport.AppendEntries(id, target, request, response) })
@@ -82,6 +89,16 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 			return err
 		}
 	}
+}
+
+func fitting(entries []*raft.Log) []*raft.Log {
+	bytes := 0
+	for i, entry := range entries {
+		if bytes += len(entry.Data); bytes > callBytes && i > 0 {
+			return entries[:i]
+		}
+	}
+	return entries
 }
 
 func isHeartbeat(request *raft.AppendEntriesRequest) bool {
