@@ -36,8 +36,6 @@ const (
 
 	defaultIdleTimeout = 5 * time.Minute
 	defaultSlowQuery   = 10 * time.Second
-	// maxReportBytes bounds a worker's message, which holds profiles.
-	maxReportBytes = 64 << 20
 )
 
 // limitFlags tune how a coordinator shares its workers, and how long it waits for them.
@@ -210,9 +208,7 @@ func startCoordinator(config coordinator.Config, f *serverFlags, controlAddress,
 	node := &coordinatorNode{
 		ready:   ready{Control: f.address(control), Exchange: f.address(results)},
 		results: exchange.New(exchange.Config{TLS: f.certs.Node()}),
-		server: grpc.NewServer(grpc.MaxRecvMsgSize(maxReportBytes), serveTLS(f.certs.Node()),
-			// These spare each report a new goroutine's stack, and a ping to measure the link.
-			grpc.NumStreamWorkers(4), grpc.StaticStreamWindowSize(1<<20), grpc.StaticConnWindowSize(1<<20)),
+		server:  remote.NewServer(serveTLS(f.certs.Node())),
 	}
 	config.Exchange, config.Address = node.results, node.Exchange
 	config.Dial = func(address string) coordinator.RemoteWorker { return remote.NewWorker(address, f.certs.Node()) }

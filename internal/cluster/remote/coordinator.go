@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 
 	pb "github.com/querndb/quern/idl/quernpb"
@@ -21,6 +22,17 @@ import (
 
 // Patience is how long a call waits for a coordinator that cannot be reached.
 const Patience = 10 * time.Second
+
+const (
+	// window is fixed, which spares every call the ping by which gRPC would measure the link.
+	window = 1 << 20
+	// maxRequestBytes bounds a worker's message, which holds profiles or a statement.
+	maxRequestBytes = 64 << 20
+	// A statement has no deadline, so only pings show that the other machine has vanished.
+	// gRPC sends none unasked for two hours, and a server drops a client that sends more than it allows.
+	workerPing, workerPingTimeout           = 10 * time.Second, 30 * time.Second
+	coordinatorPing, coordinatorPingTimeout = 30 * time.Second, 90 * time.Second
+)
 
 // reconnect tries again quickly, so that a coordinator that restarts soon has its workers.
 var reconnect = grpc.ConnectParams{
@@ -36,15 +48,18 @@ type Coordinator struct {
 
 // NewCoordinator returns the coordinator at address, without dialling. config may be nil.
 func NewCoordinator(address string, config *tls.Config) (*Coordinator, error) {
+	return newCoordinator(address, config, grpc.EmptyDialOption{})
+}
+
+func newCoordinator(address string, config *tls.Config, dialing grpc.DialOption) (*Coordinator, error) {
 	security := insecure.NewCredentials()
 	if config != nil {
 		security = credentials.NewTLS(config)
 	}
-	// Fixed windows spare every call the ping by which gRPC would measure the link.
-	const window = 1 << 20
-	conn, err := grpc.NewClient("passthrough:///"+address,
+	conn, err := grpc.NewClient("passthrough:///"+address, dialing,
 		grpc.WithTransportCredentials(security), grpc.WithConnectParams(reconnect), grpc.WithNoProxy(),
 		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: workerPing, Timeout: workerPingTimeout}),
 		grpc.WithDefaultCallOptions(grpc.WaitForReady(true)))
 	if err != nil {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "bad coordinator address %q: %w", address, err)
@@ -103,6 +118,16 @@ func (c *Coordinator) call(ctx context.Context, attempt func(context.Context) er
 	default:
 		return sqlerr.New(sqlerr.ProtocolViolation, "the coordinator refused a call: %s", failure.Message())
 	}
+}
+
+// NewServer returns a server that suits the connections of NewCoordinator.
+func NewServer(options ...grpc.ServerOption) *grpc.Server {
+	return grpc.NewServer(append([]grpc.ServerOption{
+		grpc.MaxRecvMsgSize(maxRequestBytes), grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: coordinatorPing, Timeout: coordinatorPingTimeout}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: workerPing / 2, PermitWithoutStream: true}),
+		grpc.NumStreamWorkers(4), // they spare each report a new goroutine's stack
+	}, options...)...)
 }
 
 // ServeCoordinator adds to a gRPC server the service by which workers reach coordinator.

@@ -46,6 +46,9 @@ func (c *Coordinator) Execute(ctx context.Context, statement cluster.Statement, 
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)
 	}
+	if status.Code(err) == codes.ResourceExhausted {
+		return "", sqlerr.New(sqlerr.ProgramLimitExceeded, "the statement is too large for the coordinator: %s", status.Convert(err).Message())
+	}
 	return "", sqlerr.New(sqlerr.ConnectionFailure, "lost the coordinator during a statement: %s", status.Convert(err).Message())
 }
 
