@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/querndb/quern/internal/sqlerr"
@@ -86,6 +87,19 @@ func TestWriterErrors(t *testing.T) {
 	for _, options := range []map[string]string{{"compression": "lzo"}, {"row_group_size": "0"}, {"colour": "red"}} {
 		if _, err := NewWriter(io.Discard, fieldsOf(table), options); err == nil {
 			t.Errorf("%v was accepted", options)
+		}
+	}
+}
+
+func TestBothKindsOfTimestampHaveTheOlderAnnotation(t *testing.T) {
+	const timestampMicros = "\x25\x14" // field 6 after field 4, and 10 in zigzag
+	for _, typ := range []types.Type{types.Timestamp, types.TimestampTZ} {
+		var file strings.Builder
+		if err := must(NewWriter(&file, []types.Field{{Name: "moment", Type: typ}}, nil)).Close(); err != nil {
+			t.Fatal(err)
+		}
+		if !strings.Contains(file.String(), "moment"+timestampMicros) {
+			t.Errorf("%s has no converted type: %q", typ, file.String())
 		}
 	}
 }

@@ -185,6 +185,7 @@ func (e *encoder) element(element Element) {
 	l := element.Logical
 	plain := l
 	plain.Precision, plain.Scale = 0, 0
+	plain.UTC = l.Kind == Timestamp // a local one must have the annotation too, for older readers
 	if converted := slices.Index(convertedTypes[:], plain); converted >= 0 {
 		e.int32(6, int32(converted))
 	}
