@@ -16,6 +16,20 @@ import (
 // whose metadata hold "message", "hint" and "position".
 const errorDomain = "quern"
 
+// An error travels in a call's trailers, of which gRPC for Java, C++ and Python accepts
+// 8 KiB. They hold the message three times, once with each byte beyond ASCII as three.
+const maxMessageBytes, maxHintBytes = 1024, 512
+
+// abridge returns valid UTF-8, without the middle of a text that is over the limit.
+func abridge(text string, limit int) string {
+	const gap = " … "
+	if text = strings.ToValidUTF8(text, "\ufffd"); len(text) <= limit {
+		return text
+	}
+	half := (limit - len(gap)) / 2
+	return strings.ToValidUTF8(text[:half]+gap+text[len(text)-half:], "")
+}
+
 // statusCodes are by SQLSTATE or, failing that, by its class.
 var statusCodes = map[sqlerr.Code]codes.Code{
 	sqlerr.QueryCanceled:         codes.Canceled,
@@ -49,10 +63,10 @@ func encodeError(err error) error {
 			code = codes.InvalidArgument
 		}
 	}
-	message := strings.ToValidUTF8(e.Message, "\ufffd")
+	message := abridge(e.Message, maxMessageBytes)
 	plain := status.Newf(code, "%s (SQLSTATE %s)", message, e.Code)
 	detailed, err := plain.WithDetails(&errdetails.ErrorInfo{Domain: errorDomain, Reason: string(e.Code), Metadata: map[string]string{
-		"message": message, "hint": strings.ToValidUTF8(e.Hint, "\ufffd"), "position": strconv.Itoa(e.Position),
+		"message": message, "hint": abridge(e.Hint, maxHintBytes), "position": strconv.Itoa(e.Position),
 	}})
 	if err != nil {
 		return plain.Err()

@@ -31,7 +31,7 @@ func newCommands() *commands {
 		arrowsql.SqlInfoFlightSqlServerTransaction:  int32(arrowsql.SqlTransactionNone),
 		arrowsql.SqlInfoFlightSqlServerCancel:       true,
 		arrowsql.SqlInfoDDLCatalog:                  false,
-		arrowsql.SqlInfoDDLSchema:                   false,
+		arrowsql.SqlInfoDDLSchema:                   true,
 		arrowsql.SqlInfoDDLTable:                    true,
 		arrowsql.SqlInfoIdentifierCase:              int32(arrowsql.SqlCaseSensitivityLowerCase),
 		arrowsql.SqlInfoIdentifierQuoteChar:         `"`,

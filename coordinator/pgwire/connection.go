@@ -113,7 +113,8 @@ func (c *connection) close() {
 // converse handles messages until the connection is to end, and returns why.
 func (c *connection) converse() error {
 	for c.ready(); c.alive.Err() == nil; {
-		f, err := c.nextFrame(c.alive)
+		limit, code := c.idleLimit()
+		f, err := c.nextFrame(c.alive, limit, code)
 		if err != nil {
 			return err
 		}
@@ -126,9 +127,8 @@ func (c *connection) converse() error {
 	return context.Cause(c.alive)
 }
 
-// nextFrame waits for a message. It ends the connection if that takes too long.
-func (c *connection) nextFrame(ctx context.Context) (frame, error) {
-	limit, code := c.idleLimit()
+// nextFrame waits for a message. After limit, it ends the connection with code.
+func (c *connection) nextFrame(ctx context.Context, limit time.Duration, code sqlerr.Code) (frame, error) {
 	c.idle.Reset(limit)
 	defer c.idle.Stop()
 	select {
@@ -237,6 +237,9 @@ func (c *connection) sendError(severity string, err error) {
 	e := sqlerr.From(err)
 	response := &pgproto3.ErrorResponse{
 		Severity: severity, SeverityUnlocalized: severity, Code: string(e.Code), Message: printable(e.Message), Hint: printable(e.Hint),
+	}
+	if errors.Is(err, errStalePlan) {
+		response.Routine = staleRoutine
 	}
 	if e.Position > 0 && e.Position <= len(c.source)+1 {
 		response.Position = int32(utf8.RuneCountInString(c.source[:e.Position-1]) + 1)

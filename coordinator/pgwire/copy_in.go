@@ -96,7 +96,8 @@ func (d *copyData) Read(p []byte) (int, error) {
 }
 
 func (d *copyData) receive() ([]byte, error) {
-	f, err := d.c.nextFrame(d.ctx)
+	// The session is busy, so its own limits on idleness do not apply.
+	f, err := d.c.nextFrame(d.ctx, d.c.server.config.IdleTimeout, idleSession)
 	if err != nil {
 		return nil, sqlerr.From(err)
 	}

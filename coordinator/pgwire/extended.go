@@ -153,6 +153,11 @@ func (c *connection) bind(ctx context.Context, m *pgproto3.Bind) error {
 	return err
 }
 
+// Drivers prepare a statement again after errStalePlan. Most know it by staleRoutine.
+var errStalePlan = sqlerr.New(sqlerr.FeatureNotSupported, "cached plan must not change result type")
+
+const staleRoutine = "RevalidateCachedQuery"
+
 // instantiate binds s, whose files may have changed since it was described.
 func (c *connection) instantiate(ctx context.Context, s *prepared, parameters []planner.Parameter) (*portal, error) {
 	p, err := c.newPortal(ctx, s.source, s.parsed, coordinator.Binding{Parameters: parameters})
@@ -165,8 +170,8 @@ func (c *connection) instantiate(ctx context.Context, s *prepared, parameters []
 		is, _, _ := catalog.DescribeType(p.columns[i].Type)
 		same = was == is && s.columns[i].Name == p.columns[i].Name
 	}
-	if !same { // drivers know this text, and prepare the statement again
-		return nil, sqlerr.New(sqlerr.FeatureNotSupported, "cached plan must not change result type")
+	if !same {
+		return nil, errStalePlan
 	}
 	return p, nil
 }

@@ -2,6 +2,7 @@ package pgwire
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"crypto/rand"
 	"crypto/tls"
@@ -34,7 +35,6 @@ func (c *connection) logIn() error {
 		return err
 	}
 	parameters := startup.Parameters
-	c.agreeOnVersion(startup)
 	user, err := c.authenticate(backend, parameters["user"])
 	if err != nil {
 		return err
@@ -60,7 +60,8 @@ func (c *connection) logIn() error {
 func (c *connection) negotiate() (*pgproto3.StartupMessage, *pgproto3.Backend, error) {
 	wantTLS := c.server.config.TLS != nil // and it has not begun
 	for range 3 {                         // GSSAPI and TLS may each be asked for once
-		backend := pgproto3.NewBackend(byteReader{c.in}, c.socket)
+		opening, asked := c.readOpening()
+		backend := pgproto3.NewBackend(io.MultiReader(bytes.NewReader(opening), byteReader{c.in}), c.socket)
 		backend.SetMaxBodyLen(maxLoginMessageBytes)
 		message, err := backend.ReceiveStartupMessage()
 		if errors.Is(err, io.EOF) {
@@ -76,9 +77,10 @@ func (c *connection) negotiate() (*pgproto3.StartupMessage, *pgproto3.Backend, e
 			if wantTLS {
 				return nil, nil, sqlerr.New(invalidAuthorization, "this server requires TLS").WithHint("Connect with sslmode=verify-full.")
 			}
+			c.agreeOnVersion(message, asked)
 			return message, backend, nil
 		}
-		if _, asked := message.(*pgproto3.SSLRequest); asked && wantTLS {
+		if _, offered := message.(*pgproto3.SSLRequest); offered && wantTLS {
 			wantTLS, err = false, c.startTLS()
 		} else {
 			_, err = c.socket.Write([]byte{'N'})
@@ -88,6 +90,25 @@ func (c *connection) negotiate() (*pgproto3.StartupMessage, *pgproto3.Backend, e
 		}
 	}
 	return nil, nil, sqlerr.New(sqlerr.ProtocolViolation, "too many requests before the startup message")
+}
+
+// readOpening reads the length and the code that open a message before the login. If the code
+// asked for is a version 3 of the protocol, opening has the nearest that we speak instead.
+func (c *connection) readOpening() (opening []byte, asked uint32) {
+	peeked, err := c.in.Peek(8)
+	if err != nil {
+		return nil, 0 // the next read fails too
+	}
+	opening, asked = slices.Clone(peeked), network.Uint32(peeked[4:])
+	_, _ = c.in.Discard(len(opening)) // they were peeked
+	switch {
+	case asked>>16 != pgproto3.ProtocolVersion30>>16:
+	case asked < pgproto3.ProtocolVersion32:
+		network.PutUint32(opening[4:], pgproto3.ProtocolVersion30)
+	default:
+		network.PutUint32(opening[4:], pgproto3.ProtocolVersion32)
+	}
+	return opening, asked
 }
 
 func (c *connection) startTLS() error {
@@ -107,8 +128,8 @@ func (c *connection) startTLS() error {
 }
 
 // agreeOnVersion makes the cancel key, which is all that differs between 3.0 and 3.2,
-// and declines every extension of the protocol.
-func (c *connection) agreeOnVersion(startup *pgproto3.StartupMessage) {
+// and declines any other version that was asked for, and every extension of the protocol.
+func (c *connection) agreeOnVersion(startup *pgproto3.StartupMessage, asked uint32) {
 	if c.key.SecretKey = make([]byte, 32); startup.ProtocolVersion == pgproto3.ProtocolVersion30 {
 		c.key.SecretKey = c.key.SecretKey[:4]
 	}
@@ -120,7 +141,7 @@ func (c *connection) agreeOnVersion(startup *pgproto3.StartupMessage) {
 			delete(startup.Parameters, name)
 		}
 	}
-	if unknown != nil {
+	if unknown != nil || asked != startup.ProtocolVersion {
 		c.send(&pgproto3.NegotiateProtocolVersion{NewestMinorProtocol: startup.ProtocolVersion, UnrecognizedOptions: unknown})
 	}
 }
