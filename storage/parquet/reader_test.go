@@ -147,7 +147,7 @@ func TestFilterDoesNotFailOnRejectedEntries(t *testing.T) {
 
 func TestCache(t *testing.T) {
 	table := steppedTable(60000)
-	file := save(t, encode(t, table, map[string]string{"row_group_size": "2000"}))
+	file := save(t, encode(t, table, map[string]string{"row_group_size": "2000"}, arrow.WithDictionaryDefault(true)))
 	request := format.Request{Scan: scanOf(fieldsOf(table))}
 	warmed := func(cacheBytes int64) map[string]int64 {
 		f := newFormat(t, cacheBytes)
@@ -182,7 +182,7 @@ func TestDescribe(t *testing.T) {
 			table.Columns[0].SetValue(i, types.IntValue(value.Int()*1000))
 		}
 	}
-	file := save(t, encode(t, table, map[string]string{"row_group_size": "3000", "compression": "none"}))
+	file := save(t, encode(t, table, map[string]string{"row_group_size": "3000"}, arrow.WithDictionaryDefault(true)))
 	fields, rows, stats, err := newFormat(t, 0).Describe(t.Context(), file)
 	if err != nil || rows != 60000 || len(fields) != 3 {
 		t.Fatal(fields, rows, err)

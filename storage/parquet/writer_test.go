@@ -56,9 +56,16 @@ func TestWriterStatisticsAreRight(t *testing.T) {
 				order := func(a, b types.Value) int { return types.Compare(typ, a, b) }
 				stats := &group.Chunks[c].Statistics
 				low, high := footer.fields[c].leaves[0].recorded(stats)
-				if stats.Nulls != nulls || order(low, slices.MinFunc(values, order)) != 0 || order(high, slices.MaxFunc(values, order)) != 0 {
-					t.Errorf("%s: recorded %d NULLs and %v to %v, want %d and %v to %v",
-						typ, stats.Nulls, low, high, nulls, slices.MinFunc(values, order), slices.MaxFunc(values, order))
+				least, most := slices.MinFunc(values, order), slices.MaxFunc(values, order)
+				// A bound is exact, or stands outside a long string and starts as that does.
+				bounds := func(bound, value types.Value, side int) bool {
+					if len(value.Str()) <= maxBoundBytes {
+						return order(bound, value) == 0
+					}
+					return side*order(bound, value) > 0 && strings.HasPrefix(bound.Str(), value.Str()[:maxBoundBytes/2])
+				}
+				if stats.Nulls != nulls || !bounds(low, least, -1) || !bounds(high, most, 1) {
+					t.Errorf("%s: recorded %d NULLs and %v to %v, want %d and %v to %v", typ, stats.Nulls, low, high, nulls, least, most)
 				}
 			}
 		}
