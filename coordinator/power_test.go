@@ -250,7 +250,7 @@ func cutPower(t *testing.T, workers, cuts int) {
 		if m.shutDown(); t.Failed() {
 			return
 		}
-		m.disk = m.disk.PowerCut()
+		m.disk, image.cutIn = m.disk.PowerCut(), 0
 		must(0, os.WriteFile(image.path(), image.lasting, 0o600))
 	}
 }
