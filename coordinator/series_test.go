@@ -213,7 +213,7 @@ func TestAContinuousQueryHasItsOwnersRights(t *testing.T) {
 	create := "CALL create_continuous_query('q', $$" + fillHourly + "$$, '1 hour')"
 	runAll(t, ann, "SET search_path = s")
 	expect(t, ann, create, "error 42501")
-	runAll(t, s, "GRANT DELETE ON hourly TO ann")
+	runAll(t, s, "GRANT SELECT, DELETE ON hourly TO ann")
 	runAll(t, ann, create)
 	expect(t, bob, "TABLE system.continuous_queries", "")
 	expect(t, bob, "CALL drop_continuous_query('q')", "error 42501")

@@ -135,7 +135,11 @@ func fixed(name, description string, spellings ...string) setting {
 func findSetting(name string) (*setting, error) {
 	i := slices.IndexFunc(allSettings, func(s setting) bool { return strings.EqualFold(s.name, name) })
 	if i < 0 {
-		return nil, sqlerr.New(sqlerr.UndefinedObject, "unrecognized configuration parameter %q", name).WithHint("SHOW ALL lists the settings.")
+		hint := "SHOW ALL lists the settings."
+		if name == "tables" {
+			hint = `The shell's \d lists the tables, as does information_schema.tables.`
+		}
+		return nil, sqlerr.New(sqlerr.UndefinedObject, "unrecognized configuration parameter %q", name).WithHint("%s", hint)
 	}
 	return &allSettings[i], nil
 }

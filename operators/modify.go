@@ -209,14 +209,18 @@ func (a *admitter) check(b *vector.Batch) error {
 	if column < 0 {
 		return nil
 	}
+	table := a.op.Table
+	err := sqlerr.New(sqlerr.NotNullViolation, "null value in column %q of relation %q violates not-null constraint", table.Fields[column].Name, table.Name)
+	if a.op.Delete {
+		return err // the row has old values, which one who may update it need not be allowed to read
+	}
 	// A row's position is known only if one driver has seen all before it.
 	which := "the failing row"
-	if !a.op.Delete && len(a.op.Triggers) == 0 && a.instance.Count == 1 && a.admitters.Load() == 1 {
+	if len(a.op.Triggers) == 0 && a.instance.Count == 1 && a.admitters.Load() == 1 {
 		which = "row " + strconv.FormatInt(a.seen+int64(first)+1, 10)
 	}
-	table := a.op.Table
-	return sqlerr.New(sqlerr.NotNullViolation, "null value in column %q of relation %q violates not-null constraint: %s is (%s)",
-		table.Fields[column].Name, table.Name, which, a.describeRow(b, first))
+	err.Message += ": " + which + " is (" + a.describeRow(b, first) + ")"
+	return err
 }
 
 func (a *admitter) describeRow(b *vector.Batch, row int) string {

@@ -17,6 +17,18 @@ type DefineRole struct {
 	Memberships []GrantRole
 }
 
+// ReassignOwned is REASSIGN OWNED BY roles TO another.
+type ReassignOwned struct {
+	Roles []string
+	To    string
+}
+
+// DropOwned is DROP OWNED BY roles, which also revokes their privileges.
+type DropOwned struct {
+	Roles   []string
+	Cascade bool
+}
+
 // DropRole is DROP ROLE, DROP USER or DROP GROUP.
 type DropRole struct {
 	Names    []string
@@ -65,6 +77,12 @@ func (d *DefineRole) Tag() string {
 }
 
 // Tag implements Definition.
+func (*ReassignOwned) Tag() string { return "REASSIGN OWNED" }
+
+// Tag implements Definition.
+func (*DropOwned) Tag() string { return "DROP OWNED" }
+
+// Tag implements Definition.
 func (*DropRole) Tag() string { return "DROP ROLE" }
 
 // Tag implements Definition.
@@ -88,6 +106,8 @@ func grantVerb(revoke bool) string {
 
 func (*SetSchemaOwner) command() {}
 func (*DefineRole) command()     {}
+func (*ReassignOwned) command()  {}
+func (*DropOwned) command()      {}
 func (*DropRole) command()       {}
 func (*GrantRole) command()      {}
 func (*Grant) command()          {}

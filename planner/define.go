@@ -30,6 +30,10 @@ func (b statementBinder) bindDefinition(tree *pg.Node) (Command, error) {
 		return b.truncate(n.TruncateStmt)
 	case *pg.Node_AlterObjectSchemaStmt:
 		return nil, b.refuse(syntax.Verb(b.statement.Text) + " with SET SCHEMA").WithHint("A table's rows are in the regions of its schema. Copy it with CREATE TABLE AS.")
+	case *pg.Node_VacuumStmt:
+		return nil, b.refuse(syntax.Verb(b.statement.Text)).WithHint("Tables are compacted and measured in the background. CALL compact() does the first now.")
+	case *pg.Node_CreatedbStmt:
+		return nil, b.refuse("CREATE DATABASE").WithHint("There is one database. Use CREATE SCHEMA.")
 	case *pg.Node_IndexStmt:
 		return nil, b.refuse("CREATE INDEX").WithHint("Scans skip rows by CREATE TABLE ... WITH (sort_key = 'column').")
 	}

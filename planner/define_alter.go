@@ -7,6 +7,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/querndb/quern/internal/expr"
+	"github.com/querndb/quern/internal/expr/function"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/planner/bind"
@@ -95,7 +96,9 @@ func (b statementBinder) addColumn(change *ColumnChange, n *pg.ColumnDef) (err e
 	if change.ColumnDefinition, fallback, err = b.column(n); err != nil || fallback == nil {
 		return err
 	}
-	if change.Volatile = fallback.IsVolatile(); change.Volatile {
+	onWorkers := false // only they can run a user's function
+	fallback.Walk(func(e *expr.Expr) { onWorkers = onWorkers || function.ExternOf(e.Name) != nil })
+	if change.Volatile = onWorkers || fallback.IsVolatile(); change.Volatile {
 		return nil
 	}
 	if change.Absent, err = expr.Evaluate(fallback, b.session.Env); err == nil && len(change.Absent.Str()) > MaxDefaultBytes {

@@ -210,8 +210,10 @@ func (b statementBinder) setDefault(column *ColumnDefinition, sql string) (*expr
 			return nil, err
 		}
 		column.Default = "'" + types.Format(column.Type, value, session.Env.Location()) + "'"
+	case strings.Contains(sql, "("):
+		column.Default, err = b.qualifyCalls(sql)
 	}
-	return fallback, nil
+	return fallback, err
 }
 
 func refuseConstraint(n *pg.Constraint) error {

@@ -22,6 +22,10 @@ func (b statementBinder) bindAccess(tree *pg.Node) (Command, error) {
 		return b.alterRole(n.AlterRoleStmt)
 	case *pg.Node_DropRoleStmt:
 		return &DropRole{Names: b.roleNames(n.DropRoleStmt.Roles), IfExists: n.DropRoleStmt.MissingOk}, nil
+	case *pg.Node_ReassignOwnedStmt:
+		return &ReassignOwned{Roles: b.roleNames(n.ReassignOwnedStmt.Roles), To: b.roleName(n.ReassignOwnedStmt.Newrole)}, nil
+	case *pg.Node_DropOwnedStmt:
+		return &DropOwned{Roles: b.roleNames(n.DropOwnedStmt.Roles), Cascade: n.DropOwnedStmt.Behavior == pg.DropBehavior_DROP_CASCADE}, nil
 	case *pg.Node_GrantRoleStmt:
 		return b.grantRole(n.GrantRoleStmt)
 	case *pg.Node_GrantStmt:

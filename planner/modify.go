@@ -30,7 +30,7 @@ func modifyOf(verb Verb, change *bind.Change) (*Modify, error) {
 		return nil, err
 	}
 	op := &plan.Modify{Table: change.Table, Insert: verb != Delete, Delete: verb == Update || verb == Delete}
-	return newModify(verb, &Query{Plan: change.Plan, Parameters: change.Parameters}, op), nil
+	return newModify(verb, &Query{Plan: change.Plan, Parameters: change.Parameters, Reads: change.Reads, Calls: change.Calls}, op), nil
 }
 
 // loadedFormats are the values of COPY FROM's option format, for files.

@@ -14,8 +14,9 @@ type Modify struct {
 	Plan *plan.Query
 	Op   *plan.Modify
 	Verb Verb
-	// Parameters are as in Query.
-	Parameters []types.Type
+	// Parameters, Reads and Calls are as in Query.
+	Parameters   []types.Type
+	Reads, Calls []Name
 	// Input is set for COPY FROM STDIN.
 	Input *Input
 }
@@ -75,7 +76,7 @@ func newModify(verb Verb, input *Query, op *plan.Modify) *Modify {
 		op.Out = append(op.Out, input.Plan.Namer.Column(name, types.Int64))
 	}
 	input.Plan.Root = plan.New(op, input.Plan.Root)
-	return &Modify{Plan: input.Plan, Op: op, Verb: verb, Parameters: input.Parameters}
+	return &Modify{Plan: input.Plan, Op: op, Verb: verb, Parameters: input.Parameters, Reads: input.Reads, Calls: input.Calls}
 }
 
 func (*Modify) command()        {}

@@ -39,7 +39,7 @@ func (r recorder) MatchSeries(ctx context.Context, patterns types.Value) (*Relat
 
 // sources returns those of a query that was bound through r.
 func (r recorder) sources(query *Query) (sources []Source) {
-	used := usedFields(query.Plan)
+	used := UsedFields(query.Plan)
 	for _, name := range query.Reads {
 		relation := r.found[name]
 		sources = append(sources, Source{Written: name, Relation: relation, Used: slices.Compact(slices.Sorted(slices.Values(used[relation.Table])))})
@@ -47,8 +47,8 @@ func (r recorder) sources(query *Query) (sources []Source) {
 	return sources
 }
 
-// usedFields returns the columns of native tables to which an unpruned plan refers.
-func usedFields(query *plan.Query) map[*plan.Table][]plan.FieldID {
+// UsedFields returns the columns of native tables to which an unpruned plan refers.
+func UsedFields(query *plan.Query) map[*plan.Table][]plan.FieldID {
 	var scans []*plan.Scan
 	referenced := map[expr.ColumnID]bool{}
 	visitor := plan.Visitor{

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"net"
 	"os"
 	"os/signal"
 	"sync/atomic"
@@ -38,14 +40,15 @@ With --data-dir it also holds native tables, in a folder of its own under DIR/no
 
 On SIGTERM it hands over the regions that it leads, finishes its queries, and exits. On SIGINT it exits at once.`,
 	}
+	const besideDataNode = " (default: a free port on the host of --datanode)"
 	flags := command.Flags()
 	flags.StringVar(&r.coordinator, "coordinator", defaultControl, "join the coordinator whose --control address is `HOST:PORT`; \"\" joins none")
 	flags.StringVar(&r.dataNode, "datanode", freePort, "take fragments at `HOST:PORT`")
 	flags.StringVar(&r.exchange, "exchange", freePort, "exchange blocks at `HOST:PORT`")
 	flags.StringVar(&r.engine, "engine", freePort, "take joint queries, and the links of other parties, at `HOST:PORT`")
-	flags.StringVar(&r.raft, "raft", freePort, "with --data-dir, replicate regions at `HOST:PORT`")
-	flags.StringVar(&r.container, "container", freePort, "with --data-dir, serve containers with Ozone's protocol at `HOST:PORT`")
-	flags.StringVar(&r.views, "views", freePort, "take the epochs of materialized views at `HOST:PORT`")
+	flags.StringVar(&r.raft, "raft", "", "with --data-dir, replicate regions at `HOST:PORT`"+besideDataNode)
+	flags.StringVar(&r.container, "container", "", "with --data-dir, serve containers with Ozone's protocol at `HOST:PORT`"+besideDataNode)
+	flags.StringVar(&r.views, "views", "", "take the epochs of materialized views at `HOST:PORT`"+besideDataNode)
 	flags.BoolVar(&r.temporary, "temporary-data", false, "remove the node directory on exit")
 	flags.Lookup("temporary-data").Hidden = true
 	registerPartyFile(flags, &r.partyFile)
@@ -88,7 +91,7 @@ func (r *workerRole) run(ctx context.Context) (err error) {
 	if config.Exchange, err = r.listen("exchange", r.exchange); err != nil {
 		return err
 	}
-	if config.Views, err = r.listen("views", r.views); err != nil {
+	if config.Views, err = r.listenForNodes("views", r.views); err != nil {
 		return err
 	}
 	w, err := r.resources.newWorker(system, config.TLS, holder.Config{DataDir: r.dataDir, Temporary: r.temporary, Log: config.Log})
@@ -125,15 +128,21 @@ func (r *workerRole) run(ctx context.Context) (err error) {
 	return datanode.Serve(ctx, w, config)
 }
 
+// listenForNodes is listen for a port that whoever reaches --datanode must reach too.
+func (r *workerRole) listenForNodes(flag, address string) (net.Listener, error) {
+	host, _, _ := net.SplitHostPort(r.dataNode) // it has been bound
+	return r.listen(flag, cmp.Or(address, net.JoinHostPort(host, "0")))
+}
+
 // openDirectory claims the node directory, if there is to be one, and binds its ports.
 func (r *workerRole) openDirectory(w *worker.Worker, config *datanode.Config, addresses *ready) (err error) {
 	if r.dataDir == "" {
 		return nil
 	}
-	if config.Raft, err = r.listen("raft", r.raft); err != nil {
+	if config.Raft, err = r.listenForNodes("raft", r.raft); err != nil {
 		return err
 	}
-	if config.Container, err = r.listen("container", r.container); err != nil {
+	if config.Container, err = r.listenForNodes("container", r.container); err != nil {
 		return err
 	}
 	addresses.Raft, addresses.Container = r.address(config.Raft), r.address(config.Container)

@@ -74,7 +74,7 @@ func (d *Draft) addColumn(t *Table, change planner.ColumnChange) error {
 	case t.LastField >= maxFieldID:
 		return sqlerr.New(sqlerr.TooManyColumns, "a table can be given at most %d columns in its life", maxFieldID)
 	case change.Volatile && hasRows:
-		return sqlerr.Unsupported("adding a column with a volatile default to a table that has rows").
+		return sqlerr.Unsupported("adding to a table that has rows a column whose default is volatile or calls a user's function").
 			WithHint("Add it with no default, then SET DEFAULT, then UPDATE the rows.")
 	case change.NotNull && change.Absent.IsNull() && hasRows:
 		return sqlerr.New(sqlerr.NotNullViolation, "column %q of relation %q contains null values", change.Name, t.Name).WithHint("Give it a DEFAULT.")

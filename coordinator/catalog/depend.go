@@ -16,6 +16,8 @@ type Ties struct {
 	// Owner is a role, which then cannot be dropped. "" is access.Admin.
 	Owner string       `json:"owner,omitempty"`
 	Needs []Dependency `json:"needs,omitempty"`
+	// Rebinds says that it binds its text anew at each use, and so lets a function be replaced.
+	Rebinds bool `json:"rebinds,omitempty"`
 }
 
 // A Dependency is one thing's need of another.
@@ -141,6 +143,9 @@ func (d *Draft) Drop(cascade bool, refs ...Ref) error {
 				return d.stillNeeded("drop "+d.describe(on), by).WithHint("Use DROP ... CASCADE to drop the dependent objects too.")
 			}
 		}
+	}
+	if err := d.dropDefaults(doomed, cascade); err != nil {
+		return err
 	}
 	d.destroy(doomed.refs)
 	d.dropUnusedModules()

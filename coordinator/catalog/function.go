@@ -94,10 +94,15 @@ func (f *userFunction) bound(name planner.Name) *bind.Function {
 
 // Function returns the named function of a user's, or nil if there is none.
 func (s *Snapshot) Function(ctx context.Context, written planner.Name) (*bind.Function, error) {
+	var view *relation
+	if enclosing := bind.EnclosingView(ctx); enclosing != nil {
+		view = s.state.relation(enclosing.Name)
+	}
 	for _, schema := range s.searched(ctx, written.Schema) {
 		name := planner.Name{Schema: schema, Name: written.Name}
 		f := s.state.function(name)
-		if f == nil {
+		// A view keeps its function, though another comes earlier on its path.
+		if f == nil || view != nil && !slices.ContainsFunc(view.Calls, func(need Dependency) bool { return need.On == FunctionRef(name) }) {
 			continue
 		}
 		if err := s.state.checkSchema(s.user, access.Usage, schema); err != nil && bind.EnclosingView(ctx) == nil {
@@ -226,7 +231,7 @@ func (e *Editor) checkReplaceable(name planner.Name) error {
 	above.add(FunctionRef(name))
 	e.spread(&above, true)
 	for _, ref := range above.refs[1:] {
-		if ref.Kind != callers.kind && ref.Kind != relations.kind && ref.Kind != triggers.kind {
+		if ref.Kind != callers.kind && ref.Kind != relations.kind && ref.Kind != triggers.kind && !e.Ties(ref).Rebinds {
 			return e.stillNeeded("replace function "+name.Name, ref)
 		}
 	}
@@ -276,6 +281,32 @@ func (e *Editor) dropFunction(command *planner.DropFunction) error {
 		}
 	}
 	return e.Drop(command.Cascade, refs...)
+}
+
+// dropDefaults takes away the defaults that call doomed functions, which needs cascade.
+func (d *Draft) dropDefaults(doomed refSet, cascade bool) error {
+	for _, ref := range doomed.refs {
+		if ref.Kind != functions.kind {
+			continue
+		}
+		for _, t := range slices.Collect(d.Tables()) {
+			for _, c := range t.Columns {
+				if !strings.Contains(c.Default, "(") || doomed.has[TableRef(t.ID)] || !planner.DefaultCalls(c.Default, nameOfKey(ref.Name)) {
+					continue
+				}
+				if !cascade {
+					return sqlerr.New(sqlerr.DependentObjectsExist, "cannot drop %s because the default of %s depends on it", d.describe(ref), t.describeColumn(c)).
+						WithHint("Use DROP ... CASCADE to drop the default too.")
+				}
+				change := planner.ColumnChange{Action: planner.SetDefault}
+				change.Name = c.Name
+				if err := d.AlterTable(t.ID, change); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
 }
 
 func (e *Editor) grantFunction(command *planner.GrantFunction) error {

@@ -16,6 +16,10 @@ func (e *Editor) defineAccess(command planner.Command) error {
 		return e.editPolicy().DefineRole(e.Rights, command)
 	case *planner.DropRole:
 		return e.dropRole(command)
+	case *planner.ReassignOwned:
+		return e.reassignOwned(command)
+	case *planner.DropOwned:
+		return e.dropOwned(command)
 	case *planner.GrantRole:
 		return e.editPolicy().GrantRole(e.Rights, command)
 	case *planner.Grant:
@@ -36,27 +40,6 @@ func (d *Draft) editPolicy() *access.Policy {
 	policy := d.Policy().Clone()
 	policyEntry.Put(d, "", policy)
 	return policy
-}
-
-func (e *Editor) dropRole(command *planner.DropRole) error {
-	if err := e.editPolicy().DropRole(e.Rights, command); err != nil {
-		return err
-	}
-	for _, role := range command.Names {
-		for _, ref := range e.tiedTo(roleRef(role)) {
-			if ref.Kind == throttleQuotas.kind {
-				e.remove(ref)
-				continue
-			}
-			if ref.Kind != grants.kind {
-				return sqlerr.New(sqlerr.DependentObjectsExist, "cannot drop role %q because it owns %s", role, e.describe(ref)).
-					WithHint("Drop that, or give it away with ALTER ... OWNER TO.")
-			}
-			object := objectOf(nameOfKey(ref.Name))
-			e.setGrants(object, slices.DeleteFunc(slices.Clone(e.grantsOn(object)), func(g access.Grant) bool { return g.Grantee == role }))
-		}
-	}
-	return nil
 }
 
 func (e *Editor) grant(command *planner.Grant) error {

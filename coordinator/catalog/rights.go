@@ -39,6 +39,13 @@ func (s *Snapshot) mayUse(object access.Object) bool {
 	return slices.ContainsFunc(access.TablePrivileges, func(privilege access.Privilege) bool { return s.state.May(s.user, privilege, object) })
 }
 
+// MayDeleteWhere reports whether rights may delete a table's rows by their values. As for
+// DELETE with a condition, that takes SELECT too: the count of rows tells what was there.
+func (s *State) MayDeleteWhere(rights access.Rights, table *Table) bool {
+	object := objectOf(table.QualifiedName())
+	return s.May(rights, access.Delete, object) && s.May(rights, access.Select, object)
+}
+
 // CheckFiles refuses rights that lack role, which is access.ReadFiles or access.WriteFiles.
 func CheckFiles(rights access.Rights, role string) error {
 	if !rights.Has(role) {

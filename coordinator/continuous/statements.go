@@ -76,9 +76,9 @@ func (m *Manager) create(ctx context.Context, call procedure.Call) error {
 		return err
 	}
 	r.Target = in.target.ID
-	ties := catalog.Ties{Owner: call.User.Name}
-	for _, table := range append(in.sources, r.Target) {
-		ties.Needs = append(ties.Needs, catalog.Dependency{On: catalog.TableRef(table)})
+	ties := catalog.Ties{Owner: call.User.Name, Rebinds: true}
+	if ties.Needs, err = m.needs(ctx, first, in); err != nil {
+		return err
 	}
 	defer m.nudge()
 	_, err = m.host.Commit(ctx, func(d *catalog.Draft) error {

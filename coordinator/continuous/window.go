@@ -37,8 +37,8 @@ type insertion struct {
 	plan   *plan.Query
 	target *catalog.Table
 	time   catalog.Column
-	// sources are the native tables that it reads.
-	sources []plan.TableID
+	// reads and calls are the relations and the functions that it names.
+	reads, calls []planner.Name
 }
 
 func (w *window) options() task.Options {
@@ -82,15 +82,15 @@ func (m *Manager) bind(ctx context.Context, w *window) (*insertion, error) {
 		return nil, &unplaced
 	}
 	insert, state := command.(*planner.Modify), m.state()
-	in, timed := &insertion{plan: insert.Plan, target: state.Table(insert.Op.Table.Native.ID)}, false
+	in, timed := &insertion{plan: insert.Plan, reads: insert.Reads, calls: insert.Calls, target: state.Table(insert.Op.Table.Native.ID)}, false
 	if in.target != nil {
 		in.time, timed = in.target.Time()
 	}
 	switch {
 	case !timed || task.FieldIndex(insert.Op.Table, in.time.ID) < 0:
 		return nil, misdefined("table %q has no timestamp column to tell the rows of one window from another's", insert.Op.Table.Name)
-	case !state.May(state.Policy().Rights(w.role), access.Delete, access.Object(in.target.QualifiedName())):
-		return nil, access.Denied("for table %s", in.target.Name).WithHint("A continuous query replaces rows, and so needs DELETE too.")
+	case !state.MayDeleteWhere(state.Policy().Rights(w.role), in.target):
+		return nil, access.Denied("for table %s", in.target.Name).WithHint("A continuous query replaces rows, and so needs SELECT and DELETE too.")
 	}
 	return in, in.restrict(w, state, usesParameters(statements[0]))
 }
@@ -117,8 +117,6 @@ func (in *insertion) restrict(w *window, state *catalog.State, itself bool) erro
 			return sqlerr.New(catalog.Conflict, "a table was dropped before the query could run")
 		case id == in.target.ID:
 			return misdefined("a continuous query cannot read its target, %q", table.Name)
-		case !slices.Contains(in.sources, id):
-			in.sources = append(in.sources, id)
 		}
 		if column, ok := table.Time(); ok && !itself {
 			task.Restrict(in.plan.Namer, n, table.Plan(), column.ID, w.holds)
@@ -135,6 +133,9 @@ func (in *insertion) restrict(w *window, state *catalog.State, itself bool) erro
 // write replaces the target's rows in a window, and counts the new ones.
 func (m *Manager) write(ctx context.Context, w *window) (rows int64, err error) {
 	in, err := m.bind(ctx, w)
+	if err == nil && w.id != "" {
+		err = m.checkUnshadowed(ctx, w, in)
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -158,14 +159,18 @@ func (m *Manager) write(ctx context.Context, w *window) (rows int64, err error) 
 		return 0, err
 	}
 	defer m.host.Ledger().Rollback(deleted)
-	rows, _ = inserted.Rows()
+	rows, _ = inserted.RowsOf(in.target.ID) // its triggers may write others
 	_, err = m.host.Commit(ctx, func(d *catalog.Draft) error {
 		if r, _ := records.Get(d.State, w.name); w.id != "" && r.ID != w.id {
-			return sqlerr.New(sqlerr.UndefinedObject, "continuous query %q was dropped while it ran", w.name)
+			return droppedWhileRunning(w.name)
 		}
 		return nil
 	}, deleted, inserted)
 	return rows, err
+}
+
+func droppedWhileRunning(name string) error {
+	return sqlerr.New(sqlerr.UndefinedObject, "continuous query %q was dropped while it ran", name)
 }
 
 // confine refuses the new rows that a second run would not replace. It leaves out those that

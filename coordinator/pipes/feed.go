@@ -37,6 +37,8 @@ type scope struct {
 	*catalog.Snapshot
 	tables map[string]*plan.Table
 	plugin *bind.Function
+	// of is the pipe whose step is being planned, if any.
+	of pipe
 }
 
 func (m *Manager) newScope(role string, path []string) (*scope, error) {
@@ -60,6 +62,14 @@ func (s *scope) Relation(_ context.Context, name planner.Name) (*planner.Relatio
 func (s *scope) Function(ctx context.Context, name planner.Name) (*bind.Function, error) {
 	if name.String() == pluginName {
 		return s.plugin, nil
+	}
+	// A filter keeps its function, though another comes earlier on its path.
+	needs := s.State().Ties(s.of.ref()).Needs
+	for _, schema := range s.of.Path {
+		kept := planner.Name{Schema: schema, Name: name.Name}
+		if name.Schema == "" && slices.ContainsFunc(needs, func(need catalog.Dependency) bool { return need.On == catalog.FunctionRef(kept) }) {
+			name = kept
+		}
 	}
 	return s.Snapshot.Function(ctx, name)
 }
@@ -192,6 +202,7 @@ func (m *Manager) plan(ctx context.Context, p pipe, of step, shape func(rows str
 	if err != nil {
 		return nil, err
 	}
+	s.of = p
 	sql, err := p.read(s, of)
 	if err != nil {
 		return nil, err

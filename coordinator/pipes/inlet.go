@@ -58,8 +58,8 @@ func findFed(e *catalog.Editor, call procedure.Call) (*catalog.Table, error) {
 	if table.Materialized {
 		return nil, sqlerr.New(sqlerr.WrongObjectType, "cannot change materialized view %q", table.Name)
 	}
-	if object := access.Object(table.QualifiedName()); !e.May(e.Rights, access.Insert, object) || !e.May(e.Rights, access.Delete, object) {
-		return nil, access.Denied("for table %s", table.Name).WithHint("A pipe needs INSERT and DELETE on the table that it feeds.")
+	if !e.May(e.Rights, access.Insert, access.Object(table.QualifiedName())) || !e.MayDeleteWhere(e.Rights, table) {
+		return nil, access.Denied("for table %s", table.Name).WithHint("A pipe needs SELECT, INSERT and DELETE on the table that it feeds.")
 	}
 	return table, nil
 }

@@ -78,7 +78,11 @@ func (p *printer) tree(n *plan.Node, first, rest string) {
 	title, details := p.describe(n)
 	rows := "est. " + count(n.Rows)
 	if f := p.figures[n.ID]; f != nil {
-		rows, details = "rows "+strconv.FormatInt(f.rows, 10)+", "+rows, append(details, f.String())
+		passed := f.rows
+		if _, sends := n.Op.(*plan.Send); sends && p.figures[n.Inputs[0].ID] != nil {
+			passed = p.figures[n.Inputs[0].ID].rows // it has no output of its own
+		}
+		rows, details = "rows "+strconv.FormatInt(passed, 10)+", "+rows, append(details, f.String())
 		if _, ok := n.Op.(*plan.Receive); ok {
 			details = append(details, f.balance())
 		}

@@ -18,6 +18,7 @@ Ctrl-C cancels, and Ctrl-D leaves.
   \d                  list tables and views
   \d NAME             show a table's columns; also \d read_csv('file') and \d (query)
   \dt, \dv, \dn       list tables, views, schemas
+  \dm, \df, \du       list materialized views, functions, roles
   \format NAME        print as table, csv or json
   \null TEXT          print NULL as TEXT
   \timing [on|off]    print each statement's time
@@ -28,7 +29,7 @@ Ctrl-C cancels, and Ctrl-D leaves.
 SHOW ALL lists the settings. EXPLAIN ANALYZE shows where a query's time went.
 `
 
-var commandNames = []string{`\d`, `\dn`, `\dt`, `\dv`, `\format`, `\null`, `\q`, `\timing`, `\x`}
+var commandNames = []string{`\d`, `\df`, `\dm`, `\dn`, `\dt`, `\du`, `\dv`, `\format`, `\null`, `\q`, `\timing`, `\x`}
 
 func (s *Shell) command(ctx context.Context, line string) (err error) {
 	name, argument, _ := strings.Cut(strings.TrimSuffix(line, ";"), " ")
@@ -38,7 +39,7 @@ func (s *Shell) command(ctx context.Context, line string) (err error) {
 		return errQuit
 	case `\?`, `\h`, `\help`:
 		_, err = fmt.Fprint(s.Out, help)
-	case `\d`, `\d+`, `\dt`, `\dv`, `\dn`:
+	case `\d`, `\d+`, `\dt`, `\dv`, `\dn`, `\dm`, `\df`, `\du`:
 		if err = s.describe(ctx, name, argument); err != nil {
 			unplaced := *sqlerr.From(err) // its position is in text that the user did not write
 			unplaced.Position = 0
@@ -89,6 +90,12 @@ func (s *Shell) describe(ctx context.Context, command, argument string) error {
 	switch {
 	case command == `\dn`:
 		return s.execute(ctx, `SELECT schema_name AS name FROM information_schema.schemata WHERE schema_name LIKE `+pattern+` ORDER BY 1`)
+	case command == `\dm`:
+		return s.execute(ctx, `SELECT schema_name, name, mode, state FROM system.materialized_views WHERE name LIKE `+pattern+` ORDER BY 1, 2`)
+	case command == `\df`:
+		return s.execute(ctx, `SELECT schema_name, name, kind, parameters, result FROM system.functions WHERE name LIKE `+pattern+` ORDER BY 1, 2`)
+	case command == `\du`:
+		return s.execute(ctx, `SELECT * FROM system.roles WHERE name LIKE `+pattern+` ORDER BY name`)
 	case command == `\dt`:
 		return s.execute(ctx, fmt.Sprintf(relations, "'BASE TABLE'", pattern))
 	case command == `\dv`:
