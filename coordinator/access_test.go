@@ -63,6 +63,9 @@ func TestGrants(t *testing.T) {
 		quern: GRANT ALL ON ALL TABLES IN SCHEMA public TO ann
 		ann: `+listTables+` => salaries sales
 		quern: REVOKE SELECT ON salaries, sales FROM ann
+		ann: TABLE salaries => error 42501
+		ann: `+listTables+` => salaries sales
+		quern: REVOKE ALL ON salaries, sales FROM ann
 		ann: `+listTables+` => sales
 		quern: REVOKE analysts FROM ann
 		ann: TABLE sales => error 42501
@@ -76,7 +79,7 @@ func TestGrants(t *testing.T) {
 		quern: GRANT SELECT ON nothing TO ann => error 42P01
 		quern: GRANT SELECT ON system.queries TO ann => error 42501
 		quern: GRANT USAGE ON SCHEMA nowhere TO ann => error 3F000
-		quern: GRANT INSERT ON sales TO ann => error 0A000
+		quern: GRANT REFERENCES ON sales TO ann => error 0A000
 		quern: GRANT SELECT (n) ON sales TO ann => error 0A000
 		quern: GRANT SELECT ON sales TO ann WITH GRANT OPTION => error 0A000
 		quern: GRANT CONNECT ON DATABASE quern TO ann => error 0A000`)

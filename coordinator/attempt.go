@@ -8,6 +8,7 @@ import (
 
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
@@ -109,13 +110,13 @@ func (a *attempt) supervise(started <-chan struct{}) {
 		})()
 	}
 	<-started
-	for !closesWithin(a.running.Done(), pollInterval) {
+	for sleep.For(a.running, pollInterval) {
 		a.poll(a.running)
 	}
 	failed := context.Cause(a.running) != errComplete //nolint:errorlint // it is never wrapped
-	if failed || !closesWithin(a.reported, reportGrace) {
+	if failed || sleep.Unless(context.Background(), reportGrace, a.reported) {
 		inParallel(a.workers, func(i int, w *member) { a.cancelShare(i, w, failed) })
-		closesWithin(a.reported, a.c.config.WorkerTimeout)
+		sleep.Unless(context.Background(), a.c.config.WorkerTimeout, a.reported)
 	}
 	a.c.mu.Lock()
 	delete(a.c.attempts, a.id)
@@ -142,23 +143,12 @@ func (a *attempt) cancelShare(i int, w *member, failed bool) {
 		if err == nil {
 			return
 		}
-		if closesWithin(w.alive.Done(), pause) || a.c.alive.Err() != nil {
+		if !sleep.For(w.alive, pause) || a.c.alive.Err() != nil {
 			break
 		}
 	}
 	a.c.members.cancelOnReturn(w, a.id)
 	a.writeOff(w)
-}
-
-func closesWithin(c <-chan struct{}, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-c:
-		return true
-	case <-timer.C:
-		return false
-	}
 }
 
 func (a *attempt) report(r cluster.Report) {

@@ -145,7 +145,7 @@ func (a *attempt) startEpoch(share int, w *member) error {
 	})
 	defer step.Reach("epoch.sent")
 	if _, started := w.viewJobs.Swap(e.header.Job, true); started {
-		if err := w.maintain(a.running, start); err == nil || sqlerr.CodeOf(err) != cluster.NoSuchJob {
+		if err := w.maintain(a.running, start); err == nil || sqlerr.CodeOf(err) != sqlerr.NoSuchViewJob {
 			return err
 		}
 	}
@@ -153,7 +153,7 @@ func (a *attempt) startEpoch(share int, w *member) error {
 		return err
 	}
 	err := w.maintain(a.running, start)
-	if err != nil && sqlerr.CodeOf(err) == cluster.NoSuchJob {
+	if err != nil && sqlerr.CodeOf(err) == sqlerr.NoSuchViewJob {
 		// It has yet to register with this run, and took the job for an orphan.
 		return sqlerr.New(sqlerr.ConnectionFailure, "worker %s did not keep the view's job", w.name())
 	}
@@ -163,7 +163,7 @@ func (a *attempt) startEpoch(share int, w *member) error {
 // abortEpoch counts a job that is gone as aborted, since its instances went with it.
 func (a *attempt) abortEpoch(ctx context.Context, share int, w *member) error {
 	err := w.maintain(ctx, a.epoch.address(share, cluster.ViewTask{Kind: cluster.AbortEpoch}))
-	if err != nil && (sqlerr.CodeOf(err) == cluster.NoSuchJob || sqlerr.CodeOf(err) == cluster.Superseded) {
+	if err != nil && (sqlerr.CodeOf(err) == sqlerr.NoSuchViewJob || sqlerr.CodeOf(err) == sqlerr.ViewTaskSuperseded) {
 		return nil
 	}
 	return err

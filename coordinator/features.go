@@ -16,6 +16,7 @@ import (
 	"github.com/querndb/quern/coordinator/views"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
@@ -51,7 +52,7 @@ func (c *Coordinator) startFeatures() {
 	outside := loads.New(c)
 	c.offer(outside.Procedures()...)
 	c.chore(func(ctx context.Context) {
-		for !closesWithin(ctx.Done(), loads.IdleLimit/10) {
+		for sleep.For(ctx, loads.IdleLimit/10) {
 			if err := outside.Expire(ctx, time.Now()); err != nil && ctx.Err() == nil {
 				c.config.Log.Warn("could not review the loads of outside clients", "cause", err)
 			}
@@ -144,7 +145,7 @@ func (c *Coordinator) followCommit(before *catalog.State, receipt ledger.Receipt
 }
 
 func (c *Coordinator) expireKeeps(ctx context.Context) {
-	for !closesWithin(ctx.Done(), expiryInterval) {
+	for sleep.For(ctx, expiryInterval) {
 		expired, err := c.ledger.Expire(ctx, keepLimits, time.Now())
 		if err != nil && ctx.Err() == nil {
 			c.config.Log.Warn("could not review the history that is kept of tables", "cause", err)

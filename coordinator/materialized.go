@@ -49,7 +49,7 @@ func (s *Statement) refresh(ctx context.Context, command *planner.Refresh) error
 		return err
 	}
 	if s.session.holdsWrite() {
-		return sqlerr.New(activeTransaction, "REFRESH cannot follow a write in one transaction, as it would not see it").WithHint("COMMIT or ROLLBACK first.")
+		return sqlerr.New(sqlerr.ActiveTransaction, "REFRESH cannot follow a write in one transaction, as it would not see it").WithHint("COMMIT or ROLLBACK first.")
 	}
 	caller, err := s.viewCaller()
 	if err != nil {

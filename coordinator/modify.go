@@ -9,14 +9,10 @@ import (
 	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/coordinator/ledger"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/telemetry"
 	"github.com/querndb/quern/planner"
-)
-
-const (
-	lockNotAvailable sqlerr.Code = "55P03"
-	idleTransaction  sqlerr.Code = "25P03"
 )
 
 // A pending change has what a statement has taken and staged so far.
@@ -67,7 +63,7 @@ func (s *Statement) lock(ctx context.Context, p *pending, tables []plan.TableID)
 	defer func() { span.End(err) }()
 	if limit := s.query.settings.client.lockTimeout; limit > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, limit, sqlerr.New(lockNotAvailable, "canceling statement due to lock timeout").
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, sqlerr.New(sqlerr.LockNotAvailable, "canceling statement due to lock timeout").
 			WithHint("lock_timeout is %s.", formatDuration(limit)))
 		defer cancel()
 	}
@@ -117,7 +113,7 @@ func (s *Statement) createTableAs(ctx context.Context, p *pending, command *plan
 		if err := change.Edit(d); err != nil || d.Table(change.Table.ID) != nil {
 			return err
 		}
-		return sqlerr.New(catalog.Conflict, "relation %q was created by another statement while this one ran", change.Table.Name)
+		return sqlerr.New(sqlerr.SerializationFailure, "relation %q was created by another statement while this one ran", change.Table.Name)
 	}
 	s.query.created = change.Table
 	return s.modify(ctx, p, command.Fill(change.Table.Plan()))
@@ -130,7 +126,7 @@ func (s *Session) leased(w write, limit time.Duration) write {
 	waiting, stop := context.WithCancel(s.alive)
 	var ended atomic.Bool
 	go func() {
-		if !closesWithin(waiting.Done(), limit) && w.lock.AwaitRival(waiting) && !ended.Swap(true) {
+		if sleep.For(waiting, limit) && w.lock.AwaitRival(waiting) && !ended.Swap(true) {
 			s.c.config.Log.Warn("rolled back a transaction that kept others waiting for a lock", "user", s.user.Name, "limit", limit)
 			w.discard()
 		}
@@ -139,7 +135,7 @@ func (s *Session) leased(w write, limit time.Duration) write {
 		tag: w.tag,
 		publish: func(ctx context.Context) error {
 			if stop(); ended.Swap(true) {
-				return sqlerr.New(idleTransaction, "the transaction was rolled back: it held a table's lock for over %s, and another statement needed it", formatDuration(limit)).
+				return sqlerr.New(sqlerr.IdleInTransactionTimeout, "the transaction was rolled back: it held a table's lock for over %s, and another statement needed it", formatDuration(limit)).
 					WithHint("COMMIT sooner, or raise idle_in_transaction_session_timeout.")
 			}
 			return w.publish(ctx)

@@ -23,7 +23,7 @@ type nativePart struct {
 }
 
 // pin gives the native tables of a plan their snapshot and their statistics. It fails with
-// catalog.Conflict if they are no longer as they were bound.
+// sqlerr.SerializationFailure if they are no longer as they were bound.
 func (q *query) pin(ctx context.Context, logical *plan.Query) error {
 	reads, modifies := nativeNodes(logical)
 	offers := q.offers(ctx, logical, modifies)
@@ -91,7 +91,7 @@ func (c *Coordinator) pinTable(ctx context.Context, bound *plan.Table, state *ca
 		// A column that has been dropped may already have been purged.
 		now := state.Table(native.ID)
 		if now == nil || slices.ContainsFunc(native.Fields, func(f plan.NativeField) bool { return now.HasDropped(f.ID) }) {
-			return nil, sqlerr.New(catalog.Conflict, "relation %q was altered or dropped before the statement could run", bound.Name).
+			return nil, sqlerr.New(sqlerr.SerializationFailure, "relation %q was altered or dropped before the statement could run", bound.Name).
 				WithHint("Run the statement again.")
 		}
 		table.Native.At = state.Commit()

@@ -397,7 +397,7 @@ func TestATaskFollowsATableIntoTwoOthers(t *testing.T) {
 		expect(t, s, "SELECT * FROM a JOIN b USING (n, weight) ORDER BY n", "1|-1\n2|1")
 
 		old := task.Query{Plan: &plan.Query{Root: task.Scan(namer, source.Plan().At(since)), Namer: namer}}
-		if err := p.Query(ctx, old, func(*vector.Batch) error { return errors.New("it was read") }); sqlerr.CodeOf(err) != ledger.SnapshotTooOld {
+		if err := p.Query(ctx, old, func(*vector.Batch) error { return errors.New("it was read") }); sqlerr.CodeOf(err) != sqlerr.SnapshotTooOld {
 			t.Errorf("a read of history that is not kept: %v", err)
 		}
 	})

@@ -251,18 +251,18 @@ func TestPipesRefuseBadInputAndHonourGrants(t *testing.T) {
 		{toPeer + "filter => 'random() < 0.5')", "0A000"}, {toPeer + "filter => 'now() > ''2020-01-01''')", "0A000"}, {toPeer + "filter => 'n IN (TABLE t)')", "22023"},
 		{toPeer + "filter => 'true) LIMIT (1')", "22023"}, {toPeer + "filter => 'true); SELECT (1')", "22023"},
 		{"CALL start_pipe('p')", "42704"}, {"CALL drop_pipe('p')", "42704"}, {`CALL create_pipe_plugin('x', '\x00')`, "42P13"}, {"CALL drop_pipe_plugin('x')", "42704"},
-		{`CALL receive_begin('t', 2, 's', '[]')`, "0A000"}, {`CALL receive_begin('t', 1, 's', '[')`, "22023"},
-		{`CALL receive_begin('t', 1, 's', '[{"name": "n", "type": "text"}]')`, "42804"}, {`CALL receive_rows('t', '', '[["1", "1"]]')`, "55006"},
+		{`CALL begin_delivery('t', 2, 's', '[]')`, "0A000"}, {`CALL begin_delivery('t', 1, 's', '[')`, "22023"},
+		{`CALL begin_delivery('t', 1, 's', '[{"name": "n", "type": "text"}]')`, "42804"}, {`CALL stage_delivery('t', '', '[["1", "1"]]')`, "55006"},
 	} {
 		expect(t, p.from, strings.ReplaceAll(c[0], "DIR", dir), "error "+c[1])
 	}
-	const begin = `CALL receive_begin('t', 1, 's', '[{"name": "n", "type": "integer"}]', 5)`
+	const begin = `CALL begin_delivery('t', 1, 's', '[{"name": "n", "type": "integer"}]', 5)`
 	stale, _, _ := strings.Cut(p.value(begin), "|")
 	token, _, _ := strings.Cut(p.value(begin), "|")
 	for _, c := range [][2]string{
-		{`receive_rows('t', '` + stale + `', '[["1", "1"]]')`, "error 55006"}, {`receive_rows('t', '?', '[["2", "1"]]')`, "error 22023"},
-		{`receive_rows('t', '?', '[["1"]]')`, "error 22023"}, {`receive_rows('t', '?', '[["1", "\u0000"]]')`, "error 22021"}, {`receive_rows('t', '?', '[["1", "1"]]')`, ""},
-		{"receive_commit('t', '?', 9, 6)", "error 22023"}, {"receive_commit('t', '?', 9, 5)", ""}, {"receive_commit('t', '?', 9, 5)", "error 22023"},
+		{`stage_delivery('t', '` + stale + `', '[["1", "1"]]')`, "error 55006"}, {`stage_delivery('t', '?', '[["2", "1"]]')`, "error 22023"},
+		{`stage_delivery('t', '?', '[["1"]]')`, "error 22023"}, {`stage_delivery('t', '?', '[["1", "\u0000"]]')`, "error 22021"}, {`stage_delivery('t', '?', '[["1", "1"]]')`, ""},
+		{"commit_delivery('t', '?', 9, 6)", "error 22023"}, {"commit_delivery('t', '?', 9, 5)", ""}, {"commit_delivery('t', '?', 9, 5)", "error 22023"},
 	} {
 		expect(t, p.from, "CALL "+strings.ReplaceAll(c[0], "?", token), c[1])
 	}

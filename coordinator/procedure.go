@@ -13,8 +13,6 @@ import (
 	"github.com/querndb/quern/planner"
 )
 
-const activeTransaction sqlerr.Code = "25001"
-
 // offer adds to what CALL can run. Only New may call it.
 func (c *Coordinator) offer(procedures ...procedure.Procedure) {
 	for _, p := range procedures {
@@ -53,7 +51,7 @@ func (s *Statement) call(ctx context.Context, call *planner.Call, emit Emit) err
 	// Drivers open a transaction around everything, so only one that holds a write, and
 	// with it locks that the procedure may need, is in the way.
 	if s.session.holdsWrite() {
-		return sqlerr.New(activeTransaction, "CALL cannot follow a write in one transaction").WithHint("COMMIT or ROLLBACK first.")
+		return sqlerr.New(sqlerr.ActiveTransaction, "CALL cannot follow a write in one transaction").WithHint("COMMIT or ROLLBACK first.")
 	}
 	args, err := p.Match(call.Arguments, s.Zone())
 	if err == nil {

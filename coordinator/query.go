@@ -14,6 +14,7 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/memory"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/vector"
 	"github.com/querndb/quern/planner/distribute"
@@ -188,7 +189,7 @@ func (q *query) retry(ctx context.Context, held *heldRows) error {
 		q.doubtTriggers()
 		q.c.config.Log.WarnContext(ctx, "retrying a query", "query", q.latest.Load().id, "cause", err)
 		if q.c.members.verify(ctx, workers) && cluster.IsLoss(err) {
-			closesWithin(ctx.Done(), retryPause<<avoided.unexplained)
+			sleep.For(ctx, retryPause<<avoided.unexplained)
 			avoided.noteUnexplained(err, workers)
 		}
 		if q.native != nil {

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
@@ -111,7 +111,7 @@ func (q *query) crew(ctx context.Context, avoided *suspects) ([]*member, error) 
 			return nil, sqlerr.New(sqlerr.InsufficientResources, "no worker that holds region %d could take the query within %v", lacking, q.c.config.WorkerWait).
 				WithHint("system.regions and system.workers show where it is, and which workers are draining or read-only.")
 		}
-		if closesWithin(ctx.Done(), replicaPause) {
+		if !sleep.For(ctx, replicaPause) {
 			return nil, context.Cause(ctx)
 		}
 	}
@@ -144,7 +144,7 @@ func (r *readers) gather(regions []plan.RegionID) (*member, error) {
 		return slices.ContainsFunc(regions, func(region plan.RegionID) bool { return !slices.Contains(r.replicas[region], w) })
 	})
 	if len(holders) == 0 {
-		return nil, sqlerr.New(catalog.Conflict, "no one worker holds all the regions that a part of the query reads").WithHint("Run the statement again.")
+		return nil, sqlerr.New(sqlerr.SerializationFailure, "no one worker holds all the regions that a part of the query reads").WithHint("Run the statement again.")
 	}
 	cost := func(w *member) (cost int) {
 		for _, region := range regions {

@@ -138,19 +138,11 @@ func (c *Coordinator) containersTable() catalog.Computed {
 	})
 }
 
-func fieldsOf(t types.Type, names ...string) []types.Field {
-	fields := make([]types.Field, len(names))
-	for i, name := range names {
-		fields[i] = types.Field{Name: name, Type: t}
-	}
-	return fields
-}
-
 func (c *Coordinator) regionProcedures() []procedure.Procedure {
 	// change describes a procedure that takes ids and returns nothing.
 	change := func(name string, do func(context.Context, []types.Value) error, ids ...string) procedure.Procedure {
 		return procedure.Procedure{
-			Name: name, Parameters: fieldsOf(types.Int32, ids...), Required: len(ids),
+			Name: name, Parameters: catalog.Fields(types.Int32, ids...), Required: len(ids),
 			Run: func(ctx context.Context, call procedure.Call) ([][]types.Value, error) {
 				return nil, do(ctx, call.Args)
 			},
@@ -166,7 +158,7 @@ func (c *Coordinator) regionProcedures() []procedure.Procedure {
 		change("drain_worker", func(ctx context.Context, ids []types.Value) error {
 			return c.regions.Drain(ctx, cluster.NodeID(ids[0].Int()))
 		}, "node"),
-		{Name: "scrub", Results: slices.Concat(fieldsOf(types.Int32, "node"), fieldsOf(types.Int64, "checked", "damaged", "repaired")), Run: c.scrub},
+		{Name: "scrub", Results: slices.Concat(catalog.Fields(types.Int32, "node"), catalog.Fields(types.Int64, "checked", "damaged", "repaired")), Run: c.scrub},
 	}
 }
 

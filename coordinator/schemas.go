@@ -7,6 +7,7 @@ import (
 	"github.com/querndb/quern/coordinator/schemas"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sleep"
 )
 
 // startSchemas must come before any feature that may define something as it starts.
@@ -16,7 +17,7 @@ func (c *Coordinator) startSchemas() {
 	c.offer(copies.Procedures()...)
 	c.chore(copies.Run)
 	c.busy.Go(func() { // a view can be barred while no native table is in use
-		for !closesWithin(c.alive.Done(), schemas.IdleLimit/10) {
+		for sleep.For(c.alive, schemas.IdleLimit/10) {
 			copies.EndAbandoned(c.alive, time.Now().Add(-schemas.IdleLimit))
 		}
 	})

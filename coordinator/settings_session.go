@@ -150,7 +150,7 @@ func (s *settings) apply(command planner.Set, initial *settings) (err error) {
 // checkWritable refuses a write in a read-only transaction.
 func (s *Session) checkWritable() error {
 	if s.Setting(readOnlySetting) == "on" {
-		return sqlerr.New(readOnlyTransaction, "cannot write in a read-only transaction")
+		return sqlerr.New(sqlerr.ReadOnlyTransaction, "cannot write in a read-only transaction")
 	}
 	return nil
 }

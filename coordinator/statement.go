@@ -162,7 +162,7 @@ func (s *Statement) rebind(ctx context.Context) error {
 		return err
 	}
 	if !slices.EqualFunc(fresh.Columns, s.Columns, func(a, b types.Field) bool { return a.Name == b.Name && a.Type.Equal(b.Type) }) {
-		return sqlerr.New(catalog.Conflict, "the statement's columns changed before it could run").WithHint("Run it again.")
+		return sqlerr.New(sqlerr.SerializationFailure, "the statement's columns changed before it could run").WithHint("Run it again.")
 	}
 	s.command, s.assignments = fresh.command, fresh.assignments
 	return nil
@@ -228,7 +228,7 @@ func (s *Statement) guard(ctx context.Context, step func(context.Context) error)
 // isInterruption reports whether err is best told as the end of ctx. A commit that is in
 // doubt must not pass for one that was cancelled.
 func isInterruption(ctx context.Context, err error) bool {
-	return err != nil && ctx.Err() != nil && sqlerr.CodeOf(err) != catalog.InDoubt
+	return err != nil && ctx.Err() != nil && sqlerr.CodeOf(err) != sqlerr.TransactionResolutionUnknown
 }
 
 func withIdleLimit(emit Emit, limit time.Duration, cancel context.CancelCauseFunc) Emit {
@@ -273,7 +273,7 @@ func (s *Statement) run(ctx context.Context, emit Emit) (tag string, err error) 
 			sent = true
 			return emit(ctx, b)
 		})
-		if sqlerr.CodeOf(err) != catalog.Conflict || sent || bound == maxBindings || s.query.input != nil {
+		if sqlerr.CodeOf(err) != sqlerr.SerializationFailure || sent || bound == maxBindings || s.query.input != nil {
 			return tag, err
 		}
 		if err := s.rebind(ctx); err != nil {

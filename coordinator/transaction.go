@@ -11,12 +11,6 @@ import (
 // MaxSavepoints bounds the savepoints of one transaction.
 const MaxSavepoints = 1024
 
-const (
-	readOnlyTransaction sqlerr.Code = "25006"
-	noActiveTransaction sqlerr.Code = "25P01"
-	invalidSavepoint    sqlerr.Code = "3B001"
-)
-
 // A transaction holds back at most one write. It gives reads no snapshot.
 type transaction struct {
 	// before are the settings to return to on ROLLBACK, and after on COMMIT, which
@@ -78,7 +72,7 @@ func (s *Session) useSavepoint(command *planner.Transaction) (undone *write, err
 	t := s.transaction
 	switch {
 	case t == nil:
-		return nil, sqlerr.New(noActiveTransaction, "savepoints can only be used in transaction blocks")
+		return nil, sqlerr.New(sqlerr.NoActiveTransaction, "savepoints can only be used in transaction blocks")
 	case command.Action != planner.Savepoint:
 	case len(t.savepoints) == MaxSavepoints:
 		return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "a transaction can have at most %d savepoints", MaxSavepoints)
@@ -100,5 +94,5 @@ func (s *Session) useSavepoint(command *planner.Transaction) (undone *write, err
 		}
 		return undone, nil
 	}
-	return nil, sqlerr.New(invalidSavepoint, "savepoint %q does not exist", command.Savepoint)
+	return nil, sqlerr.New(sqlerr.InvalidSavepoint, "savepoint %q does not exist", command.Savepoint)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/coordinator/procedure"
 	"github.com/querndb/quern/internal/cluster"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
 )
@@ -170,14 +171,14 @@ func (c *Coordinator) settleTriggers(ctx context.Context) {
 }
 
 func (c *Coordinator) keepTriggers(ctx context.Context) {
-	for !closesWithin(ctx.Done(), triggerInterval) {
+	for sleep.For(ctx, triggerInterval) {
 		c.settleTriggers(ctx)
 	}
 }
 
 func (c *Coordinator) moveTriggerProcedure() procedure.Procedure {
 	return procedure.Procedure{
-		Name: "move_trigger", Parameters: catalog.TextFields("name", "worker"), Required: 2,
+		Name: "move_trigger", Parameters: catalog.TextFields("name", "to_datanode"), Required: 2,
 		Run: func(ctx context.Context, call procedure.Call) ([][]types.Value, error) {
 			state, name := c.catalog.State(), call.Text(0)
 			record := state.TriggerNamed(name)

@@ -120,7 +120,7 @@ func (m triggerModule) testDefinitions(t *testing.T, s *coordinator.Session) {
 		"DROP FUNCTION echo", "error 2BP01", `DROP TABLE "E.e"`, "error 2BP01", "ALTER TABLE d DROP COLUMN n", "error 2BP01",
 		"ALTER TABLE d RENAME n TO k", "", "ALTER TABLE d RENAME TO d2", "", "ALTER TABLE d2 DROP COLUMN note", "",
 		"INSERT INTO d2 VALUES (1, 0)", "", `TABLE "E.e"`, "1|-",
-		"SELECT name, timing, arguments, enabled, worker FROM system.triggers WHERE table_name = 'd2'", `x|AFTER|{k,"public.\"E.e\""}|t|NULL`,
+		"SELECT name, timing, arguments, enabled, datanode FROM system.triggers WHERE table_name = 'd2'", `x|AFTER|{k,"public.\"E.e\""}|t|NULL`,
 		"SELECT relhastriggers, pg_get_triggerdef(t.oid, true), tgenabled FROM pg_trigger t JOIN pg_class c ON c.oid = tgrelid WHERE relname = 'd2'",
 		`t|CREATE TRIGGER x AFTER INSERT ON public.d2 FOR EACH ROW EXECUTE FUNCTION public.echo('k', 'public."E.e"')|O`,
 		"ALTER TABLE d2 DISABLE TRIGGER absent", "error 42704", "DROP TRIGGER absent ON d2", "error 42704", "DROP TRIGGER IF EXISTS absent ON nowhere", "",
@@ -167,7 +167,7 @@ func (m triggerModule) testRestart(t *testing.T) {
 func (m triggerModule) testHomes(t *testing.T, p *pool, s *coordinator.Session) {
 	const numbers = "SELECT count(DISTINCT n), min(n), max(n), (SELECT count(*) FROM log) FROM t"
 	home := func() int {
-		address := must(query(t.Context(), s, "SELECT worker FROM system.triggers"))[0]
+		address := must(query(t.Context(), s, "SELECT datanode FROM system.triggers"))[0]
 		return slices.IndexFunc(p.workers, func(n *node) bool { return n.address == address })
 	}
 	insertThree := func(want string) {

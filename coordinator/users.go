@@ -32,7 +32,7 @@ func (s *Session) User() access.User { return s.user }
 func (s *Session) IsSuperuser() bool { return s.c.IsSuperuser(s.user) }
 
 func (s *Session) logRefusal(err error) {
-	if code := sqlerr.CodeOf(err); code == sqlerr.InsufficientPrivilege || code == access.InvalidAuthorization {
+	if code := sqlerr.CodeOf(err); code == sqlerr.InsufficientPrivilege || code == sqlerr.InvalidAuthorization {
 		s.c.config.Log.Warn("refused a statement", "user", s.user.Name, "cause", err)
 	}
 }
@@ -49,7 +49,7 @@ func (c *Coordinator) secure() error {
 	case c.catalog.Policy().Roles[access.Admin].Password != nil:
 		return nil
 	case c.config.FirstPassword == "" && c.config.AlwaysAsk:
-		return sqlerr.New(access.InvalidAuthorization, "a port is open beyond loopback, and the user %s has no password", access.Admin).
+		return sqlerr.New(sqlerr.InvalidAuthorization, "a port is open beyond loopback, and the user %s has no password", access.Admin).
 			WithHint("Give the first one with --password-file.")
 	case c.config.FirstPassword == "":
 		return nil

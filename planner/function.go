@@ -14,7 +14,6 @@ import (
 )
 
 const (
-	invalidFunctionDefinition sqlerr.Code = "42P13"
 	// maxFunctionParameters is PostgreSQL's limit.
 	maxFunctionParameters = 100
 )
@@ -79,7 +78,7 @@ func (b statementBinder) createFunction(n *pg.CreateFunctionStmt) (_ Command, er
 	case bind.IsBuiltInFunction(create.Name.Name):
 		return nil, sqlerr.New(sqlerr.DuplicateObject, "%s is the name of a built-in function", create.Name.Name)
 	case create.Trigger && len(n.Parameters) > 0:
-		return nil, sqlerr.New(invalidFunctionDefinition, "trigger functions cannot have declared arguments").WithHint("CREATE TRIGGER names the columns.")
+		return nil, sqlerr.New(sqlerr.InvalidFunctionDefinition, "trigger functions cannot have declared arguments").WithHint("CREATE TRIGGER names the columns.")
 	case create.Trigger:
 		return create, nil
 	case n.ReturnType == nil || n.ReturnType.Setof:
@@ -142,7 +141,7 @@ func (b statementBinder) functionOptions(create *CreateFunction, n *pg.CreateFun
 	case n.IsProcedure || language != "wasm":
 		return b.refuse("a procedure, or a function in any language but wasm")
 	case len(as) == 0 || n.SqlBody != nil:
-		return sqlerr.New(invalidFunctionDefinition, "a function needs its module").WithHint("Write AS 'file.wasm', 'entry'.")
+		return sqlerr.New(sqlerr.InvalidFunctionDefinition, "a function needs its module").WithHint("Write AS 'file.wasm', 'entry'.")
 	}
 	if create.Module, create.Entry = as[0].GetString_().GetSval(), create.Name.Name; len(as) > 1 {
 		create.Entry = as[1].GetString_().GetSval()

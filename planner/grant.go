@@ -11,8 +11,6 @@ import (
 	"github.com/querndb/quern/planner/syntax"
 )
 
-const invalidCatalogName sqlerr.Code = "3D000"
-
 // bindAccess binds the statements about roles and privileges, and refuses any other.
 func (b statementBinder) bindAccess(tree *pg.Node) (Command, error) {
 	switch n := tree.Node.(type) {
@@ -86,7 +84,7 @@ func (b statementBinder) grant(n *pg.GrantStmt) (_ Command, err error) {
 	for _, object := range n.Objects {
 		if grant.Database = kind == "database"; grant.Database {
 			if name := object.GetString_().Sval; name != bind.DatabaseName {
-				return nil, sqlerr.New(invalidCatalogName, "database %q does not exist", name)
+				return nil, sqlerr.New(sqlerr.InvalidCatalogName, "database %q does not exist", name)
 			}
 			continue
 		}

@@ -72,9 +72,7 @@ func (c *CreateTableAs) Fill(table *plan.Table) *Modify {
 
 // newModify puts op on top of the query that computes its input.
 func newModify(verb Verb, input *Query, op *plan.Modify) *Modify {
-	for _, name := range []string{"table", "region", "inserted", "deleted", "bytes"} {
-		op.Out = append(op.Out, input.Plan.Namer.Column(name, types.Int64))
-	}
+	op.Out = input.Plan.Namer.ModifyColumns()
 	input.Plan.Root = plan.New(op, input.Plan.Root)
 	return &Modify{Plan: input.Plan, Op: op, Verb: verb, Parameters: input.Parameters, Reads: input.Reads, Calls: input.Calls}
 }

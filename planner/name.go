@@ -16,7 +16,7 @@ var writtenName = regexp.MustCompile(`^(?:` + namePart + `\.)?` + namePart + `$`
 func ParseName(text string) (Name, error) {
 	parts := writtenName.FindStringSubmatch(text)
 	if parts == nil {
-		return Name{}, sqlerr.New("42602", "invalid name syntax: %q", text)
+		return Name{}, sqlerr.New(sqlerr.InvalidName, "invalid name syntax: %q", text)
 	}
 	return Name{Schema: unquote(parts[1]), Name: unquote(parts[2])}, nil
 }

@@ -34,10 +34,6 @@ type (
 // Bind, count from the start of sql.
 func Parse(sql string) ([]Statement, error) { return syntax.Parse(sql) }
 
-// StatementEnd returns the length of the first statement of partial input, its
-// semicolon included, or 0 if that statement is not yet complete.
-func StatementEnd(text string) int { return syntax.End(text) }
-
 // IsBlank reports whether text holds only white space and finished comments.
 func IsBlank(text string) bool { return syntax.IsBlank(text) }
 

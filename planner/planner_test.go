@@ -159,7 +159,6 @@ func TestErrors(t *testing.T) {
 		{"SELECT 'a' ^COLLATE \"en_US\"", "0A000", "en_US"},
 		{"EXPLAIN (^BUFFERS) SELECT 1", "0A000", "BUFFERS"},
 		{"^CREATE UNIQUE INDEX ON a (k)", "0A000", "CREATE INDEX"},
-		{"^CREATE TABLE t (k int)", "0A000", "location"},
 		{"^COPY a FROM PROGRAM 'f'", "0A000", "COPY FROM PROGRAM"},
 		{"^COMMIT AND CHAIN", "0A000", "AND CHAIN"},
 		{"COPY a TO 'f.csv' (partition_by (gone))", "42703", "gone"},

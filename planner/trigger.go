@@ -122,7 +122,7 @@ func (create *CreateFunction) triggerSetting(set *Set) error {
 	on, err := types.Parse(types.Bool, set.Value, nil)
 	switch {
 	case !create.Trigger:
-		return sqlerr.New(invalidFunctionDefinition, "only a function that returns trigger can be %s", set.Name)
+		return sqlerr.New(sqlerr.InvalidFunctionDefinition, "only a function that returns trigger can be %s", set.Name)
 	case err != nil:
 		return sqlerr.New(sqlerr.InvalidParameterValue, "%s requires a Boolean value, not %.40q", set.Name, set.Value)
 	case set.Name == "stateful":

@@ -26,7 +26,7 @@ func (w *Worker) startEpoch(job *viewJob, task *cluster.ViewTask) ([]*instance, 
 	case transaction == job.latest && job.verdict != cluster.AbortEpoch:
 		return nil, nil
 	default:
-		return nil, sqlerr.New(cluster.Superseded, "transaction %d has been aborted, or overtaken by %d", transaction, job.latest)
+		return nil, sqlerr.New(sqlerr.ViewTaskSuperseded, "transaction %d has been aborted, or overtaken by %d", transaction, job.latest)
 	}
 	seen := map[cluster.InstanceID]bool{}
 	for _, in := range task.Instances {

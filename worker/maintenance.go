@@ -55,11 +55,11 @@ func (w *Worker) takeTask(task *cluster.ViewTask) (admitted []*instance, err err
 		w.stoppedJobs.Put(task.Job, struct{}{}, w.now())
 		w.closeJob(task.Job, &stop{cluster.Cancelled, errCancelled})
 	case stopped:
-		err = sqlerr.New(cluster.Superseded, "job %s has been stopped", task.Job)
+		err = sqlerr.New(sqlerr.ViewTaskSuperseded, "job %s has been stopped", task.Job)
 	case task.Kind == cluster.StartMaintenance:
 		err = w.openJob(task)
 	case job == nil:
-		err = sqlerr.New(cluster.NoSuchJob, "the worker has no job %s", task.Job).WithHint("Send START_MAINTENANCE first.")
+		err = sqlerr.New(sqlerr.NoSuchViewJob, "the worker has no job %s", task.Job).WithHint("Send START_MAINTENANCE first.")
 	case task.Kind == cluster.StartEpoch:
 		return w.startEpoch(job, task)
 	case task.Kind == cluster.CommitEpoch:

@@ -123,12 +123,10 @@ func (c *contestant) perform(a action, limit time.Duration) (got answer, ok bool
 	return got, err == nil
 }
 
-const sessionLost sqlerr.Code = "08003"
-
 // isExcused reports whether a mishap can account for an error.
 func isExcused(err error) bool {
 	return slices.Contains([]sqlerr.Code{
-		sessionLost, sqlerr.ConnectionFailure, sqlerr.AdminShutdown, sqlerr.QueryCanceled, sqlerr.InsufficientResources, sqlerr.WrongState,
+		sqlerr.ConnectionDoesNotExist, sqlerr.ConnectionFailure, sqlerr.AdminShutdown, sqlerr.QueryCanceled, sqlerr.InsufficientResources, sqlerr.WrongState,
 	}, sqlerr.CodeOf(err))
 }
 
@@ -139,7 +137,7 @@ func (c *contestant) judge(a action, err error, abandoned bool) (unknown bool) {
 	if !isExcused(err) {
 		c.t.Errorf("%s: %v (%s)", a.sql(c.table), err, sqlerr.CodeOf(err))
 	}
-	if unknown = abandoned || strings.Contains(err.Error(), "no answer from a coordinator"); unknown || sqlerr.CodeOf(err) == sessionLost {
+	if unknown = abandoned || strings.Contains(err.Error(), "no answer from a coordinator"); unknown || sqlerr.CodeOf(err) == sqlerr.ConnectionDoesNotExist {
 		c.leave()
 	}
 	switch {

@@ -78,7 +78,9 @@ func (p *Policy) create(by Rights, command *planner.DefineRole) error {
 
 func isReserved(name string) bool { return name == Public || strings.HasPrefix(name, "pg_") }
 
-func reserved(name string) error { return sqlerr.New(ReservedName, "role name %q is reserved", name) }
+func reserved(name string) error {
+	return sqlerr.New(sqlerr.ReservedName, "role name %q is reserved", name)
+}
 
 func (p *Policy) checkAlter(by Rights, command *planner.DefineRole) error {
 	name := command.Name
@@ -158,7 +160,7 @@ func (p *Policy) GrantRole(by Rights, command *planner.GrantRole) error {
 			case command.Revoke:
 				delete(p.Roles[member].MemberOf, group)
 			case p.Rights(group).isMember(member):
-				return sqlerr.New(InvalidGrant, "role %q is a member of role %q", group, member)
+				return sqlerr.New(sqlerr.InvalidGrantOperation, "role %q is a member of role %q", group, member)
 			default:
 				p.join(member, group, admin || command.Admin)
 			}

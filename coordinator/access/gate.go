@@ -117,7 +117,7 @@ func (g *Gate) decide(login Login, verifier *scram.Verifier, matched bool) (User
 	}
 	if reason != "" {
 		g.logRefusal(login, reason)
-		return User{}, sqlerr.New(InvalidPassword, "password authentication failed for user %q", name)
+		return User{}, sqlerr.New(sqlerr.InvalidPassword, "password authentication failed for user %q", name)
 	}
 	return User{Name: name, id: role.ID}, nil
 }
@@ -128,7 +128,7 @@ func (r Role) expired(now time.Time) bool {
 
 func (g *Gate) tooMany(login Login) error {
 	g.logRefusal(login, "too many failures")
-	return sqlerr.New(InvalidAuthorization, "too many failed logins").WithHint("Wait %v, and try again.", UserFailureInterval)
+	return sqlerr.New(sqlerr.InvalidAuthorization, "too many failed logins").WithHint("Wait %v, and try again.", UserFailureInterval)
 }
 
 func (g *Gate) logRefusal(login Login, reason string) {

@@ -51,10 +51,10 @@ func (g *Gate) Header(login Login, authorization string) (User, error) {
 			return user, nil
 		}
 		// Every browser starts so, and it is no attempt to log in.
-		return User{}, sqlerr.New(InvalidAuthorization, "a user name and a password are required")
+		return User{}, sqlerr.New(sqlerr.InvalidAuthorization, "a user name and a password are required")
 	}
 	g.config.Log.Warn("refused a login", "door", login.Door, "peer", login.Peer, "reason", "malformed credentials, or an unknown token")
-	return User{}, sqlerr.New(InvalidAuthorization, "the credentials are malformed or have expired").WithHint("Log in again.")
+	return User{}, sqlerr.New(sqlerr.InvalidAuthorization, "the credentials are malformed or have expired").WithHint("Log in again.")
 }
 
 // Token returns a bearer token for a user who has just been admitted.

@@ -24,14 +24,6 @@ const (
 	WriteFiles   = "pg_write_server_files"
 )
 
-// The SQLSTATEs of this package alone.
-const (
-	InvalidGrant         sqlerr.Code = "0LP01"
-	InvalidAuthorization sqlerr.Code = "28000"
-	InvalidPassword      sqlerr.Code = "28P01"
-	ReservedName         sqlerr.Code = "42939"
-)
-
 // A User is a role that has logged in. Only a Gate makes one, apart from AdminUser.
 type User struct {
 	Name string
@@ -107,7 +99,7 @@ type Rights struct {
 // RightsOf returns those of a user, unless the role has since been dropped or barred.
 func (p *Policy) RightsOf(user User) (Rights, error) {
 	if role := p.Roles[user.Name]; role.ID != user.id || !role.Login && !user.task {
-		return Rights{}, sqlerr.New(InvalidAuthorization, "role %q is no longer permitted to log in", user.Name)
+		return Rights{}, sqlerr.New(sqlerr.InvalidAuthorization, "role %q is no longer permitted to log in", user.Name)
 	}
 	return p.Rights(user.Name), nil
 }
@@ -116,7 +108,7 @@ func (p *Policy) RightsOf(user User) (Rights, error) {
 func (p *Policy) Vouch(name string) (User, error) {
 	role := p.Roles[name]
 	if !role.Login {
-		return User{}, sqlerr.New(InvalidAuthorization, "role %q does not exist, or may not log in", name)
+		return User{}, sqlerr.New(sqlerr.InvalidAuthorization, "role %q does not exist, or may not log in", name)
 	}
 	return User{Name: name, id: role.ID}, nil
 }
@@ -144,6 +136,11 @@ func (p *Policy) Rights(role string) Rights {
 func (r Rights) Has(role string) bool { return r.Superuser || r.isMember(role) }
 
 func (r Rights) isMember(role string) bool { return slices.Contains(r.roles, role) }
+
+// NotOwner is the error for what only the owner of a thing may do.
+func NotOwner(kind, name string) *sqlerr.Error {
+	return sqlerr.New(sqlerr.InsufficientPrivilege, "must be owner of %s %s", kind, name)
+}
 
 // Denied is the error for a missing privilege.
 func Denied(format string, args ...any) *sqlerr.Error {

@@ -47,7 +47,7 @@ func (d *Draft) alter(t *Table, change planner.ColumnChange) error {
 		return d.renameColumn(t, column, change.NewName)
 	case planner.SetDefault:
 		if change.Default != "" && !change.Type.Equal(column.Type) {
-			return sqlerr.New(Conflict, "column %q changed its type while the statement ran", column.Name)
+			return sqlerr.New(sqlerr.SerializationFailure, "column %q changed its type while the statement ran", column.Name)
 		}
 		column.Default = change.Default
 	case planner.DropNotNull:

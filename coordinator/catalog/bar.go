@@ -27,7 +27,7 @@ func (b bar) has(column plan.FieldID) bool { return b.Whole || slices.Contains(b
 func (s *State) barOn(name planner.Name) (bar, bool) { return bars.Get(s, keyOfName(name)) }
 
 func barred(names ...string) error {
-	return sqlerr.New(seriespath.Barred, "%s is about to be dropped", seriespath.Format(names...)).WithHint("CALL cancel_drop or finish_drop ends that.")
+	return sqlerr.New(sqlerr.SeriesBarred, "%s is about to be dropped", seriespath.Format(names...)).WithHint("CALL cancel_drop or finish_drop ends that.")
 }
 
 // CheckUnbarred refuses a relation of which anything is barred.

@@ -14,8 +14,6 @@ import (
 	"github.com/querndb/quern/storage/files"
 )
 
-const duplicateSchema sqlerr.Code = "42P06"
-
 // A Change is a planner.Definition that was valid when it was checked.
 type Change struct {
 	// Tag is the statement's command tag.
@@ -166,7 +164,7 @@ func (c *Change) createNative(command *planner.CreateNative) func(*Editor) error
 			return err
 		}
 		if now, _ := schemas.Get(e.State, c.Table.Schema); now != home { // its regions may be gone
-			return sqlerr.New(Conflict, "schema %q was dropped while the statement ran", c.Table.Schema)
+			return sqlerr.New(sqlerr.SerializationFailure, "schema %q was dropped while the statement ran", c.Table.Schema)
 		}
 		if err := e.CreateTable(c.Table, Ties{Owner: e.Rights.Name}); err != nil || command.Of.Name == "" {
 			return err
@@ -268,11 +266,11 @@ func (e *Editor) createSchema(command *planner.CreateSchema) error {
 	case e.checkMember(owner) != nil:
 		return e.checkMember(owner)
 	case strings.HasPrefix(name, "pg_"):
-		return sqlerr.New(access.ReservedName, "unacceptable schema name %q", name).WithHint(`The prefix "pg_" is reserved for system schemas.`)
+		return sqlerr.New(sqlerr.ReservedName, "unacceptable schema name %q", name).WithHint(`The prefix "pg_" is reserved for system schemas.`)
 	case exists && command.IfNotExists:
 		return nil
 	case exists:
-		return sqlerr.New(duplicateSchema, "schema %q already exists", name)
+		return sqlerr.New(sqlerr.DuplicateSchema, "schema %q already exists", name)
 	}
 	schemas.Put(e.Draft, name, schema{ID: e.count(func(n *counters) { n.Schema++ }).Schema})
 	return e.Tie(SchemaRef(name), Ties{Owner: owner})

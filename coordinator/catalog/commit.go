@@ -12,15 +12,6 @@ import (
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
-// The SQLSTATEs of a commit that fails.
-const (
-	// InDoubt means that the commit may or may not have been made. Nothing that it staged
-	// may be rolled back. The catalog takes no more changes, and a restart settles it.
-	InDoubt sqlerr.Code = "08007"
-	// Conflict means that a table was altered under the statement, which may be run again.
-	Conflict sqlerr.Code = "40001"
-)
-
 // An Edit changes a draft. It runs while other commits wait, perhaps on another
 // goroutine, so it must not block. If it fails, the draft is dropped.
 type Edit func(*Draft) error
@@ -68,8 +59,9 @@ func (q *queue) takeAll() []*request {
 // of that becomes durable and visible at once, or none of it. The tables that edit drops
 // or clears lose their rows at the first of those numbers, and take one if there is no write.
 //
-// It returns the newest commit as it then is. After any error but InDoubt, nothing has
-// changed. Concurrent calls share one write to the disk.
+// It returns the newest commit as it then is. After an error nothing has changed, unless it is
+// sqlerr.TransactionResolutionUnknown: the catalog then takes no more changes, and a restart
+// settles it. Concurrent calls share one write to the disk.
 func (c *Catalog) Commit(ctx context.Context, edit Edit, writes ...Write) (plan.Commit, error) {
 	if err := context.Cause(ctx); err != nil {
 		return 0, err
@@ -178,7 +170,7 @@ func (c *Catalog) save(state *State, changes changeSet) (*State, error) {
 	}
 	if c.file != nil {
 		if err := c.file.save(d.State, changes); err != nil {
-			if sqlerr.CodeOf(err) == InDoubt {
+			if sqlerr.CodeOf(err) == sqlerr.TransactionResolutionUnknown {
 				c.broken = sqlerr.New(sqlerr.IOError, "the catalog takes no changes, since an earlier one could not be synced").
 					WithHint("Check the disk, and restart the coordinator.")
 			}

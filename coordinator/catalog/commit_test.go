@@ -85,10 +85,10 @@ func TestAWriteIsRecheckedAgainstItsTable(t *testing.T) {
 	update := insert(f.table("t"), "b", 1)
 	update.Tables[0].Deleted = 1
 	f.check(f.run("ALTER TABLE t ADD b int NOT NULL"))
-	f.expect(Conflict, f.edit(nil, stale))
+	f.expect(sqlerr.SerializationFailure, f.edit(nil, stale))
 	f.check(f.run("ALTER TABLE t DROP b, ADD c int DEFAULT 1"))
 	f.check(f.edit(nil, stale))
-	f.expect(Conflict, f.edit(nil, update))
+	f.expect(sqlerr.SerializationFailure, f.edit(nil, update))
 	f.check(f.run("DROP TABLE t; CREATE TABLE t (a int)"))
 	f.expect(sqlerr.UndefinedTable, f.edit(nil, stale))
 }
@@ -113,7 +113,7 @@ func TestAFailedLastSyncIsInDoubt(t *testing.T) {
 	f := open(t, t.TempDir())
 	f.check(f.run("CREATE TABLE t (a int)"))
 	f.file.commit = func(tx *bbolt.Tx) error { return errors.Join(tx.Commit(), syscall.ENOSPC) }
-	f.expect(InDoubt, f.edit(nil, insert(f.table("t"), "a", 1)))
+	f.expect(sqlerr.TransactionResolutionUnknown, f.edit(nil, insert(f.table("t"), "a", 1)))
 	f.expect(sqlerr.IOError, f.edit(nil, insert(f.table("t"), "b", 1)))
 	if before, after := f.State().Commit(), f.reopen().State().Commit(); before != 0 || after != 1 {
 		t.Errorf("at commit %d before the restart, and %d after", before, after)

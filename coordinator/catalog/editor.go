@@ -105,6 +105,27 @@ func (e *Editor) find(name planner.Name, kind planner.RelationKind, exists func(
 	return name, err
 }
 
+// FindNative returns the native table that text, an argument of a procedure, names as SQL would.
+func (e *Editor) FindNative(text string) (*Table, error) {
+	name, err := planner.ParseName(text)
+	if err != nil {
+		return nil, err
+	}
+	return e.FindNativeNamed(name)
+}
+
+// FindNativeNamed is FindNative for a name that has been parsed.
+func (e *Editor) FindNativeNamed(name planner.Name) (*Table, error) {
+	name, err := e.Find(name, "relation")
+	if err != nil {
+		return nil, err
+	}
+	if table := e.TableNamed(name); table != nil {
+		return table, nil
+	}
+	return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not a native table", name.Name)
+}
+
 // IsMissing reports whether err is one that IF EXISTS passes over.
 func IsMissing(err error) bool {
 	code := sqlerr.CodeOf(err)
@@ -114,7 +135,7 @@ func IsMissing(err error) bool {
 // CheckOwner refuses a user who does not own a relation.
 func (e *Editor) CheckOwner(name planner.Name) error {
 	if !e.Rights.Has(e.Owner(objectOf(name))) {
-		return sqlerr.New(sqlerr.InsufficientPrivilege, "must be owner of %s %s", e.kindOf(e.relation(name)), name.Name)
+		return access.NotOwner(string(e.kindOf(e.relation(name))), name.Name)
 	}
 	return nil
 }
@@ -126,7 +147,7 @@ func (e *Editor) checkSchemaOwner(schema string) error {
 	case !e.HasSchema(schema):
 		return noSchema(schema)
 	case !e.Rights.Has(e.Owner(access.Object{Schema: schema})):
-		return sqlerr.New(sqlerr.InsufficientPrivilege, "must be owner of schema %s", schema)
+		return access.NotOwner("schema", schema)
 	}
 	return nil
 }

@@ -13,9 +13,6 @@ import (
 	"github.com/querndb/quern/planner/bind"
 )
 
-// notEmpty is object_not_in_prerequisite_state.
-const notEmpty sqlerr.Code = "55000"
-
 // exported is the JSON of a State, in the version of the file's format.
 type exported[V any] struct {
 	Version string             `json:"version"`
@@ -79,7 +76,7 @@ func (s *State) CheckEmpty() error {
 		}
 	}
 	if found != "" {
-		return sqlerr.New(notEmpty, "the catalog is not empty: it has %s", found).WithHint("Restore into a new data directory.")
+		return sqlerr.New(sqlerr.WrongState, "the catalog is not empty: it has %s", found).WithHint("Restore into a new data directory.")
 	}
 	return nil
 }

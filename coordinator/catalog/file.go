@@ -199,7 +199,7 @@ func (f *file) save(state *State, changes changeSet) error {
 	id := tx.ID()
 	if err := f.commit(tx); err != nil {
 		if f.mayHold(id) {
-			return sqlerr.New(InDoubt, "could not sync the catalog %q, so the outcome of the commit is unknown: %w", f.db.Path(), err).
+			return sqlerr.New(sqlerr.TransactionResolutionUnknown, "could not sync the catalog %q, so the outcome of the commit is unknown: %w", f.db.Path(), err).
 				WithHint("Check the disk, restart the coordinator, and see whether the change is there.")
 		}
 		return f.failed(err)

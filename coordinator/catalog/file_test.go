@@ -96,7 +96,7 @@ func TestExportAndImport(t *testing.T) {
 		t.Error("the other cluster's commits came along")
 	}
 	to.expect(sqlerr.DependentObjectsExist, to.run("ALTER TABLE t DROP a"))
-	to.expect(notEmpty, to.edit(restore))
+	to.expect(sqlerr.WrongState, to.edit(restore))
 }
 
 func FuzzReadExport(f *testing.F) {

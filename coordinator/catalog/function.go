@@ -10,13 +10,12 @@ import (
 	"github.com/querndb/quern/internal/bytesize"
 	"github.com/querndb/quern/internal/expr/function"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/sqltext"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/wasm"
 	"github.com/querndb/quern/planner"
 	"github.com/querndb/quern/planner/bind"
 )
-
-const duplicateFunction sqlerr.Code = "42723"
 
 // A userFunction is a stored format.
 type userFunction struct {
@@ -83,7 +82,7 @@ func (f *userFunction) bound(name planner.Name) *bind.Function {
 	extern := f.Extern
 	// Quotes keep apart two names that differ only in where their dots are.
 	if extern.Name = name.String(); strings.Count(extern.Name, ".") > 1 {
-		extern.Name = bind.QuoteName(name.Schema) + "." + bind.QuoteName(name.Name)
+		extern.Name = sqltext.Name(name.Schema, name.Name)
 	}
 	bound := &bind.Function{Name: name, Result: f.Result.sql(), Extern: &extern}
 	for _, t := range f.Params {
@@ -196,7 +195,7 @@ func newFunction(command *planner.CreateFunction, module *wasm.Module) (*userFun
 		declared.Params = append(declared.Params, wasm.TypeName(carrier))
 	}
 	if declared.String() != entry.String() {
-		return nil, sqlerr.New(wasm.InvalidModule, "the module has %.300s, and not %s", entry, declared)
+		return nil, sqlerr.New(sqlerr.InvalidFunctionDefinition, "the module has %.300s, and not %s", entry, declared)
 	}
 	return f, module.CheckStarts(f.Extern.Limits)
 }
@@ -208,9 +207,9 @@ func (e *Editor) putFunction(name planner.Name, f *userFunction, replace bool, m
 	case !slices.Equal(old.Params, f.Params):
 		return sqlerr.Unsupported("a second function named %s", name.Name).WithHint("Give it a name of its own, or drop the first.")
 	case !replace:
-		return sqlerr.New(duplicateFunction, "function %s already exists", name.Name)
+		return sqlerr.New(sqlerr.DuplicateFunction, "function %s already exists", name.Name)
 	case old.Result != f.Result || old.Extern.Aggregate != f.Extern.Aggregate || !old.Trigger.fits(f.Trigger):
-		return sqlerr.New(wasm.InvalidModule, "cannot change the return type or the kind of function %s", name.Name).WithHint("Use DROP FUNCTION first.")
+		return sqlerr.New(sqlerr.InvalidFunctionDefinition, "cannot change the return type or the kind of function %s", name.Name).WithHint("Use DROP FUNCTION first.")
 	default:
 		if err := e.checkReplaceable(name); err != nil {
 			return err
@@ -240,7 +239,7 @@ func (e *Editor) checkReplaceable(name planner.Name) error {
 
 func (e *Editor) checkFunctionOwner(name planner.Name) error {
 	if !e.Rights.Has(e.Ties(FunctionRef(name)).Owner) {
-		return sqlerr.New(sqlerr.InsufficientPrivilege, "must be owner of function %s", name.Name)
+		return access.NotOwner("function", name.Name)
 	}
 	return nil
 }

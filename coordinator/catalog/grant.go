@@ -66,7 +66,7 @@ func (e *Editor) grant(command *planner.Grant) error {
 func (e *Editor) grantObjects(command *planner.Grant) (objects []access.Object, err error) {
 	if command.Database {
 		if !e.Rights.Has(access.Admin) {
-			return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "must be owner of database %s", bind.DatabaseName)
+			return nil, access.NotOwner("database", bind.DatabaseName)
 		}
 		return []access.Object{{}}, nil
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	"github.com/querndb/quern/coordinator/access"
+	"github.com/querndb/quern/internal/sqltext"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/planner"
 	"github.com/querndb/quern/planner/bind"
@@ -144,7 +145,7 @@ func (s *Snapshot) columnsOf(ctx context.Context, c class) (columns []planner.Co
 		}
 		return columns
 	}
-	parsed, err := planner.Parse("TABLE " + bind.QuoteName(c.Schema) + "." + bind.QuoteName(c.Name.Name))
+	parsed, err := planner.Parse("TABLE " + sqltext.Name(c.Schema, c.Name.Name))
 	if err != nil {
 		return nil
 	}

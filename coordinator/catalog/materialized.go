@@ -9,9 +9,6 @@ import (
 	"github.com/querndb/quern/planner"
 )
 
-// NotReady is the SQLSTATE of a materialized view that is in no state to do what is asked.
-const NotReady sqlerr.Code = "55000"
-
 // definitionName is that of the view that defines a materialized one. It is in no schema,
 // so no statement finds it.
 func definitionName(table plan.TableID) planner.Name { return planner.Name{Name: tableKey(table)} }
@@ -39,7 +36,7 @@ func (t *Table) shown() *Table {
 
 func (t *Table) checkPopulated() error {
 	if t.Unpopulated {
-		return sqlerr.New(NotReady, "materialized view %q has not been populated", t.Name).WithHint("Use REFRESH MATERIALIZED VIEW.")
+		return sqlerr.New(sqlerr.WrongState, "materialized view %q has not been populated", t.Name).WithHint("Use REFRESH MATERIALIZED VIEW.")
 	}
 	return nil
 }

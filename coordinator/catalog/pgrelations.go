@@ -10,6 +10,7 @@ import (
 
 	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sqltext"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/planner"
 	"github.com/querndb/quern/planner/bind"
@@ -175,7 +176,7 @@ func quoteIfNeeded(name string) string {
 	if plainName.MatchString(name) {
 		return name
 	}
-	return bind.QuoteName(name)
+	return sqltext.Name(name)
 }
 
 // options are as WITH would give them, each name=value.
@@ -292,7 +293,7 @@ func (s *Snapshot) lookupClasses(ctx context.Context) ([]record, error) {
 // lookupClassNames has each way in which quotes may be put on a relation's name.
 func (s *Snapshot) lookupClassNames(ctx context.Context) ([]record, error) {
 	return s.eachClassAndType(ctx, func(c class) (records []record) {
-		names, prefixes := []string{bind.QuoteName(c.Name.Name)}, []string{c.Schema + ".", bind.QuoteName(c.Schema) + "."}
+		names, prefixes := []string{sqltext.Name(c.Name.Name)}, []string{c.Schema + ".", sqltext.Name(c.Schema) + "."}
 		if plainName.MatchString(c.Name.Name) {
 			names = append(names, c.Name.Name)
 		}

@@ -81,17 +81,11 @@ func (s *Snapshot) roleRows(context.Context) (rows [][]types.Value, err error) {
 }
 
 func (s *Snapshot) grantRows(context.Context) (rows [][]types.Value, err error) {
-	orNull := func(name string) types.Value {
-		if name == "" {
-			return types.Null
-		}
-		return types.StringValue(name)
-	}
 	for key, granted := range grants.All(s.state) {
 		object := objectOf(nameOfKey(key))
 		for _, g := range granted {
 			if s.user.Has(g.Grantee) || s.user.Has(s.state.Owner(object)) {
-				rows = append(rows, append(TextRow(g.Grantee, string(g.Privilege)), orNull(object.Schema), orNull(object.Name)))
+				rows = append(rows, append(TextRow(g.Grantee, string(g.Privilege)), TextOrNull(object.Schema), TextOrNull(object.Name)))
 			}
 		}
 	}

@@ -108,7 +108,7 @@ func (s *Snapshot) Type(_ context.Context, written planner.Name) (name planner.N
 
 func (e *Editor) checkTypeOwner(name planner.Name) error {
 	if !e.Rights.Has(e.Ties(typeRef(name)).Owner) {
-		return sqlerr.New(sqlerr.InsufficientPrivilege, "must be owner of type %s", name.Name)
+		return access.NotOwner("type", name.Name)
 	}
 	return nil
 }
@@ -246,7 +246,7 @@ func (d *Draft) setType(table plan.TableID, of planner.Name) error {
 // createTyped makes a new table one of the type from which its statement took its columns.
 func (e *Editor) createTyped(table *Table, of planner.Name) error {
 	if t, _ := e.rowType(of); !t.fits(table) {
-		return sqlerr.New(Conflict, "type %q was altered or dropped while the statement ran", of.Name).WithHint("Run the statement again.")
+		return sqlerr.New(sqlerr.SerializationFailure, "type %q was altered or dropped while the statement ran", of.Name).WithHint("Run the statement again.")
 	}
 	return e.setType(table.ID, of)
 }

@@ -253,10 +253,13 @@ func (s *Snapshot) table(ctx context.Context, spec storage.Spec) (table *plan.Ta
 }
 
 // TextFields returns columns of text.
-func TextFields(names ...string) []types.Field {
+func TextFields(names ...string) []types.Field { return Fields(types.Text, names...) }
+
+// Fields returns columns of one type.
+func Fields(t types.Type, names ...string) []types.Field {
 	fields := make([]types.Field, len(names))
 	for i, name := range names {
-		fields[i] = types.Field{Name: name, Type: types.Text}
+		fields[i] = types.Field{Name: name, Type: t}
 	}
 	return fields
 }
@@ -268,4 +271,12 @@ func TextRow(values ...string) []types.Value {
 		row[i] = types.StringValue(value)
 	}
 	return row
+}
+
+// TextOrNull returns text as a value, and NULL for "".
+func TextOrNull(text string) types.Value {
+	if text == "" {
+		return types.Null
+	}
+	return types.StringValue(text)
 }

@@ -58,7 +58,7 @@ func (c *triggerCode) fits(other *triggerCode) bool {
 
 func newTriggerCode(command *planner.CreateFunction, entry wasm.Entry) (*triggerCode, error) {
 	if entry.Kind != wasm.Trigger || len(entry.Params) == 0 {
-		return nil, sqlerr.New(wasm.InvalidModule, "the module has %.300s, and not a trigger that takes columns", entry)
+		return nil, sqlerr.New(sqlerr.InvalidFunctionDefinition, "the module has %.300s, and not a trigger that takes columns", entry)
 	}
 	return &triggerCode{entry.Params, entry.Emits(), command.Stateful, command.Optimistic}, nil
 }

@@ -99,7 +99,7 @@ func (s *State) CheckFired(insert *plan.Modify) error {
 	return nil
 }
 
-// TriggerChanged is the Conflict of a statement that a change to a trigger overtook.
+// TriggerChanged is the sqlerr.SerializationFailure of a statement that a change to a trigger overtook.
 func TriggerChanged(name string) error {
-	return sqlerr.New(Conflict, "trigger %s was changed while the statement ran", name).WithHint("Run the statement again.")
+	return sqlerr.New(sqlerr.SerializationFailure, "trigger %s was changed while the statement ran", name).WithHint("Run the statement again.")
 }

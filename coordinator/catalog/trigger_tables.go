@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/querndb/quern/coordinator/access"
+	"github.com/querndb/quern/internal/sqltext"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/planner"
-	"github.com/querndb/quern/planner/bind"
 )
 
 func (t *Trigger) timing() string {
@@ -22,7 +22,7 @@ func (t *Trigger) timing() string {
 func spell(words ...string) string {
 	for i, word := range words {
 		if !plainName.MatchString(word) {
-			words[i] = bind.QuoteName(word)
+			words[i] = sqltext.Name(word)
 		}
 	}
 	return strings.Join(words, ".")
@@ -45,7 +45,7 @@ func (s *State) triggerArguments(t *Trigger) (arguments []string) {
 func (c *Catalog) TriggersTable(user string, home func(name string) string) Computed {
 	flag := func(name string) types.Field { return types.Field{Name: name, Type: types.Bool} }
 	fields := append(TextFields("schema_name", "table_name", "name", "timing", "function_name", "owner"),
-		types.Field{Name: "arguments", Type: types.List(types.Text)}, flag("enabled"), flag("stateful"), flag("optimistic"), types.Field{Name: "worker", Type: types.Text})
+		types.Field{Name: "arguments", Type: types.List(types.Text)}, flag("enabled"), flag("stateful"), flag("optimistic"), types.Field{Name: "datanode", Type: types.Text})
 	return Computed{Fields: fields, Rows: func(context.Context) (rows [][]types.Value, err error) {
 		s := c.State()
 		rights := s.Policy().Rights(user)
@@ -86,7 +86,7 @@ func (s *Snapshot) pgTrigger(ctx context.Context) ([]record, error) {
 				enabled = "D"
 			}
 			for i, argument := range arguments {
-				arguments[i] = "'" + strings.ReplaceAll(argument, "'", "''") + "'"
+				arguments[i] = sqltext.Literal(argument)
 			}
 			function := nameOfKey(t.Function)
 			records = append(records, record{

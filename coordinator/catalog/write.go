@@ -103,9 +103,6 @@ func (s *State) Undelivered(region plan.RegionID, after plan.Commit) (list []clu
 	return list
 }
 
-// NextCommit returns the number that the edit's first write will get.
-func (d *Draft) NextCommit() plan.Commit { return d.Commit() + 1 }
-
 // record gives a write the next number.
 func (d *Draft) record(write Write) error {
 	commit := d.count(func(n *counters) { n.Commit++ }).Commit
@@ -179,7 +176,7 @@ func (s *State) recheck(change TableWrite) error {
 	for _, column := range table.Columns {
 		lacksValue := column.Absent.IsNull() && (column.NotNull || column.Default != "")
 		if column.ID > last && (change.Rewrite || change.Deleted > 0 || lacksValue) {
-			return sqlerr.New(Conflict, "column %q was added to relation %q while the statement ran", column.Name, planned.Name).
+			return sqlerr.New(sqlerr.SerializationFailure, "column %q was added to relation %q while the statement ran", column.Name, planned.Name).
 				WithHint("Run the statement again.")
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/coordinator/procedure"
 	"github.com/querndb/quern/internal/sqlerr"
@@ -19,17 +20,14 @@ const maxQueries, maxNameBytes, maxSQLBytes = 1000, 63, 64 << 10
 // Procedures returns those that create, drop and run continuous queries.
 func (m *Manager) Procedures() []procedure.Procedure {
 	name, query := types.Field{Name: "name", Type: types.Text}, types.Field{Name: "query", Type: types.Text}
-	noRows := func(run func(context.Context, procedure.Call) error) func(context.Context, procedure.Call) ([][]types.Value, error) {
-		return func(ctx context.Context, call procedure.Call) ([][]types.Value, error) { return nil, run(ctx, call) }
-	}
 	return []procedure.Procedure{
-		{Name: "create_continuous_query", Public: true, Required: 3, Run: noRows(m.create), Parameters: []types.Field{
+		{Name: "create_continuous_query", Public: true, Required: 3, Run: procedure.NoRows(m.create), Parameters: []types.Field{
 			name, query, {Name: "every", Type: types.Interval}, {Name: "range_start", Type: types.Interval}, {Name: "range_end", Type: types.Interval},
 			{Name: "boundary", Type: types.TimestampTZ}, {Name: "timeout_policy", Type: types.Text},
 		}},
-		{Name: "drop_continuous_query", Public: true, Required: 1, Run: noRows(m.drop), Parameters: []types.Field{name}},
+		{Name: "drop_continuous_query", Public: true, Required: 1, Run: procedure.NoRows(m.drop), Parameters: []types.Field{name}},
 		{Name: "run_continuous_query", Public: true, Required: 3, Run: m.run, Results: []types.Field{{Name: "rows", Type: types.Int64}}, Parameters: []types.Field{
-			name, {Name: "start", Type: types.TimestampTZ}, {Name: "finish", Type: types.TimestampTZ}, query,
+			name, {Name: "window_start", Type: types.TimestampTZ}, {Name: "window_end", Type: types.TimestampTZ}, query,
 		}},
 	}
 }
@@ -108,7 +106,7 @@ func owned(state *catalog.State, name, role string) (record, error) {
 	case !found:
 		return r, sqlerr.New(sqlerr.UndefinedObject, "continuous query %.100q does not exist", name)
 	case !state.Policy().Rights(role).Has(ownerOf(state, name)):
-		return r, sqlerr.New(sqlerr.InsufficientPrivilege, "must be owner of continuous query %s", name)
+		return r, access.NotOwner("continuous query", name)
 	}
 	return r, nil
 }

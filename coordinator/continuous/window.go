@@ -114,7 +114,7 @@ func (in *insertion) restrict(w *window, state *catalog.State, itself bool) erro
 		table := state.Table(id)
 		switch {
 		case table == nil:
-			return sqlerr.New(catalog.Conflict, "a table was dropped before the query could run")
+			return sqlerr.New(sqlerr.SerializationFailure, "a table was dropped before the query could run")
 		case id == in.target.ID:
 			return misdefined("a continuous query cannot read its target, %q", table.Name)
 		}

@@ -13,6 +13,7 @@ import (
 	schemas "github.com/apache/arrow/go/v15/arrow/flight/flightsql/schema_ref"
 	"github.com/apache/arrow/go/v15/arrow/memory"
 
+	"github.com/querndb/quern/internal/sqltext"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
 	"github.com/querndb/quern/planner"
@@ -139,7 +140,7 @@ func (*commands) DoGetTables(ctx context.Context, command arrowsql.GetTables) (*
 	}
 	for i := 0; command.GetIncludeSchema() && i < len(rows); i++ {
 		schema := arrow.NewSchema(nil, nil)
-		if statement, err := sessionOf(ctx).Prepare(ctx, "TABLE "+bind.QuoteName(rows[i][1].(string))+"."+bind.QuoteName(rows[i][2].(string))); err == nil {
+		if statement, err := sessionOf(ctx).Prepare(ctx, "TABLE "+sqltext.Name(rows[i][1].(string))+"."+sqltext.Name(rows[i][2].(string))); err == nil {
 			schema = schemaOf(statement)
 		}
 		rows[i] = append(rows[i], flight.SerializeSchema(schema, memory.DefaultAllocator))

@@ -37,7 +37,7 @@ var statusCodes = map[sqlerr.Code]codes.Code{
 	sqlerr.UndefinedTable:        codes.NotFound,
 	sqlerr.UndefinedFile:         codes.NotFound,
 	sqlerr.InvalidCursorName:     codes.NotFound,
-	invalidStatementName:         codes.NotFound,
+	sqlerr.InvalidStatementName:  codes.NotFound,
 	sqlerr.DuplicateTable:        codes.AlreadyExists,
 	sqlerr.ProtocolViolation:     codes.InvalidArgument,
 	sqlerr.DataCorrupted:         codes.DataLoss,

@@ -24,8 +24,6 @@ const (
 	MaxPreparedBytes = 64 << 20
 )
 
-const invalidStatementName sqlerr.Code = "26000"
-
 // A prepared statement is immutable. It is bound anew each time that it runs.
 type prepared struct {
 	parsed     planner.Statement
@@ -48,7 +46,7 @@ func (s *preparedSet) get(handle []byte) (prepared, error) {
 	defer s.mu.Unlock()
 	p, ok := s.statements[string(handle)]
 	if !ok {
-		return p, sqlerr.New(invalidStatementName, "the prepared statement was closed, or is another connection's")
+		return p, sqlerr.New(sqlerr.InvalidStatementName, "the prepared statement was closed, or is another connection's")
 	}
 	return p, nil
 }

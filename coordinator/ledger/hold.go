@@ -8,9 +8,6 @@ import (
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
-// SnapshotTooOld is the SQLSTATE of a read of history that was not held.
-const SnapshotTooOld sqlerr.Code = "72000"
-
 // AllTables stands, in a hold, for every table.
 const AllTables plan.TableID = 0
 
@@ -52,7 +49,7 @@ func (l *Ledger) oldest(table plan.TableID, state *catalog.State, limit plan.Com
 }
 
 // Hold holds each table from a commit, which may be plan.Latest. An earlier commit than
-// the newest must still be held or kept by another, or the error is SnapshotTooOld.
+// the newest must still be held or kept by another, or the error is sqlerr.SnapshotTooOld.
 func (l *Ledger) Hold(tables map[plan.TableID]plan.Commit) (*Hold, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -64,7 +61,7 @@ func (l *Ledger) Hold(tables map[plan.TableID]plan.Commit) (*Hold, error) {
 		} else if at > state.Commit() {
 			return nil, sqlerr.New(sqlerr.InvalidParameterValue, "commit %d has not been made: the newest is %d", at, state.Commit())
 		} else if oldest := l.oldest(table, state, l.oldest(AllTables, state, state.Commit())); at < oldest {
-			return nil, sqlerr.New(SnapshotTooOld, "a table is kept from commit %d on, and no longer as of commit %d", oldest, at)
+			return nil, sqlerr.New(sqlerr.SnapshotTooOld, "a table is kept from commit %d on, and no longer as of commit %d", oldest, at)
 		}
 		hold.at[table] = at
 	}

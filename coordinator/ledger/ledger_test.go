@@ -325,7 +325,7 @@ func TestHoldsAndKeeps(t *testing.T) {
 		r.expectOldest(r.a, first)
 		r.expectOldest(r.b, last)
 		_, err := r.hold(r.b, first)
-		expectCode(t, err, SnapshotTooOld)
+		expectCode(t, err, sqlerr.SnapshotTooOld)
 
 		owner := catalog.TableRef(r.b.Native.ID)
 		must(r.Commit(t.Context(), func(d *catalog.Draft) error { return hold.Keep(d, owner) }))
@@ -402,7 +402,7 @@ func TestRowsThatMovedOrWentAreAConflict(t *testing.T) {
 		first, second Effect
 		want          sqlerr.Code
 	}{
-		{deletion, rewrite, catalog.Conflict}, {rewrite, deletion, catalog.Conflict}, {deletion, deletion, catalog.Conflict},
+		{deletion, rewrite, sqlerr.SerializationFailure}, {rewrite, deletion, sqlerr.SerializationFailure}, {deletion, deletion, sqlerr.SerializationFailure},
 		{rewrite, rewrite, ""}, {oneRow, rewrite, ""}, {deletion, oneRow, ""},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -422,8 +422,8 @@ func TestACommitInDoubtStaysStaged(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, t.TempDir(), 0)
 		w := r.stage(r.a, oneRow, 1)
-		_, err := r.Commit(t.Context(), func(*catalog.Draft) error { return sqlerr.New(catalog.InDoubt, "no sync") }, w)
-		expectCode(t, err, catalog.InDoubt)
+		_, err := r.Commit(t.Context(), func(*catalog.Draft) error { return sqlerr.New(sqlerr.TransactionResolutionUnknown, "no sync") }, w)
+		expectCode(t, err, sqlerr.TransactionResolutionUnknown)
 		r.Rollback(w)
 		r.Rollback(r.stage(r.a, oneRow, 1))
 		if idle(); !r.regions[1].staged[w.ID] {

@@ -157,7 +157,7 @@ type Receipt struct {
 }
 
 // Commit makes edit, which may be nil, and the writes durable and visible, all at once or
-// not at all. If it fails, they are rolled back; but after catalog.InDoubt they stay staged,
+// not at all. If it fails, they are rolled back; but after sqlerr.TransactionResolutionUnknown they stay staged,
 // and hold back the floor, until the next run finds out what became of them.
 //
 // A write that deletes or rewrites rows needs their table's lock until Commit returns. It
@@ -189,7 +189,7 @@ func (l *Ledger) Commit(ctx context.Context, edit catalog.Edit, writes ...*Write
 	defer l.mu.Unlock()
 	if err == nil {
 		l.announce(writes, len(entries), receipt)
-	} else if sqlerr.CodeOf(err) != catalog.InDoubt {
+	} else if sqlerr.CodeOf(err) != sqlerr.TransactionResolutionUnknown {
 		for _, w := range writes {
 			l.rollback(w)
 		}
@@ -251,7 +251,7 @@ func checkRows(state *catalog.State, writes []*Write) error {
 				continue
 			}
 			if usage := state.Usage(e.Table); usage.Deleted > w.snapshot || !e.Rewrite && usage.Rewritten > w.snapshot {
-				return sqlerr.New(catalog.Conflict, "could not serialize access due to concurrent update")
+				return sqlerr.New(sqlerr.SerializationFailure, "could not serialize access due to concurrent update")
 			}
 		}
 	}

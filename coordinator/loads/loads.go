@@ -87,7 +87,7 @@ func (l *Loads) Procedures() []procedure.Procedure {
 			return nil, l.stage(ctx, []byte(call.Text(0)))
 		},
 	}, {
-		Name: "end_load", Parameters: []types.Field{{Name: "uuid", Type: types.Text}, {Name: "commit", Type: types.Bool}}, Required: 2,
+		Name: "finish_load", Parameters: []types.Field{{Name: "uuid", Type: types.Text}, {Name: "commit", Type: types.Bool}}, Required: 2,
 		Run: func(ctx context.Context, call procedure.Call) ([][]types.Value, error) {
 			if call.Args[1].Bool() {
 				return nil, l.end(ctx, call.Text(0), committed)

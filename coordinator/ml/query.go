@@ -10,9 +10,9 @@ import (
 	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/internal/seriespath"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/sqltext"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/planner"
-	"github.com/querndb/quern/planner/bind"
 )
 
 // The most series of one call, and the most tables that they may be in.
@@ -29,10 +29,6 @@ type device struct {
 	name    planner.Name
 	time    types.Field
 	columns []types.Field
-}
-
-func quoted(name planner.Name) string {
-	return bind.QuoteName(name.Schema) + "." + bind.QuoteName(name.Name)
 }
 
 // wireTypes are IoTDB's names. A numeric is sent as a double, and any other type as text.
@@ -74,7 +70,7 @@ func (f *finder) add(ctx context.Context, path string) error {
 			}
 		}
 	} else if len(names) != 3 {
-		return sqlerr.New(seriespath.Illegal, "%.200q is not the path of a series, which is root.schema.table.column", path)
+		return sqlerr.New(sqlerr.InvalidName, "%.200q is not the path of a series, which is root.schema.table.column", path)
 	} else if d, err := f.named(ctx, planner.Name{Schema: names[0], Name: names[1]}); err != nil {
 		return err
 	} else {
@@ -112,7 +108,7 @@ func (f *finder) named(ctx context.Context, name planner.Name) (*device, error) 
 	if f.devices[name] != nil || !f.state.HasSchema(name.Schema) {
 		return f.devices[name], nil
 	}
-	all, err := f.session.Prepare(ctx, "TABLE "+quoted(name))
+	all, err := f.session.Prepare(ctx, "TABLE "+sqltext.Name(name.Schema, name.Name))
 	if err != nil {
 		return nil, err
 	}
@@ -165,12 +161,12 @@ func (q *query) aligned(all []series, within timeRange) (string, error) {
 
 // selectFrom leaves out the rows in which none of the device's series has a value.
 func (q *query) selectFrom(d *device, all []series, within timeRange, numbered bool) string {
-	time := bind.QuoteName(d.time.Name)
+	time := sqltext.Name(d.time.Name)
 	targets, present := []string{time + "::timestamptz AS t"}, []string{}
 	for i, s := range all {
 		value := "NULL"
 		if s.device == d {
-			value = bind.QuoteName(s.Name)
+			value = sqltext.Name(s.Name)
 			present = append(present, value+" IS NOT NULL")
 		}
 		targets = append(targets, fmt.Sprintf("%s::%s AS v%d", value, s.sent(), i))
@@ -178,7 +174,7 @@ func (q *query) selectFrom(d *device, all []series, within timeRange, numbered b
 	if numbered {
 		targets = append(targets, "row_number() OVER (PARTITION BY "+time+") AS n")
 	}
-	return fmt.Sprintf("SELECT %s FROM %s WHERE %s >= %s AND %[3]s < %[5]s AND (%[6]s)", strings.Join(targets, ", "), quoted(d.name), time,
+	return fmt.Sprintf("SELECT %s FROM %s WHERE %s >= %s AND %[3]s < %[5]s AND (%[6]s)", strings.Join(targets, ", "), sqltext.Name(d.name.Schema, d.name.Name), time,
 		q.parameter(d.time.Type, types.IntValue(within.start)), q.parameter(d.time.Type, types.IntValue(within.end)), strings.Join(present, " OR "))
 }
 

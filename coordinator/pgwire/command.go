@@ -67,7 +67,7 @@ func (c *connection) bindDeclare(ctx context.Context, p *portal, parsed planner.
 	p.parameters = cursor.parameters
 	p.does(func(context.Context) (string, error) {
 		if cursor.held, cursor.pending = n.Options&cursorHold != 0, c.session.InTransaction(); !cursor.held && !cursor.pending {
-			return "", sqlerr.New(noActiveTransaction, "DECLARE CURSOR can only be used in transaction blocks").WithHint("BEGIN first, or declare it WITH HOLD.")
+			return "", sqlerr.New(sqlerr.NoActiveTransaction, "DECLARE CURSOR can only be used in transaction blocks").WithHint("BEGIN first, or declare it WITH HOLD.")
 		}
 		return "DECLARE CURSOR", c.addPortal(n.Portalname, cursor)
 	})
@@ -82,11 +82,11 @@ func (c *connection) bindFetch(p *portal, n *pg.FetchStmt) error {
 	skip, count := int64(0), n.HowMany
 	switch {
 	case cursor.statement == nil || !cursor.returnsRows:
-		return sqlerr.New(wrongState, "portal %q is not a query", n.Portalname)
+		return sqlerr.New(sqlerr.WrongState, "portal %q is not a query", n.Portalname)
 	case n.Direction == pg.FetchDirection_FETCH_ABSOLUTE:
 		return sqlerr.Unsupported("fetching at an absolute position")
 	case n.Direction == pg.FetchDirection_FETCH_BACKWARD, count < 0, count == 0 && !n.Ismove:
-		return sqlerr.New(wrongState, "cursor can only scan forward")
+		return sqlerr.New(sqlerr.WrongState, "cursor can only scan forward")
 	case n.Direction == pg.FetchDirection_FETCH_RELATIVE && count > 0:
 		skip, count = count-1, 1
 	}
@@ -228,7 +228,7 @@ func (c *connection) deallocate(name string) (tag string, err error) {
 func (c *connection) discard(target pg.DiscardMode) (tag string, err error) {
 	if target == pg.DiscardMode_DISCARD_ALL {
 		if c.session.InTransaction() {
-			return "", sqlerr.New(activeTransaction, "DISCARD ALL cannot run inside a transaction block")
+			return "", sqlerr.New(sqlerr.ActiveTransaction, "DISCARD ALL cannot run inside a transaction block")
 		}
 		c.closePortals(func(*portal) bool { return true })
 		c.session.Reset()

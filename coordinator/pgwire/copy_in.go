@@ -97,7 +97,7 @@ func (d *copyData) Read(p []byte) (int, error) {
 
 func (d *copyData) receive() ([]byte, error) {
 	// The session is busy, so its own limits on idleness do not apply.
-	f, err := d.c.nextFrame(d.ctx, d.c.server.config.IdleTimeout, idleSession)
+	f, err := d.c.nextFrame(d.ctx, d.c.server.config.IdleTimeout, sqlerr.IdleSessionTimeout)
 	if err != nil {
 		return nil, sqlerr.From(err)
 	}

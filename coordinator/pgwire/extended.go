@@ -76,7 +76,7 @@ func (c *connection) parse(ctx context.Context, m *pgproto3.Parse) (err error) {
 func (c *connection) remember(name string, s *prepared) error {
 	switch {
 	case c.statements[name] != nil:
-		return sqlerr.New(duplicateStatement, "prepared statement %q already exists", name)
+		return sqlerr.New(sqlerr.DuplicatePreparedStatement, "prepared statement %q already exists", name)
 	case name != "" && (len(c.statements) >= MaxStatements || c.statementBytes+len(name)+len(s.source) > MaxStatementBytes):
 		return sqlerr.New(sqlerr.ConfigurationLimit, "a session may have %d prepared statements, of %d MiB in all", MaxStatements, MaxStatementBytes>>20).
 			WithHint("Close or DEALLOCATE some.")
@@ -97,7 +97,7 @@ func (c *connection) statement(name string) (*prepared, error) {
 	if s := c.statements[name]; s != nil {
 		return s, nil
 	}
-	return nil, sqlerr.New(invalidStatementName, "prepared statement %q does not exist", name)
+	return nil, sqlerr.New(sqlerr.InvalidStatementName, "prepared statement %q does not exist", name)
 }
 
 // infer settles the types of a statement's parameters and columns.

@@ -81,7 +81,7 @@ func parseNumerics(t types.Type, raw []byte) (p planner.Parameter, err error) {
 }
 
 func malformed(known catalog.PostgresType) error {
-	return sqlerr.New(invalidBinary, "incorrect binary data format for type %s", known.Name)
+	return sqlerr.New(sqlerr.InvalidBinaryRepresentation, "incorrect binary data format for type %s", known.Name)
 }
 
 func decodeScalar(known catalog.PostgresType, raw []byte) (p planner.Parameter, err error) {

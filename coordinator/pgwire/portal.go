@@ -89,7 +89,7 @@ func (c *connection) checkUsable(p *portal) error {
 	case pg.TransactionStmtKind_TRANS_STMT_COMMIT, pg.TransactionStmtKind_TRANS_STMT_ROLLBACK, pg.TransactionStmtKind_TRANS_STMT_ROLLBACK_TO:
 	default:
 		if c.failed && p.tree != nil {
-			return sqlerr.New(inFailedTransaction, "current transaction is aborted, commands ignored until end of transaction block")
+			return sqlerr.New(sqlerr.InFailedTransaction, "current transaction is aborted, commands ignored until end of transaction block")
 		}
 	}
 	return nil
@@ -124,7 +124,7 @@ func (c *connection) execute(ctx context.Context, p *portal, limit int64) (err e
 	default:
 		c.send(&pgproto3.CommandComplete{CommandTag: []byte(tag)})
 		if !p.returnsRows {
-			p.fault = sqlerr.New(wrongState, "the portal has already run")
+			p.fault = sqlerr.New(sqlerr.WrongState, "the portal has already run")
 		}
 	}
 	return err
@@ -224,7 +224,7 @@ func (p *portal) close() {
 	p.cursor, p.batch, p.fault = nil, nil, errPortalClosed
 }
 
-var errPortalClosed = sqlerr.New(wrongState, "the portal has failed or is closed, and cannot be run")
+var errPortalClosed = sqlerr.New(sqlerr.WrongState, "the portal has failed or is closed, and cannot be run")
 
 func (c *connection) portal(name string) (*portal, error) {
 	if p := c.portals[name]; p != nil {
@@ -236,7 +236,7 @@ func (c *connection) portal(name string) (*portal, error) {
 func (c *connection) addPortal(name string, p *portal) error {
 	switch {
 	case c.portals[name] != nil:
-		return sqlerr.New(duplicateCursor, "cursor or portal %q already exists", name)
+		return sqlerr.New(sqlerr.DuplicateCursor, "cursor or portal %q already exists", name)
 	case name != "" && len(c.portals) >= MaxPortals:
 		return sqlerr.New(sqlerr.ConfigurationLimit, "a session may have %d open cursors and portals", MaxPortals).WithHint("Close some.")
 	}

@@ -48,23 +48,6 @@ const (
 // farewell is how long a client may take to accept the error that ends its connection.
 const farewell = time.Second
 
-// The SQLSTATEs that only this protocol raises.
-const (
-	invalidBinary        sqlerr.Code = "22P03"
-	activeTransaction    sqlerr.Code = "25001"
-	noActiveTransaction  sqlerr.Code = "25P01"
-	inFailedTransaction  sqlerr.Code = "25P02"
-	idleInTransaction    sqlerr.Code = "25P03"
-	invalidStatementName sqlerr.Code = "26000"
-	invalidAuthorization sqlerr.Code = "28000"
-	invalidCatalogName   sqlerr.Code = "3D000"
-	duplicateCursor      sqlerr.Code = "42P03"
-	duplicateStatement   sqlerr.Code = "42P05"
-	tooManyConnections   sqlerr.Code = "53300"
-	wrongState           sqlerr.Code = "55000"
-	idleSession          sqlerr.Code = "57P05"
-)
-
 // Config sets up a Server. The zero value is usable.
 type Config struct {
 	// TLS, if set, is required of every session.
@@ -155,7 +138,7 @@ func (s *Server) register(c *connection) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.sessions) >= s.config.MaxConnections {
-		return sqlerr.New(tooManyConnections, "too many clients: the limit is %d", s.config.MaxConnections)
+		return sqlerr.New(sqlerr.TooManyConnections, "too many clients: the limit is %d", s.config.MaxConnections)
 	}
 	c.key.ProcessID = uint32(c.session.ID())
 	s.sessions[c.key.ProcessID] = c

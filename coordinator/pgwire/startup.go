@@ -42,7 +42,7 @@ func (c *connection) logIn() error {
 	c.session = c.server.coordinator.NewSessionAs(user)
 	c.send(&pgproto3.AuthenticationOk{})
 	if database := cmp.Or(parameters["database"], bind.DatabaseName); database != bind.DatabaseName {
-		return sqlerr.New(invalidCatalogName, "database %q does not exist", database).WithHint("The database is %s.", bind.DatabaseName)
+		return sqlerr.New(sqlerr.InvalidCatalogName, "database %q does not exist", database).WithHint("The database is %s.", bind.DatabaseName)
 	}
 	if err := configure(c.session, parameters); err != nil {
 		return err
@@ -75,7 +75,7 @@ func (c *connection) negotiate() (*pgproto3.StartupMessage, *pgproto3.Backend, e
 			return nil, nil, errGone
 		case *pgproto3.StartupMessage:
 			if wantTLS {
-				return nil, nil, sqlerr.New(invalidAuthorization, "this server requires TLS").WithHint("Connect with sslmode=verify-full.")
+				return nil, nil, sqlerr.New(sqlerr.InvalidAuthorization, "this server requires TLS").WithHint("Connect with sslmode=verify-full.")
 			}
 			c.agreeOnVersion(message, asked)
 			return message, backend, nil
@@ -206,7 +206,7 @@ func (c *connection) idleLimit() (time.Duration, sqlerr.Code) {
 	limit := c.server.config.IdleTimeout
 	limit = min(limit, cmp.Or(c.session.IdleLimit(), limit))
 	if c.session.InTransaction() {
-		return limit, idleInTransaction
+		return limit, sqlerr.IdleInTransactionTimeout
 	}
-	return limit, idleSession
+	return limit, sqlerr.IdleSessionTimeout
 }

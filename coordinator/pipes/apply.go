@@ -10,19 +10,19 @@ import (
 	"github.com/querndb/quern/coordinator/task"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/sqltext"
 	steps "github.com/querndb/quern/internal/step"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/planner"
-	"github.com/querndb/quern/planner/bind"
 )
 
 // netRows is the query of what a step does in all to each distinct row. One that comes and
 // goes within the step must never reach the table, as its deletion would not find it.
 var netRows = fmt.Sprintf("SELECT cells, sum(weight)::bigint AS n FROM %q GROUP BY cells", rowsName)
 
-// receiveCommit applies the inbox, and moves the offset in the same commit. It takes the
+// commitDelivery applies the inbox, and moves the offset in the same commit. It takes the
 // table, the token, the new offset, and the old one, which is NULL if the rows are a snapshot.
-func (m *Manager) receiveCommit(ctx context.Context, call procedure.Call) error {
+func (m *Manager) commitDelivery(ctx context.Context, call procedure.Call) error {
 	r, err := m.admit(ctx, call)
 	if err != nil {
 		return err
@@ -56,7 +56,7 @@ func (m *Manager) receiveCommit(ctx context.Context, call procedure.Call) error 
 	return m.commit(ctx, r.update(func(d *catalog.Draft, in *inlet) (err error) {
 		switch {
 		case d.Usage(in.Inbox).Changed != parts || in.Deletes != r.Deletes:
-			err = sqlerr.New(objectInUse, "rows arrived while their step was being applied")
+			err = sqlerr.New(sqlerr.ObjectInUse, "rows arrived while their step was being applied")
 		case in.Offset == nowhere:
 			err = checkVacant(d.State, r.table)
 		case snapshot:
@@ -84,12 +84,12 @@ func (m *Manager) planStep(ctx context.Context, r receipt) ([]*plan.Query, error
 		return nil, err
 	}
 	s.tables[rowsName], s.tables[targetName] = inbox.Plan(), table.Plan().With(plan.RowIDField)
-	from := bind.QuoteName(rowsName)
+	from := sqltext.Name(rowsName)
 	if r.Deletes {
 		from = "(" + netRows + ") d, generate_series(1, d.n)"
 	}
 	insert, err := s.bind(ctx, fmt.Sprintf("INSERT INTO %s.%s (%s) SELECT %s FROM %s",
-		bind.QuoteName(table.Schema), bind.QuoteName(table.Name), listOf(columns, ", ", quoted), listOf(columns, ", ", cell), from))
+		sqltext.Name(table.Schema), sqltext.Name(table.Name), listOf(columns, ", ", quoted), listOf(columns, ", ", cell), from))
 	if err != nil {
 		return nil, err
 	}

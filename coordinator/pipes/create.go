@@ -18,21 +18,6 @@ import (
 
 const maxPipes, maxFilterBytes, maxTargetBytes = 256, 64 << 10, 4 << 10
 
-// findTable returns the native table that text names as SQL would.
-func findTable(e *catalog.Editor, text string) (*catalog.Table, error) {
-	name, err := planner.ParseName(text)
-	if err == nil {
-		name, err = e.Find(name, "relation")
-	}
-	if err != nil {
-		return nil, err
-	}
-	if table := e.TableNamed(name); table != nil {
-		return table, nil
-	}
-	return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not a native table", name.Name)
-}
-
 // newHidden returns a table for CreateTable, in the regions of another.
 func (m *Manager) newHidden(beside *catalog.Table, role string, fields []types.Field) (*catalog.Table, error) {
 	name := planner.Name{Schema: beside.Schema, Name: beside.Name + "$" + role}
@@ -66,7 +51,7 @@ func (m *Manager) permit(state *catalog.State, p pipe) error {
 // requestOf reads the arguments of create_pipe, but for the table.
 func requestOf(call procedure.Call) (r request, err error) {
 	r = request{
-		Target: call.Text(2), History: call.Args[3].IsNull() || call.Args[3].Bool(),
+		Target: call.Text(2), History: call.Bool(3, true),
 		Filter: strings.TrimSpace(call.Text(4)), Plugin: call.Text(5), Format: plan.Format(strings.ToLower(call.Text(6))),
 	}
 	switch toPeer := strings.HasPrefix(r.Target, peerScheme); {
@@ -83,7 +68,7 @@ func requestOf(call procedure.Call) (r request, err error) {
 }
 
 func (m *Manager) create(ctx context.Context, call procedure.Call) error {
-	running, replace := call.Args[7].IsNull() || call.Args[7].Bool(), !call.Args[8].IsNull() && call.Args[8].Bool()
+	running, replace := call.Bool(7, true), call.Bool(8, false)
 	p := pipe{name: call.Text(0), owner: call.User.Name}
 	var table *catalog.Table
 	var old pipe
@@ -91,7 +76,7 @@ func (m *Manager) create(ctx context.Context, call procedure.Call) error {
 		if p.request, err = requestOf(call); err != nil {
 			return err
 		}
-		if table, err = findTable(e, call.Text(1)); err != nil {
+		if table, err = e.FindNative(call.Text(1)); err != nil {
 			return err
 		}
 		p.Table, p.Alias, p.Columns, p.Path = table.ID, table.Name, table.Columns, call.Path
@@ -144,7 +129,7 @@ func displaced(e *catalog.Editor, name string, replace bool) (pipe, error) {
 	if _, found := find(e.State, name); !found {
 		return pipe{}, nil
 	} else if !replace {
-		return pipe{}, sqlerr.New(duplicateObject, "pipe %s already exists", name)
+		return pipe{}, sqlerr.New(sqlerr.DuplicateObject, "pipe %s already exists", name)
 	}
 	return findOwn(e.State, e.Rights, name)
 }
@@ -168,7 +153,7 @@ func (p pipe) checkRoom(state *catalog.State) error {
 	count := 0
 	for _, other := range definitions.All(state) {
 		if count++; other.Target == p.Target {
-			return sqlerr.New(objectInUse, "another pipe already has this target")
+			return sqlerr.New(sqlerr.ObjectInUse, "another pipe already has this target")
 		}
 	}
 	if count >= maxPipes {

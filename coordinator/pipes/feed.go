@@ -12,6 +12,7 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/sqltext"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/planner"
 	"github.com/querndb/quern/planner/bind"
@@ -116,9 +117,7 @@ func listOf[T any](things []T, separator string, spell func(int, T) string) stri
 	return strings.Join(parts, separator)
 }
 
-func literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
-
-func quoted(_ int, c catalog.Column) string { return bind.QuoteName(c.Name) }
+func quoted(_ int, c catalog.Column) string { return sqltext.Name(c.Name) }
 
 // holds reports whether t is of a kind, or has a part that is.
 func holds(t types.Type, kind types.Kind) bool {
@@ -165,7 +164,7 @@ func (p pipe) read(s *scope, of step) (sql string, err error) {
 
 // filtered returns what passes the filter of a table or subquery. The line ends any comment.
 func (p pipe) filtered(from string) string {
-	return fmt.Sprintf("SELECT * FROM %s AS %s WHERE (%s\n)", from, bind.QuoteName(p.Alias), p.Filter)
+	return fmt.Sprintf("SELECT * FROM %s AS %s WHERE (%s\n)", from, sqltext.Name(p.Alias), p.Filter)
 }
 
 // checkFilter makes sure that the filter is a function of one row alone, since a row's
@@ -174,7 +173,7 @@ func (p pipe) checkFilter(ctx context.Context, s *scope) (calls []planner.Name, 
 	if s.tables[rowsName], err = p.source(s.State()); err != nil {
 		return nil, err
 	}
-	query, err := s.query(ctx, p.filtered(bind.QuoteName(rowsName)))
+	query, err := s.query(ctx, p.filtered(sqltext.Name(rowsName)))
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ type inlet struct {
 	Offset  plan.Commit  `json:"offset"`
 	Columns []column     `json:"columns"`
 	Inbox   plan.TableID `json:"inbox"`
-	// Token changes with each receive_begin, which shuts out the calls of an earlier sender.
+	// Token changes with each begin_delivery, which shuts out the calls of an earlier sender.
 	Token string `json:"token"`
 	// Deletes says that the inbox has deletions.
 	Deletes bool `json:"deletes,omitempty"`
@@ -51,7 +51,7 @@ type receipt struct {
 
 // findFed returns the table that a call names, which its user must be able to change.
 func findFed(e *catalog.Editor, call procedure.Call) (*catalog.Table, error) {
-	table, err := findTable(e, call.Text(0))
+	table, err := e.FindNative(call.Text(0))
 	if err != nil {
 		return nil, err
 	}
@@ -83,14 +83,14 @@ func match(table *catalog.Table, columns []column) (own []catalog.Column, err er
 // checkVacant keeps a pipe's first snapshot from wiping out rows that it did not bring.
 func checkVacant(state *catalog.State, table *catalog.Table) error {
 	if state.Usage(table.ID).Rows > 0 {
-		return sqlerr.New(notReady, "table %q must be empty to take a pipe's history", table.Name).WithHint("TRUNCATE it, or choose another.")
+		return sqlerr.New(sqlerr.WrongState, "table %q must be empty to take a pipe's history", table.Name).WithHint("TRUNCATE it, or choose another.")
 	}
 	return nil
 }
 
-// receiveBegin takes the table, the version, the stream, the columns, and perhaps a claim:
+// beginDelivery takes the table, the version, the stream, the columns, and perhaps a claim:
 // the offset from which a new stream starts, in the place of any other.
-func (m *Manager) receiveBegin(ctx context.Context, call procedure.Call) ([][]types.Value, error) {
+func (m *Manager) beginDelivery(ctx context.Context, call procedure.Call) ([][]types.Value, error) {
 	stream, claim := call.Text(2), call.Args[4]
 	var columns []column
 	if version := call.Args[1].Int(); version != protocolVersion {
@@ -119,7 +119,7 @@ func (m *Manager) receiveBegin(ctx context.Context, call procedure.Call) ([][]ty
 		case !claim.IsNull():
 			in.Offset = max(plan.Commit(claim.Int()), nowhere)
 		case found:
-			return sqlerr.New(objectInUse, "table %q is now fed by another pipe", table.Name)
+			return sqlerr.New(sqlerr.ObjectInUse, "table %q is now fed by another pipe", table.Name)
 		default:
 			in.Offset = nowhere
 		}
@@ -155,7 +155,7 @@ func (m *Manager) createInlet(d *catalog.Draft, table *catalog.Table, in inlet) 
 	return d.CreateTable(inbox, partOf(ref))
 }
 
-var errSuperseded = sqlerr.New(objectInUse, "the token is not that of the table's last receive_begin")
+var errSuperseded = sqlerr.New(sqlerr.ObjectInUse, "the token is not that of the table's last begin_delivery")
 
 // admit returns the inlet of a call whose first arguments are the table and the token.
 func (m *Manager) admit(ctx context.Context, call procedure.Call) (r receipt, err error) {
@@ -217,8 +217,8 @@ func decodeRows(text string, columns int) (rows [][]*expr.Expr, deletes bool, er
 	return rows, deletes, nil
 }
 
-// receiveRows adds a part of a step to the inbox.
-func (m *Manager) receiveRows(ctx context.Context, call procedure.Call) error {
+// stageDelivery adds a part of a step to the inbox.
+func (m *Manager) stageDelivery(ctx context.Context, call procedure.Call) error {
 	r, err := m.admit(ctx, call)
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/sqltext"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
 	"github.com/querndb/quern/planner"
@@ -108,7 +109,7 @@ func (p *peer) open(ctx context.Context, at progress) (plan.Commit, error) {
 	if err != nil {
 		return 0, err
 	}
-	p.name, p.table = name, bind.QuoteName(cmp.Or(table.Schema, bind.DefaultSchema))+"."+bind.QuoteName(table.Name)
+	p.name, p.table = name, sqltext.Name(cmp.Or(table.Schema, bind.DefaultSchema))+"."+sqltext.Name(table.Name)
 	if p.session, err = p.Peers.Dial(name); err != nil {
 		return 0, err
 	}
@@ -120,7 +121,7 @@ func (p *peer) open(ctx context.Context, at progress) (plan.Commit, error) {
 	}
 	columns, _ := json.Marshal(p.pipe.columns()) // no part of it can fail
 	begin := func() ([]string, error) {
-		return p.run(ctx, callPatience, "CALL receive_begin(%s, %d, %s, %s, %s)", literal(p.table), protocolVersion, literal(p.stream), literal(string(columns)), claim)
+		return p.run(ctx, callPatience, "CALL begin_delivery(%s, %d, %s, %s, %s)", sqltext.Literal(p.table), protocolVersion, sqltext.Literal(p.stream), sqltext.Literal(string(columns)), claim)
 	}
 	row, err := begin()
 	if sqlerr.CodeOf(err) == sqlerr.UndefinedTable {
@@ -162,7 +163,7 @@ func (p *peer) deliver(ctx context.Context, s step) error {
 		encoder.SetEscapeHTML(false)
 		err := encoder.Encode(part)
 		if part, size = part[:0], 0; err == nil {
-			_, err = p.run(ctx, callPatience, "CALL receive_rows(%s, %s, %s)", literal(p.table), literal(p.token), literal(text.String()))
+			_, err = p.run(ctx, callPatience, "CALL stage_delivery(%s, %s, %s)", sqltext.Literal(p.table), sqltext.Literal(p.token), sqltext.Literal(text.String()))
 		}
 		return err
 	}
@@ -193,6 +194,6 @@ func (p *peer) deliver(ctx context.Context, s step) error {
 	if s.snapshot {
 		after = "NULL"
 	}
-	_, err = p.run(ctx, commitPatience, "CALL receive_commit(%s, %s, %d, %s)", literal(p.table), literal(p.token), s.through, after)
+	_, err = p.run(ctx, commitPatience, "CALL commit_delivery(%s, %s, %d, %s)", sqltext.Literal(p.table), sqltext.Literal(p.token), s.through, after)
 	return err
 }

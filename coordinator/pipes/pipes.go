@@ -19,6 +19,7 @@ import (
 	"github.com/querndb/quern/coordinator/task"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/planner"
 	"github.com/querndb/quern/storage/files"
 )
@@ -75,7 +76,7 @@ func (m *Manager) Run(ctx context.Context) {
 		m.arrange()
 		select {
 		case <-state.Replaced():
-			pause(ctx, glance, nil)
+			sleep.For(ctx, glance)
 		case <-ctx.Done():
 		}
 	}
@@ -121,19 +122,6 @@ func (m *Manager) runner(name string) *runner {
 	value, _ := m.runners.Load(name)
 	r, _ := value.(*runner)
 	return r
-}
-
-// pause waits for some time or for a signal on hurry, and reports whether the time ran out.
-func pause(ctx context.Context, d time.Duration, hurry <-chan struct{}) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-hurry:
-	case <-ctx.Done():
-	}
-	return false
 }
 
 func (m *Manager) commit(ctx context.Context, edit catalog.Edit, writes ...*ledger.Write) error {

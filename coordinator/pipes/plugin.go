@@ -10,6 +10,7 @@ import (
 	"github.com/querndb/quern/coordinator/procedure"
 	"github.com/querndb/quern/internal/expr/function"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/sqltext"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/wasm"
 	"github.com/querndb/quern/planner"
@@ -55,12 +56,12 @@ func throughPlugin(columns []catalog.Column, rows string) string {
 	members := listOf(columns, ", ", func(i int, c catalog.Column) string {
 		switch c.Type.Kind {
 		case types.KindBool, types.KindInt16, types.KindInt32, types.KindInt64, types.KindFloat32, types.KindFloat64, types.KindDecimal:
-			return literal(c.Name) + ", " + quoted(i, c)
+			return sqltext.Literal(c.Name) + ", " + quoted(i, c)
 		}
-		return literal(c.Name) + ", " + quoted(i, c) + "::text"
+		return sqltext.Literal(c.Name) + ", " + quoted(i, c) + "::text"
 	})
 	values := listOf(columns, ", ", func(i int, c catalog.Column) string {
-		return fmt.Sprintf("(made ->> %s)::%s AS %s", literal(c.Name), c.Type, quoted(i, c))
+		return fmt.Sprintf("(made ->> %s)::%s AS %s", sqltext.Literal(c.Name), c.Type, quoted(i, c))
 	})
 	return fmt.Sprintf("SELECT %s, %[2]q, %[3]q FROM (SELECT %[4]q(json_build_object(%[5]s)::text)::json AS made, %[2]q, %[3]q FROM (%[6]s) r) r WHERE made IS NOT NULL",
 		values, commitName, weightName, pluginName, members, rows)
@@ -87,7 +88,7 @@ func (m *Manager) createPlugin(ctx context.Context, call procedure.Call) error {
 	}
 	text := wasm.TypeName(types.Text)
 	if want := (wasm.Entry{Kind: wasm.Scalar, Name: entry, Result: text, Params: []string{text}}); want.String() != module.Entries[index].String() {
-		return sqlerr.New(wasm.InvalidModule, "the module has %.300s, and a plugin is %s", module.Entries[index], want)
+		return sqlerr.New(sqlerr.InvalidFunctionDefinition, "the module has %.300s, and a plugin is %s", module.Entries[index], want)
 	}
 	if err := module.CheckStarts(wasm.DefaultLimits); err != nil {
 		return err
@@ -104,7 +105,7 @@ func (m *Manager) createPlugin(ctx context.Context, call procedure.Call) error {
 			if old.Extern.Module == module.Hash && old.Entry == entry {
 				return nil
 			}
-			return sqlerr.New(duplicateObject, "pipe plugin %s already exists, with other code", name)
+			return sqlerr.New(sqlerr.DuplicateObject, "pipe plugin %s already exists, with other code", name)
 		}
 		plugins.Put(e.Draft, name, made)
 		return e.Tie(plugins.Ref(name), catalog.Ties{Owner: e.Rights.Name, Needs: []catalog.Dependency{e.PutModule(module.Hash, code)}})
@@ -119,7 +120,7 @@ func (m *Manager) dropPlugin(ctx context.Context, call procedure.Call) error {
 			return noPlugin(name)
 		}
 		if !e.Rights.Has(e.Ties(plugins.Ref(name)).Owner) {
-			return sqlerr.New(sqlerr.InsufficientPrivilege, "must be owner of pipe plugin %s", name)
+			return access.NotOwner("pipe plugin", name)
 		}
 		err := plugins.Delete(e.Draft, name)
 		if sqlerr.CodeOf(err) == sqlerr.DependentObjectsExist {

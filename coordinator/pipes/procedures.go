@@ -8,6 +8,7 @@ import (
 	"github.com/querndb/quern/coordinator/ledger"
 	"github.com/querndb/quern/coordinator/procedure"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
 )
@@ -15,8 +16,7 @@ import (
 // Procedures returns those that manage pipes and plugins, and those that another cluster's pipes call.
 func (m *Manager) Procedures() []procedure.Procedure {
 	offer := func(name string, do func(context.Context, procedure.Call) error, required int, parameters ...types.Field) procedure.Procedure {
-		return procedure.Procedure{Name: name, Parameters: parameters, Required: required, Public: true,
-			Run: func(ctx context.Context, call procedure.Call) ([][]types.Value, error) { return nil, do(ctx, call) }}
+		return procedure.Procedure{Name: name, Parameters: parameters, Required: required, Public: true, Run: procedure.NoRows(do)}
 	}
 	name, table, token := text("name"), text("table_name"), text("token")
 	return []procedure.Procedure{
@@ -28,11 +28,11 @@ func (m *Manager) Procedures() []procedure.Procedure {
 		offer("create_pipe_plugin", m.createPlugin, 2, name, text("module"), text("entry")),
 		offer("drop_pipe_plugin", m.dropPlugin, 1, name),
 		{
-			Name: "receive_begin", Parameters: []types.Field{table, number("version"), text("stream"), text("columns"), number("claim")}, Required: 4,
-			Results: []types.Field{token, number("through")}, Public: true, Run: m.receiveBegin,
+			Name: "begin_delivery", Parameters: []types.Field{table, number("version"), text("stream"), text("columns"), number("claim")}, Required: 4,
+			Results: []types.Field{token, number("through")}, Public: true, Run: m.beginDelivery,
 		},
-		offer("receive_rows", m.receiveRows, 3, table, token, text("rows")),
-		offer("receive_commit", m.receiveCommit, 3, table, token, number("through"), number("after")),
+		offer("stage_delivery", m.stageDelivery, 3, table, token, text("rows")),
+		offer("commit_delivery", m.commitDelivery, 3, table, token, number("through"), number("after")),
 	}
 }
 
@@ -120,7 +120,7 @@ func (m *Manager) await(ctx context.Context, call procedure.Call) error {
 		case at.Claimed && !at.Snapshot && at.Delivered >= wanted:
 			return nil
 		case !at.Running:
-			return sqlerr.New(notReady, "pipe %s is stopped", p.name)
+			return sqlerr.New(sqlerr.WrongState, "pipe %s is stopped", p.name)
 		}
 		if r := m.runner(p.name); r != nil {
 			if last := r.failure.Load(); last != nil && last.begun.After(called) {
@@ -131,7 +131,7 @@ func (m *Manager) await(ctx context.Context, call procedure.Call) error {
 			default:
 			}
 		}
-		pause(ctx, glance, state.Replaced())
+		sleep.Unless(ctx, glance, state.Replaced())
 	}
 	return context.Cause(ctx)
 }

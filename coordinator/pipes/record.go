@@ -12,13 +12,6 @@ import (
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
-const (
-	invalidName     sqlerr.Code = "42602"
-	duplicateObject sqlerr.Code = "42710"
-	notReady        sqlerr.Code = "55000"
-	objectInUse     sqlerr.Code = "55006"
-)
-
 // nowhere is the offset of a target that has been given nothing.
 const nowhere plan.Commit = -1
 
@@ -86,7 +79,7 @@ func findOwn(state *catalog.State, rights access.Rights, name string) (pipe, err
 	case !found:
 		return p, sqlerr.New(sqlerr.UndefinedObject, "pipe %.100q does not exist", name)
 	case !rights.Has(p.owner):
-		return p, sqlerr.New(sqlerr.InsufficientPrivilege, "must be owner of pipe %s", name)
+		return p, access.NotOwner("pipe", name)
 	}
 	return p, nil
 }
@@ -95,7 +88,7 @@ var wellNamed = regexp.MustCompile(`^[A-Za-z_][\w-]{0,62}$`)
 
 func checkName(kind, name string) error {
 	if !wellNamed.MatchString(name) {
-		return sqlerr.New(invalidName, "%.100q cannot name a %s", name, kind).
+		return sqlerr.New(sqlerr.InvalidName, "%.100q cannot name a %s", name, kind).
 			WithHint("Use up to 63 letters, digits, hyphens and underscores, starting with a letter.")
 	}
 	return nil

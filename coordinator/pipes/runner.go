@@ -11,6 +11,7 @@ import (
 	"github.com/querndb/quern/coordinator/ledger"
 	"github.com/querndb/quern/coordinator/task"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/internal/sqlerr"
 	steps "github.com/querndb/quern/internal/step"
 )
@@ -72,7 +73,7 @@ func (r *runner) run(ctx context.Context) {
 		state, begun := r.state(), time.Now()
 		if !r.isDue(state) {
 			r.failure.Store(nil)
-			pause(ctx, glance, r.hurry)
+			sleep.Unless(ctx, glance, r.hurry)
 			select {
 			case <-state.Replaced():
 			case <-ctx.Done():
@@ -86,9 +87,9 @@ func (r *runner) run(ctx context.Context) {
 		}
 		r.failure.Store(nil)
 		if failures = 0; r.delivers && r.pipe.Format == "" {
-			pause(ctx, peerRest, r.hurry)
+			sleep.Unless(ctx, peerRest, r.hurry)
 		} else {
-			pause(ctx, folderRest, r.hurry)
+			sleep.Unless(ctx, folderRest, r.hurry)
 		}
 	}
 }
@@ -101,7 +102,7 @@ func (r *runner) backOff(ctx context.Context, last *failure, earlier int) {
 	}
 	r.failure.Store(last)
 	until := time.Now().Add(min(failureRests*time.Since(last.begun), maxFailureRest))
-	for pause(ctx, firstPause<<min(earlier, maxDoublings), r.hurry) && time.Now().Before(until) {
+	for sleep.Unless(ctx, firstPause<<min(earlier, maxDoublings), r.hurry) && time.Now().Before(until) {
 		_ = r.round(ctx, false) // the failure to show is the delivery's
 	}
 }
@@ -156,7 +157,7 @@ func (r *runner) round(ctx context.Context, deliver bool) (err error) {
 		return err
 	}
 	hold, err := r.hold(at.Saved)
-	if sqlerr.CodeOf(err) == ledger.SnapshotTooOld {
+	if sqlerr.CodeOf(err) == sqlerr.SnapshotTooOld {
 		r.Log.Warn("a pipe has lost its table's history, and will send a snapshot", "pipe", r.pipe.name)
 		return r.startOver(ctx)
 	} else if err != nil {

@@ -41,12 +41,6 @@ func (m *Manager) PipesTable(role string) catalog.Computed {
 }
 
 func (m *Manager) describe(state *catalog.State, p pipe) []types.Value {
-	orNull := func(s string) types.Value {
-		if s == "" {
-			return types.Null
-		}
-		return types.StringValue(s)
-	}
 	at, begun := progresses.Get(state, p.name)
 	condition, delivered, lag, problem := "current", types.Null, types.Null, ""
 	if begun {
@@ -71,8 +65,8 @@ func (m *Manager) describe(state *catalog.State, p pipe) []types.Value {
 		condition = "behind"
 	}
 	table := state.Table(p.Table)
-	return append(catalog.TextRow(p.name, p.owner, table.Schema, table.Name, p.Target), orNull(string(p.Format)), types.BoolValue(p.History),
-		orNull(p.Filter), orNull(p.Plugin), types.StringValue(condition), delivered, lag, types.IntValue(state.Usage(p.Backlog).Rows), orNull(problem))
+	return append(catalog.TextRow(p.name, p.owner, table.Schema, table.Name, p.Target), catalog.TextOrNull(string(p.Format)), types.BoolValue(p.History),
+		catalog.TextOrNull(p.Filter), catalog.TextOrNull(p.Plugin), types.StringValue(condition), delivered, lag, types.IntValue(state.Usage(p.Backlog).Rows), catalog.TextOrNull(problem))
 }
 
 // InletsTable is system.pipe_inlets: the tables that pipes feed, of those that a role may read.

@@ -47,6 +47,19 @@ func (c Call) Text(i int) string {
 	return c.Args[i].Str()
 }
 
+// Bool returns argument i, or otherwise if it is NULL.
+func (c Call) Bool(i int, otherwise bool) bool {
+	if c.Args[i].IsNull() {
+		return otherwise
+	}
+	return c.Args[i].Bool()
+}
+
+// NoRows returns the Run of a procedure that has no Results.
+func NoRows(run func(context.Context, Call) error) func(context.Context, Call) ([][]types.Value, error) {
+	return func(ctx context.Context, call Call) ([][]types.Value, error) { return nil, run(ctx, call) }
+}
+
 // Match puts arguments in the order of the parameters, and converts each through its text.
 // It leaves the missing ones NULL: see Check.
 func (p *Procedure) Match(arguments []planner.Argument, zone *time.Location) ([]types.Value, error) {

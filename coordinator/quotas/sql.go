@@ -113,10 +113,8 @@ func parsePeriod(text string) time.Duration {
 // Table is system.quotas: the use of every schema that the user may use, limited or not, and
 // the user's own quotas; for a superuser, everyone's. held returns what users hold on each worker.
 func (m *Manager) Table(user string, held func() []plan.Quota) catalog.Computed {
-	fields := catalog.TextFields("schema_name", "user_name", "quota")
-	for _, name := range []string{"used", "allowed", "period_ms", "refusals"} {
-		fields = append(fields, types.Field{Name: name, Type: types.Int64})
-	}
+	fields := slices.Concat(catalog.TextFields("schema_name", "user_name", "quota"), catalog.Fields(types.Int64, "used", "allowed"),
+		catalog.Fields(types.Float64, "period_ms"), catalog.Fields(types.Int64, "refusals"))
 	orNull := func(n int64) types.Value {
 		if n == 0 {
 			return types.Null
@@ -125,7 +123,11 @@ func (m *Manager) Table(user string, held func() []plan.Quota) catalog.Computed 
 	}
 	return catalog.Computed{Fields: fields, Rows: func(context.Context) (rows [][]types.Value, err error) {
 		add := func(schema, user types.Value, kind quota.Kind, used int64, limit catalog.Limit, refusals types.Value) {
-			rows = append(rows, []types.Value{schema, user, types.StringValue(string(kind)), types.IntValue(used), orNull(limit.Amount), orNull(limit.Period.Milliseconds()), refusals})
+			period := types.Null
+			if limit.Period != 0 {
+				period = types.FloatValue(float64(limit.Period.Microseconds()) / 1000)
+			}
+			rows = append(rows, []types.Value{schema, user, types.StringValue(string(kind)), types.IntValue(used), orNull(limit.Amount), period, refusals})
 		}
 		state := m.catalog.State()
 		rights := state.Policy().Rights(user)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sleep"
 )
 
 // The time between passes: at least, while something is under way, and when nothing is.
@@ -26,16 +27,8 @@ func (m *Manager) run() {
 		if busy := m.pass(m.alive); busy {
 			interval = busyInterval
 		}
-		m.pause(leastInterval, nil)
-		m.pause(interval-leastInterval, m.kick)
-	}
-}
-
-func (m *Manager) pause(d time.Duration, until <-chan struct{}) {
-	select {
-	case <-time.After(d):
-	case <-until:
-	case <-m.alive.Done():
+		sleep.For(m.alive, leastInterval)
+		sleep.Unless(m.alive, interval-leastInterval, m.kick)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
@@ -283,7 +284,7 @@ func (m *Manager) checkQuorum(r region) error {
 }
 
 // AtLeader calls do with one replica after another, until one neither refuses with
-// cluster.NotLeader nor is lost. After Config.Patience it fails with 08006.
+// sqlerr.NotLeader nor is lost. After Config.Patience it fails with 08006.
 func (m *Manager) AtLeader(ctx context.Context, id plan.RegionID, do func(cluster.Regions) error) error {
 	deadline := time.Now().Add(m.config.Patience)
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
@@ -292,7 +293,7 @@ func (m *Manager) AtLeader(ctx context.Context, id plan.RegionID, do func(cluste
 			return err
 		}
 		for _, w := range workers {
-			if err = do(w.holder); sqlerr.CodeOf(err) != cluster.NotLeader && !cluster.IsLoss(err) {
+			if err = do(w.holder); sqlerr.CodeOf(err) != sqlerr.NotLeader && !cluster.IsLoss(err) {
 				return err
 			}
 		}
@@ -301,9 +302,7 @@ func (m *Manager) AtLeader(ctx context.Context, id plan.RegionID, do func(cluste
 				WithHint("Most of its replicas must be running: system.regions lists them.")
 		}
 		m.Review()
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !sleep.For(ctx, pause) {
 			return context.Cause(ctx)
 		}
 	}

@@ -41,7 +41,7 @@ func (m *Manager) Check(r cluster.Registration) error {
 	if r.Cluster == "" || r.Cluster == m.current().Cluster {
 		return nil
 	}
-	return sqlerr.New(cluster.ForeignDirectory, "the data directory of worker %s belongs to another cluster than the coordinator's: "+
+	return sqlerr.New(sqlerr.ForeignDirectory, "the data directory of worker %s belongs to another cluster than the coordinator's: "+
 		"start the coordinator with the --data-dir that it had, or give the worker an empty one", r.DataNode)
 }
 
@@ -198,7 +198,7 @@ func (m *Manager) checkUnique(ctx context.Context, id cluster.NodeID) error {
 	ctx, cancel := context.WithTimeout(ctx, m.config.CallTimeout)
 	defer cancel()
 	if still, err := earlier.holder.Enroll(ctx, name, 0); err == nil && still == id {
-		return sqlerr.New(cluster.ForeignDirectory, "its data directory is a copy of that of worker %s, which is node %d", earlier.node.DataNode, id)
+		return sqlerr.New(sqlerr.ForeignDirectory, "its data directory is a copy of that of worker %s, which is node %d", earlier.node.DataNode, id)
 	}
 	m.Lose(earlier)
 	return nil

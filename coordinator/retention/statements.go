@@ -17,10 +17,8 @@ const maxPeriod = 1000 * 366 * types.MicrosPerDay
 
 // Procedure returns set_retention.
 func (s *Sweeper) Procedure() procedure.Procedure {
-	parameters := []types.Field{{Name: "name", Type: types.Text}, {Name: "period", Type: types.Interval}, {Name: "schema_name", Type: types.Text}}
-	return procedure.Procedure{Name: "set_retention", Parameters: parameters, Public: true, Run: func(ctx context.Context, call procedure.Call) ([][]types.Value, error) {
-		return nil, s.set(ctx, call)
-	}}
+	parameters := []types.Field{{Name: "table_name", Type: types.Text}, {Name: "period", Type: types.Interval}, {Name: "schema_name", Type: types.Text}}
+	return procedure.Procedure{Name: "set_retention", Parameters: parameters, Public: true, Run: procedure.NoRows(s.set)}
 }
 
 func (s *Sweeper) set(ctx context.Context, call procedure.Call) error {
@@ -67,7 +65,7 @@ func subjectOf(call procedure.Call) (of planner.Name, err error) {
 	if !call.Args[0].IsNull() {
 		of, err = planner.ParseName(call.Text(0))
 	} else if call.Args[2].IsNull() {
-		err = sqlerr.New(sqlerr.NullValueNotAllowed, "set_retention needs the name of a table, or a schema_name")
+		err = sqlerr.New(sqlerr.NullValueNotAllowed, "set_retention needs a table_name or a schema_name")
 	}
 	if of.Schema == "" {
 		of.Schema = call.Text(2)

@@ -174,4 +174,4 @@ func (s *Sweeper) deleteExpired(ctx context.Context, state *catalog.State, table
 	return err
 }
 
-var errRaised = sqlerr.New(catalog.Conflict, "the retention was raised")
+var errRaised = sqlerr.New(sqlerr.SerializationFailure, "the retention was raised")

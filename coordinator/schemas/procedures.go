@@ -22,7 +22,7 @@ func (m *Manager) Procedures() []procedure.Procedure {
 	selection, matches := catalog.TextFields("paths", "kind", "schema_name", "template"), []types.Field{{Name: "matches", Type: types.Int64}}
 	return []procedure.Procedure{
 		{
-			Name: "sync_schema", Parameters: []types.Field{selection[0], {Name: "anew", Type: types.Bool}}, Run: m.sync,
+			Name: "sync_schema", Parameters: []types.Field{selection[0], {Name: "rebuild", Type: types.Bool}}, Run: m.sync,
 			Results: []types.Field{selection[2], {Name: "region", Type: types.Int32}, {Name: "revision", Type: types.Int64}},
 		},
 		{Name: "begin_drop", Parameters: selection, Required: 1, Results: matches, Public: true, Run: m.begin},
@@ -33,8 +33,6 @@ func (m *Manager) Procedures() []procedure.Procedure {
 		},
 	}
 }
-
-func isTrue(v types.Value) bool { return !v.IsNull() && v.Bool() }
 
 // sync publishes the schemas in which some paths can match, and returns their regions.
 func (m *Manager) sync(ctx context.Context, call procedure.Call) (rows [][]types.Value, err error) {
@@ -52,7 +50,7 @@ func (m *Manager) sync(ctx context.Context, call procedure.Call) (rows [][]types
 		}
 		var p publication
 		if err == nil {
-			p, err = m.publish(ctx, schema, isTrue(call.Args[1]))
+			p, err = m.publish(ctx, schema, call.Bool(1, false))
 		}
 		switch {
 		case cluster.IsLoss(err): // which a worker would take for the loss of the coordinator
@@ -84,7 +82,7 @@ func (m *Manager) cancel(ctx context.Context, call procedure.Call) ([][]types.Va
 
 func (m *Manager) finish(ctx context.Context, call procedure.Call) ([][]types.Value, error) {
 	var held time.Time
-	if isTrue(call.Args[4]) {
+	if call.Bool(4, false) {
 		held = time.Now()
 	}
 	var paths *seriespath.Set

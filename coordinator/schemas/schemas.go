@@ -17,6 +17,7 @@ import (
 	"github.com/querndb/quern/coordinator/ledger"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/planner"
 )
 
@@ -114,7 +115,7 @@ func (m *Manager) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		rest(ctx, linger)
+		sleep.For(ctx, linger)
 		m.mu.Lock()
 		for schema := range m.due {
 			if !m.busy[schema] {
@@ -131,18 +132,11 @@ func (m *Manager) tend(ctx context.Context, schema string) {
 	err := m.settle(ctx, schema)
 	if err != nil && ctx.Err() == nil {
 		m.log.Debug("a schema region is behind the catalog", "schema", schema, "cause", err)
-		rest(ctx, retryPause)
+		sleep.For(ctx, retryPause)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if delete(m.busy, schema); err != nil || m.due[schema] {
 		m.schedule(schema)
-	}
-}
-
-func rest(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }

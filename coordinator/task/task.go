@@ -6,7 +6,6 @@ package task
 
 import (
 	"github.com/querndb/quern/internal/plan"
-	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
 )
 
@@ -51,8 +50,6 @@ func Scan(namer *plan.Namer, table *plan.Table) *plan.Node {
 
 // Modify returns a node that does op to the rows of input. It gives op its Out.
 func Modify(namer *plan.Namer, op plan.Modify, input *plan.Node) *plan.Node {
-	for _, name := range []string{"table", "region", "inserted", "deleted", "bytes"} {
-		op.Out = append(op.Out, namer.Column(name, types.Int64))
-	}
+	op.Out = namer.ModifyColumns()
 	return plan.New(&op, input)
 }

@@ -17,7 +17,7 @@ import (
 
 // Procedures returns flush, compact and settle. Each returns once its rewrites have committed.
 func (k *Keeper) Procedures() []procedure.Procedure {
-	scope := []types.Field{{Name: "name", Type: types.Text}, {Name: "schema_name", Type: types.Text}}
+	scope := catalog.TextFields("name", "schema_name")
 	onScope := func(do func(context.Context, place) error) func(context.Context, procedure.Call) ([][]types.Value, error) {
 		return func(ctx context.Context, call procedure.Call) ([][]types.Value, error) {
 			tables, err := k.resolve(ctx, call)
@@ -74,16 +74,13 @@ func findTable(e *catalog.Editor, text, within string) (table *catalog.Table, sc
 	if written.Schema == "" {
 		written.Schema = within
 	}
-	name, err := e.Find(written, "relation")
-	switch {
+	switch table, err = e.FindNativeNamed(written); {
 	case catalog.IsMissing(err) && written.Schema == "" && e.HasSchema(written.Name):
 		return nil, written.Name, nil
 	case err != nil:
 		return nil, "", err
-	case e.TableNamed(name) == nil:
-		return nil, "", sqlerr.New(sqlerr.WrongObjectType, "%q is not a native table", name.Name)
 	}
-	return e.TableNamed(name), "", e.CheckOwner(name)
+	return table, "", e.CheckOwner(table.QualifiedName())
 }
 
 // occupied returns the places in which tables have rows, and that pass a test.

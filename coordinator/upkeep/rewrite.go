@@ -36,7 +36,7 @@ func (k *Keeper) rewrite(ctx context.Context, r rewrite) (done bool, err error) 
 			err = nil // it was dropped meanwhile
 		}
 	}()
-	if done, err = k.try(ctx, r, false); sqlerr.CodeOf(err) != catalog.Conflict {
+	if done, err = k.try(ctx, r, false); sqlerr.CodeOf(err) != sqlerr.SerializationFailure {
 		return done, err
 	}
 	lock, err := k.engine.Ledger().Acquire(ctx, r.table)

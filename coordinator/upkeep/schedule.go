@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
@@ -53,10 +54,8 @@ func (k *Keeper) takeStock(ctx context.Context, region plan.RegionID) {
 		if err == nil || sqlerr.CodeOf(err) == sqlerr.UndefinedTable {
 			return
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, k.limits.Interval) {
 			return
-		case <-time.After(k.limits.Interval):
 		}
 	}
 }

@@ -114,7 +114,7 @@ func (m *Manager) newStep(r Record, d *definition, table *catalog.Table, through
 		}
 	}
 	hold, err := m.host.Ledger().Hold(offsets)
-	if sqlerr.CodeOf(err) == ledger.SnapshotTooOld && through != plan.Latest {
+	if sqlerr.CodeOf(err) == sqlerr.SnapshotTooOld && through != plan.Latest {
 		return m.newStep(r, d, table, plan.Latest) // a source is new to it, or its history is gone
 	} else if err != nil {
 		return nil, err
@@ -245,7 +245,7 @@ func (s *step) record(d *catalog.Draft) error {
 	case !found:
 		return errDropped
 	case r.Epoch != s.Before.Epoch:
-		return sqlerr.New(catalog.Conflict, "epoch %d of materialized view %q has been committed already", s.Next.Epoch, s.table.Name)
+		return sqlerr.New(sqlerr.SerializationFailure, "epoch %d of materialized view %q has been committed already", s.Next.Epoch, s.table.Name)
 	}
 	if s.Build {
 		if err := empty(d, r, true); err != nil {

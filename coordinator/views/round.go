@@ -69,7 +69,7 @@ func (m *Manager) round(ctx context.Context, q request) (through plan.Commit, er
 	for _, r := range views {
 		if q.forced && r.Paused && !slices.Contains(q.views, r.Table) {
 			if state := m.state(); r.lastChange(state) != 0 {
-				return 0, sqlerr.New(catalog.NotReady, "materialized view %q, which it reads, is paused", nameOf(state, r.Table)).WithHint("Resume or refresh that first.")
+				return 0, sqlerr.New(sqlerr.WrongState, "materialized view %q, which it reads, is paused", nameOf(state, r.Table)).WithHint("Resume or refresh that first.")
 			}
 			continue
 		}
@@ -157,7 +157,7 @@ func (m *Manager) checkSources(r Record) error {
 	state := m.state()
 	for _, source := range r.sources() {
 		if read, isView := RecordOf(state, source); isView && read.follows() && m.track(read, nil).failure != nil {
-			return sqlerr.New(catalog.NotReady, "materialized view %q, which it reads, has stopped", nameOf(state, source))
+			return sqlerr.New(sqlerr.WrongState, "materialized view %q, which it reads, has stopped", nameOf(state, source))
 		}
 	}
 	return nil

@@ -69,7 +69,7 @@ func (m *Manager) Create(ctx context.Context, caller Caller, command *planner.Cr
 		if err := creation.Edit(draft); err != nil {
 			return err
 		} else if draft.Table(table.ID) == nil {
-			return sqlerr.New(catalog.Conflict, "relation %q was created by another statement while this one ran", table.Name)
+			return sqlerr.New(sqlerr.SerializationFailure, "relation %q was created by another statement while this one ran", table.Name)
 		}
 		records.Put(draft, key(r.Table), r)
 		return draft.Tie(r.ref(), catalog.Ties{Needs: []catalog.Dependency{{On: catalog.TableRef(r.Table), Bond: catalog.PartOf, ByID: true}}})

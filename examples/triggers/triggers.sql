@@ -12,4 +12,4 @@ INSERT INTO readings VALUES ('BOILER', 95), ('cellar', 12);
 
 SELECT * FROM readings ORDER BY 1, 2;
 SELECT sensor, change FROM alerts;
-SELECT name, timing, arguments, stateful, worker FROM system.triggers;
+SELECT name, timing, arguments, stateful, datanode FROM system.triggers;

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/querndb/quern/internal/plan"
-	"github.com/querndb/quern/internal/sqlerr"
 )
 
 // A Holder is a worker's node directory, with the replicas and containers in it.
@@ -13,20 +12,13 @@ type Holder interface {
 	Schemas
 	// Enroll opens the directory as one of the named cluster's, and returns its node. A
 	// new directory becomes the node offered; if that is 0, it stays new and 0 is returned.
-	// A directory of another cluster fails with ForeignDirectory.
+	// A directory of another cluster fails with sqlerr.ForeignDirectory.
 	Enroll(ctx context.Context, cluster string, offer NodeID) (NodeID, error)
 	// Containers lists the node's containers, in order of id.
 	Containers(ctx context.Context) ([]ContainerState, error)
 	// Scrub verifies every container now, and repairs what it can from other replicas.
 	Scrub(ctx context.Context) (Scrubbed, error)
 }
-
-const (
-	// ForeignDirectory is the SQLSTATE for a node directory that is not this cluster's.
-	ForeignDirectory sqlerr.Code = "55Q01"
-	// StaleRoutes is the SQLSTATE with which a Holder refuses routes older than its own.
-	StaleRoutes sqlerr.Code = "55Q02"
-)
 
 // ContainerState describes one node's copy of a container.
 type ContainerState struct {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/querndb/quern/internal/plan"
-	"github.com/querndb/quern/internal/sqlerr"
 )
 
 // A Maintainer is a worker as it takes part in the upkeep of materialized views. It has a
@@ -17,14 +16,6 @@ type Maintainer interface {
 	// Maintain carries out a task. Tasks may be repeated, late or out of order.
 	Maintain(ctx context.Context, task *ViewTask) error
 }
-
-// The SQLSTATEs with which a Maintainer refuses a task.
-const (
-	// NoSuchJob asks for StartMaintenance.
-	NoSuchJob sqlerr.Code = "55Q10"
-	// Superseded is for a job that was stopped, or an attempt that was ended or overtaken.
-	Superseded sqlerr.Code = "55Q11"
-)
 
 // A ViewTaskKind says what a ViewTask asks for.
 type ViewTaskKind uint8

@@ -4,11 +4,10 @@ import (
 	"context"
 
 	"github.com/querndb/quern/internal/plan"
-	"github.com/querndb/quern/internal/sqlerr"
 )
 
 // Regions is a worker as the holder of replicas. Every call is safe to repeat. One that
-// needs a region's leader fails elsewhere with NotLeader.
+// needs a region's leader fails elsewhere with sqlerr.NotLeader.
 type Regions interface {
 	// CreateRegion makes this node's replica of a new region, whose members are route's.
 	CreateRegion(ctx context.Context, route Route) error
@@ -37,9 +36,6 @@ type Regions interface {
 	// Survey describes some tables, or with none all, as this node's replica has them.
 	Survey(ctx context.Context, region plan.RegionID, tables ...plan.TableID) ([]TableState, error)
 }
-
-// NotLeader is the SQLSTATE with which a replica that does not lead refuses a call.
-const NotLeader sqlerr.Code = "08Q01"
 
 // A NodeID names a worker's data directory, and so outlives its process and its ports.
 type NodeID int32

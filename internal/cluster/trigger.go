@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/querndb/quern/internal/expr/function"
+	"github.com/querndb/quern/internal/sqltext"
 	"github.com/querndb/quern/internal/types"
 )
 
@@ -73,7 +74,7 @@ func TriggerName(schema, table, trigger string) string {
 	words := []string{schema, table, trigger}
 	for i, word := range words {
 		if strings.ContainsAny(word, ".\"\r\n") {
-			words[i] = `"` + strings.ReplaceAll(word, `"`, `""`) + `"`
+			words[i] = sqltext.Name(word)
 		}
 	}
 	return strings.Join(words, ".")

@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	"github.com/querndb/quern/idl/common"
-	"github.com/querndb/quern/internal/seriespath"
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
@@ -13,10 +12,10 @@ var seriesCodes = map[sqlerr.Code]int32{
 	sqlerr.InvalidParameterValue: 303,
 	sqlerr.ProgramLimitExceeded:  303,
 	sqlerr.InvalidSchemaName:     500,
-	seriespath.Barred:            504,
+	sqlerr.SeriesBarred:          504,
 	sqlerr.UndefinedTable:        508,
 	sqlerr.UndefinedColumn:       508,
-	seriespath.Illegal:           509,
+	sqlerr.InvalidName:           509,
 	sqlerr.CheckViolation:        607,
 	sqlerr.SyntaxError:           700,
 	sqlerr.InvalidCursorName:     StatusNoSuchQuery,

@@ -12,11 +12,6 @@ import (
 )
 
 const (
-	// Illegal is the SQLSTATE of a path that cannot be read: IoTDB's ILLEGAL_PATH.
-	Illegal sqlerr.Code = "42602"
-	// Barred is that of a series that is about to be dropped: IoTDB's TIMESERIES_IN_BLACK_LIST.
-	Barred sqlerr.Code = "55Q10"
-
 	// MaxBytes bounds the text of one pattern.
 	MaxBytes = 1024
 
@@ -116,7 +111,7 @@ func isBare(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsD
 func isNumber(name string) bool { return name != "" && strings.Trim(name, "0123456789") == "" }
 
 func illegal(text, why string) error {
-	return sqlerr.New(Illegal, "%.200q is not a legal path: %s", text, why).WithHint("A series is root.schema.table.column.")
+	return sqlerr.New(sqlerr.InvalidName, "%.200q is not a legal path: %s", text, why).WithHint("A series is root.schema.table.column.")
 }
 
 // Format returns the path of some names, with backquotes where they are needed.

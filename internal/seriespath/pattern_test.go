@@ -15,7 +15,7 @@ func TestIllegalPaths(t *testing.T) {
 		"", "a.b", "rooted.a", "root.", "root..a", "root.a b", "root.a-b", "root.12", "root.`a", "root.``", "root.`a`b", "root.a`b`",
 		"root.a**", "root.***", "root.a,root.b", "root.`\x00`", "root.\xff", "root." + strings.Repeat("a", MaxBytes),
 	} {
-		if _, err := Parse(text); err == nil || sqlerr.CodeOf(err) != Illegal {
+		if _, err := Parse(text); err == nil || sqlerr.CodeOf(err) != sqlerr.InvalidName {
 			t.Errorf("%.40q: %v", text, err)
 		}
 	}

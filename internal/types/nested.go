@@ -128,8 +128,7 @@ func decodeElement(body string, t Type) Value {
 	case LayoutInt64:
 		return IntValue(int64(word(0) ^ 1<<63))
 	case LayoutFloat64:
-		key := int64(word(0) ^ 1<<63)
-		return Value{lo: uint64(key) ^ uint64(key>>63)>>1}
+		return FloatValue(FloatOfKey(int64(word(0) ^ 1<<63)))
 	case LayoutInt128:
 		return Value{hi: int64(word(0) ^ 1<<63), lo: word(8)}
 	case LayoutInterval:

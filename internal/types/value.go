@@ -94,6 +94,9 @@ func FloatKey(f float64) int64 {
 	return bits ^ int64(uint64(bits>>63)>>1)
 }
 
+// FloatOfKey undoes FloatKey.
+func FloatOfKey(key int64) float64 { return math.Float64frombits(uint64(key) ^ uint64(key>>63)>>1) }
+
 // MicrosPerDay is the length of a day in timestamps and intervals.
 const MicrosPerDay = 86_400_000_000
 

@@ -118,7 +118,9 @@ const maxFrameRows = 1 << 20
 
 var errOutside = broke("its result lies outside its memory")
 
-func broke(format string, args ...any) error { return sqlerr.New(BrokeProtocol, format, args...) }
+func broke(format string, args ...any) error {
+	return sqlerr.New(sqlerr.ExternalRoutineInvocation, format, args...)
+}
 
 func span(heap []byte, address uint32, size int64) (_ []byte, ok bool) {
 	if int64(address)+size > int64(len(heap)) {
@@ -163,7 +165,7 @@ func readFrame(heap []byte, address uint32, out []*vector.Vector) error {
 func readFailure(heap []byte, address uint32) error {
 	if header, ok := span(heap, address, 3*wordBytes); ok {
 		if message, ok := span(heap, word(header, 1), int64(word(header, 2))); ok {
-			return sqlerr.New(Failed, "%s", printable(memory.AsString(message)))
+			return sqlerr.New(sqlerr.ExternalRoutineException, "%s", printable(memory.AsString(message)))
 		}
 	}
 	return errOutside

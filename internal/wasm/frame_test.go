@@ -12,7 +12,7 @@ import (
 
 func TestColumnsCannotMultiplyTheirBytes(t *testing.T) {
 	const offsets, length = 1024, 60 << 10
-	for columns, want := range map[int]sqlerr.Code{2: "", 50: BrokeProtocol} {
+	for columns, want := range map[int]sqlerr.Code{2: "", 50: sqlerr.ExternalRoutineInvocation} {
 		heap := make([]byte, pageBytes)
 		binary.LittleEndian.PutUint32(heap[offsets+wordBytes:], length)
 		words := append([]uint32{uint32(columns)}, slices.Repeat([]uint32{1, 0, offsets, 2 * offsets}, columns)...)

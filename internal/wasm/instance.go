@@ -57,7 +57,7 @@ func (m *Module) Start(ctx context.Context, limits Limits, account *memory.Accou
 	config := wazero.NewModuleConfig().WithName("").WithStartFunctions().WithStderr(&in.stderr)
 	if in.guest, err = m.runtime.InstantiateModule(experimental.WithMemoryAllocator(ctx, allocator), m.compiled, config); err != nil {
 		in.heap.held.Release()
-		return nil, sqlerr.New(Failed, "it could not start: %v", err)
+		return nil, sqlerr.New(sqlerr.ExternalRoutineException, "it could not start: %v", err)
 	}
 	in.input, in.call = in.guest.ExportedFunction(inputExport), in.guest.ExportedFunction(callExport)
 	in.fuel, in.stops = in.guest.ExportedGlobal(fuelExport).(api.MutableGlobal), in.guest.ExportedGlobal(stopExport).(api.MutableGlobal)
@@ -136,7 +136,7 @@ func (in *Instance) run(f api.Function, first, second uint32) (result uint32, er
 // trap prefers what the module said, as a panic does, to what the runtime saw.
 func (in *Instance) trap(cause error) error {
 	words, _, _ := strings.Cut(cmp.Or(strings.TrimSpace(string(in.stderr)), cause.Error()), "\n")
-	return sqlerr.New(Failed, "it trapped: %s", printable(words))
+	return sqlerr.New(sqlerr.ExternalRoutineException, "it trapped: %s", printable(words))
 }
 
 // stop makes a running call trap. It keeps emptying the tank, since the module may write

@@ -32,13 +32,6 @@ import (
 // MaxModuleBytes bounds a module.
 const MaxModuleBytes = 16 << 20
 
-// The SQLSTATEs of this package.
-const (
-	InvalidModule sqlerr.Code = "42P13"
-	Failed        sqlerr.Code = "38000" // it trapped, or reported an error
-	BrokeProtocol sqlerr.Code = "39000"
-)
-
 // Limits bound one instance of a module.
 type Limits = function.Limits
 
@@ -118,7 +111,7 @@ func Compile(ctx context.Context, code []byte) (*Module, error) {
 	if err := m.load(ctx, code); ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	} else if err != nil {
-		return nil, sqlerr.New(InvalidModule, "the module is not valid: %v", err)
+		return nil, sqlerr.New(sqlerr.InvalidFunctionDefinition, "the module is not valid: %v", err)
 	}
 	live := map[string]weak.Pointer[Module]{hash: weak.Make(m)}
 	for hash, other := range modules.byHash {
@@ -207,7 +200,7 @@ func (m *Module) Find(name string) (int, error) {
 // CheckStarts refuses limits that are less than the module's first memory.
 func (m *Module) CheckStarts(limits Limits) error {
 	if first := int64(m.pages) * pageBytes; first > limits.Memory {
-		return sqlerr.New(InvalidModule, "the module starts with %s of memory, and its limit is %s", bytesize.Format(first), bytesize.Format(limits.Memory))
+		return sqlerr.New(sqlerr.InvalidFunctionDefinition, "the module starts with %s of memory, and its limit is %s", bytesize.Format(first), bytesize.Format(limits.Memory))
 	}
 	return nil
 }

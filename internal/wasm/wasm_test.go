@@ -71,7 +71,7 @@ func TestNoModuleOutlastsItsLimits(t *testing.T) {
 		"loop":       {forever, sqlerr.QueryCanceled},
 		"recursion":  {[]byte{opI32Const, 60, opCall, 2, opDrop}, sqlerr.QueryCanceled},
 		"slow steps": {fill, sqlerr.QueryCanceled},
-		"trap":       {[]byte{opUnreachable}, Failed},
+		"trap":       {[]byte{opUnreachable}, sqlerr.ExternalRoutineException},
 		"growth":     {[]byte{opI32Const, 0x80, 0x08, opMemoryGrow, 0, opDrop, opUnreachable}, sqlerr.ConfigurationLimit},
 	} {
 		limit := time.Minute
@@ -110,7 +110,7 @@ func TestBadModulesAreRefused(t *testing.T) {
 		"does not export":    []byte(strings.Replace(string(tiny()), callExport, "other_call", 1)),
 		"manifest":           []byte(strings.Replace(string(tiny()), interfaceVersion, "quern 9", 1)),
 	} {
-		if _, err := Compile(t.Context(), code); sqlerr.CodeOf(err) != InvalidModule || !strings.Contains(err.Error(), want) {
+		if _, err := Compile(t.Context(), code); sqlerr.CodeOf(err) != sqlerr.InvalidFunctionDefinition || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -122,7 +122,7 @@ func FuzzCompile(f *testing.F) {
 	f.Fuzz(func(t *testing.T, code []byte) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		if _, err := Compile(ctx, code); err != nil && ctx.Err() == nil && sqlerr.CodeOf(err) != InvalidModule {
+		if _, err := Compile(ctx, code); err != nil && ctx.Err() == nil && sqlerr.CodeOf(err) != sqlerr.InvalidFunctionDefinition {
 			t.Fatal(err)
 		}
 	})

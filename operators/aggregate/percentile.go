@@ -142,7 +142,7 @@ func (s *sample) at(rank int) types.Value {
 		selectRank(s.words, rank)
 	}
 	if s.typ.IsFloat() {
-		return types.FloatValue(floatOfKey(s.words[rank]))
+		return types.FloatValue(types.FloatOfKey(s.words[rank]))
 	}
 	return types.IntValue(s.words[rank])
 }

@@ -247,15 +247,12 @@ func bucketMiddle(bucket int32) float64 {
 	if key < 0 {
 		key |= 1<<droppedBits - 1 // the end nearer to zero
 	}
-	edge := floatOfKey(key)
+	edge := types.FloatOfKey(key)
 	if edge == 0 || math.IsInf(edge, 0) {
 		return edge
 	}
 	return math.Float64frombits(math.Float64bits(edge) | 1<<(droppedBits-1))
 }
-
-// floatOfKey is the inverse of types.FloatKey.
-func floatOfKey(key int64) float64 { return math.Float64frombits(uint64(key) ^ uint64(key>>63)>>1) }
 
 func (s *quantileSketch) size() int64 { return int64(64*cap(s.groups)) + 32*s.buckets }
 

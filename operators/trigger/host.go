@@ -68,7 +68,7 @@ func (h *Host) CreateTrigger(ctx context.Context, trigger cluster.Trigger, code 
 	carries := func(name string, column types.Type) bool { return name == wasm.TypeName(column) }
 	switch entry, most := t.module.Entries[t.entry], wasm.GreatestLimits; {
 	case entry.Kind != wasm.Trigger || len(t.Params) == 0 || !slices.EqualFunc(entry.Params, t.Params, carries) || !slices.EqualFunc(entry.Emits(), t.Emits, carries):
-		return sqlerr.New(wasm.InvalidModule, "the module has %.300s, which does not fit trigger %s", entry, t.Name)
+		return sqlerr.New(sqlerr.InvalidFunctionDefinition, "the module has %.300s, which does not fit trigger %s", entry, t.Name)
 	case t.Limits.Memory <= 0 || t.Limits.Time <= 0 || t.Limits.Memory > most.Memory || t.Limits.Time > most.Time:
 		return sqlerr.New(sqlerr.InvalidParameterValue, "the limits of trigger %s are out of range", t.Name)
 	}

@@ -13,9 +13,6 @@ import (
 	"github.com/querndb/quern/internal/wasm"
 )
 
-// Rejected is the SQLSTATE of a row that a trigger refuses: that of PostgreSQL's RAISE.
-const Rejected sqlerr.Code = "P0001"
-
 // maxRejectionBytes bounds what is kept of a trigger's words.
 const maxRejectionBytes = 1000
 
@@ -48,15 +45,15 @@ func (r *Result) release() {
 func (r *Result) check(rows int, after bool) error {
 	for _, v := range r.columns[1 : 2+len(r.Changed)] {
 		if v.Len() > 0 && after {
-			return sqlerr.New(wasm.BrokeProtocol, "an AFTER trigger cannot change or drop rows")
+			return sqlerr.New(sqlerr.ExternalRoutineInvocation, "an AFTER trigger cannot change or drop rows")
 		}
 		if v.Len() > 0 && v.Len() != rows {
-			return sqlerr.New(wasm.BrokeProtocol, "it returned %d rows, not %d", v.Len(), rows)
+			return sqlerr.New(sqlerr.ExternalRoutineInvocation, "it returned %d rows, not %d", v.Len(), rows)
 		}
 	}
 	for _, v := range r.Emitted.Columns {
 		if r.Emitted.Rows = r.Emitted.Columns[0].Len(); v.Len() != r.Emitted.Rows {
-			return sqlerr.New(wasm.BrokeProtocol, "the columns that it emitted differ in length")
+			return sqlerr.New(sqlerr.ExternalRoutineInvocation, "the columns that it emitted differ in length")
 		}
 	}
 	return nil
@@ -94,7 +91,7 @@ func (t *installed) run(box *sandbox, rows *vector.Batch, result *Result) (ignor
 	if rejection := result.columns[0]; err == nil && rejection.Len() > 0 {
 		words := rejection.Value(0).Str()
 		words = strings.ToValidUTF8(strings.ReplaceAll(words[:min(len(words), maxRejectionBytes)], "\x00", "?"), "")
-		return false, sqlerr.New(Rejected, "trigger %s rejected the rows: %s", t.Name, words)
+		return false, sqlerr.New(sqlerr.RaiseException, "trigger %s rejected the rows: %s", t.Name, words)
 	}
 	if err == nil {
 		err = result.check(rows.Rows, t.After)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/sqltext"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/planner/syntax"
 )
@@ -34,9 +35,6 @@ var objectTypes = map[string]objectType{
 	"regproc":      {"pg_proc", "proname", spellName, "function", sqlerr.UndefinedFunction},
 }
 
-// QuoteName returns name in double quotes.
-func QuoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
-
 // parseSelect returns nil unless sql is one query.
 func parseSelect(sql string) *pg.SelectStmt {
 	if parsed, _ := syntax.Parse(sql); len(parsed) == 1 {
@@ -51,9 +49,9 @@ func spellRelation(written string) string {
 		return written // such as a bare keyword
 	}
 	if n := from[0].GetRangeVar(); n.GetSchemaname() != "" {
-		return QuoteName(n.Schemaname) + "." + QuoteName(n.Relname)
+		return sqltext.Name(n.Schemaname, n.Relname)
 	}
-	return QuoteName(from[0].GetRangeVar().GetRelname())
+	return sqltext.Name(from[0].GetRangeVar().GetRelname())
 }
 
 func spellType(written string) string {

@@ -90,9 +90,7 @@ func (e *epoch) emit(n *plan.Node, exprs []*expr.Expr) *plan.Node {
 
 // write has the rows of input staged as m says.
 func (e *epoch) write(m *plan.Modify, input *plan.Node) {
-	for _, name := range []string{"table", "region", "inserted", "deleted", "bytes"} {
-		m.Out = append(m.Out, e.namer.Column(name, types.Int64))
-	}
+	m.Out = e.namer.ModifyColumns()
 	e.writes = append(e.writes, plan.New(m, input))
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sleep"
 )
 
 const (
@@ -93,8 +94,8 @@ func (s *Scrubber) isDamaged(id int64) bool { return !s.store.Healthy(id) && s.s
 // patrol verifies each container when its turn is due.
 func (s *Scrubber) patrol(ctx context.Context) {
 	defer func() { s.done <- struct{}{} }()
-	pace := func(bytes int64) { sleep(ctx, time.Duration(bytes)*time.Second/time.Duration(s.config.Rate)) }
-	for sleep(ctx, s.config.Every/100) {
+	pace := func(bytes int64) { sleep.For(ctx, time.Duration(bytes)*time.Second/time.Duration(s.config.Rate)) }
+	for sleep.For(ctx, s.config.Every/100) {
 		for _, entry := range s.store.List() {
 			info, err := s.store.Describe(entry.ID)
 			if err == nil && min(time.Since(info.Created), time.Since(info.Scrubbed)) >= s.config.Every {
@@ -159,14 +160,4 @@ func (s *Scrubber) repair(ctx context.Context, entry Entry) bool {
 	}
 	log.Error("could not repair a damaged container", "error", err)
 	return false
-}
-
-// sleep reports whether ctx outlasted the pause.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pause):
-		return true
-	}
 }

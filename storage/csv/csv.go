@@ -20,22 +20,11 @@ import (
 )
 
 // Format reads and writes CSV files. It is safe for concurrent use.
-type Format struct {
-	files      files.System
-	splitBytes func(*plan.File) int64
-	profiles   textfile.Memo[*profile]
-	cuts       textfile.Memo[textfile.Cuts]
-}
+type Format struct{ *textfile.Format[*profile] }
 
 // New returns a Format that reads from system.
 func New(system files.System) *Format {
-	return &Format{files: system, splitBytes: textfile.SplitBytes}
-}
-
-// ClearCache forgets what was inferred about files.
-func (f *Format) ClearCache() {
-	f.profiles.Clear()
-	f.cuts.Clear()
+	return &Format{textfile.NewFormat[*profile](system)}
 }
 
 // A reading tells a worker how to read one file into its table.
@@ -66,8 +55,8 @@ func (f *Format) Describe(ctx context.Context, table *plan.Table, options *forma
 	budget := o.Budget(len(table.Files))
 	question := fmt.Sprintf("%d %q %q %v", budget, o.names, o.nulls, *o.withoutTypes())
 	err = files.Each(ctx, table.Files[0].Path, len(profiles), func(i int) (err error) {
-		source := textfile.Source{Files: f.files, File: &table.Files[i], Coding: o.Coding}
-		profiles[i], err = f.profiles.Get(source.File, question, func() (*profile, error) { return newProfile(ctx, source, o, budget) })
+		source := textfile.Source{Files: f.Files, File: &table.Files[i], Coding: o.Coding}
+		profiles[i], err = f.Profiles.Get(source.File, question, func() (*profile, error) { return newProfile(ctx, source, o, budget) })
 		return err
 	})
 	if err != nil {

@@ -24,7 +24,7 @@ func open(system files.System) scantest.TextFormat { return New(system) }
 // inSplits returns a Format that cuts files into splits of about size bytes.
 func inSplits(system files.System, size int64) *Format {
 	f := New(system)
-	f.splitBytes = func(*plan.File) int64 { return size }
+	f.SplitBytes = func(*plan.File) int64 { return size }
 	return f
 }
 

@@ -33,7 +33,7 @@ func (f *Format) Declare(ctx context.Context, table *plan.Table, options *format
 		o.delimiter = types.IntValue(',')
 	}
 	return files.Each(ctx, table.Files[0].Path, len(table.Files), func(i int) error {
-		source := textfile.Source{Files: f.files, File: &table.Files[i], Coding: o.Coding}
+		source := textfile.Source{Files: f.Files, File: &table.Files[i], Coding: o.Coding}
 		how, err := declared(ctx, source, *o, o.Budget(len(table.Files)), table.Fields)
 		if err != nil {
 			return err
@@ -45,7 +45,7 @@ func (f *Format) Declare(ctx context.Context, table *plan.Table, options *format
 
 // HasHeader reports whether a file's first row, below any titles, names one of the fields.
 func (f *Format) HasHeader(ctx context.Context, file *plan.File, fields []types.Field) bool {
-	names, err := firstNames(ctx, textfile.Source{Files: f.files, File: file}, readOptions{
+	names, err := firstNames(ctx, textfile.Source{Files: f.Files, File: file}, readOptions{
 		delimiter: types.Null, quote: types.Null, escape: types.Null, trim: types.Null, quotedNulls: types.Null, skip: types.Null,
 	})
 	return err == nil && namesAny(names, fields)

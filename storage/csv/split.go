@@ -27,12 +27,12 @@ func (f *Format) Splits(ctx context.Context, file *plan.File, _ *plan.Scan) ([]p
 	if err := textfile.GetReading(file, &r); err != nil {
 		return nil, err
 	}
-	step := f.splitBytes(file)
+	step := f.SplitBytes(file)
 	if r.Serial || !r.Seekable() || file.Size < r.Start+2*step {
 		return textfile.Splits(file, nil), nil
 	}
-	found, err := f.cuts.Get(file, file.Options[textfile.ReadingOption], func() (textfile.Cuts, error) {
-		opened, err := files.OpenVersion(ctx, f.files, file.Path, file.Version, file.Size)
+	found, err := f.Cuts.Get(file, file.Options[textfile.ReadingOption], func() (textfile.Cuts, error) {
+		opened, err := files.OpenVersion(ctx, f.Files, file.Path, file.Version, file.Size)
 		if err != nil {
 			return nil, err
 		}
@@ -42,7 +42,7 @@ func (f *Format) Splits(ctx context.Context, file *plan.File, _ *plan.Scan) ([]p
 				return found, err
 			}
 		}
-		return r.traceCuts(ctx, textfile.Source{Files: f.files, File: file, Coding: r.Coding}, step)
+		return r.traceCuts(ctx, textfile.Source{Files: f.Files, File: file, Coding: r.Coding}, step)
 	})
 	return textfile.Splits(file, found), err
 }

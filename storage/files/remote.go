@@ -26,6 +26,22 @@ func ReadWithin(file Info, p []byte, offset int64, fill func(p []byte) error) (i
 	return n, nil
 }
 
+// ByRanges returns a File that holds nothing open. Each read calls fill, as ReadWithin does.
+func ByRanges(info Info, fill func(p []byte, offset int64) error) File { return &ranged{info, fill} }
+
+type ranged struct {
+	info Info
+	fill func(p []byte, offset int64) error
+}
+
+func (r *ranged) Size() int64     { return r.info.Size }
+func (r *ranged) Version() string { return r.info.Version }
+func (r *ranged) Close() error    { return nil }
+
+func (r *ranged) ReadAt(p []byte, offset int64) (int, error) {
+	return ReadWithin(r.info, p, offset, func(p []byte) error { return r.fill(p, offset) })
+}
+
 // StatAndReopen is Open for a system that learns a file's version by asking for it.
 func StatAndReopen(ctx context.Context, system System, path string) (File, error) {
 	info, err := system.Stat(ctx, path)

@@ -22,7 +22,7 @@ func (f *Format) Declare(ctx context.Context, table *plan.Table, options *format
 		shared.Declared = append(shared.Declared, field)
 	}
 	return files.Each(ctx, table.Files[0].Path, len(table.Files), func(i int) error {
-		source, how := textfile.Source{Files: f.files, File: &table.Files[i], Coding: shared.Coding}, shared
+		source, how := textfile.Source{Files: f.Files, File: &table.Files[i], Coding: shared.Coding}, shared
 		if err := source.Detect(ctx, 0); err != nil {
 			return err
 		}

@@ -23,22 +23,11 @@ import (
 )
 
 // Format reads and writes JSON files. It is safe for concurrent use.
-type Format struct {
-	files      files.System
-	splitBytes func(*plan.File) int64
-	profiles   textfile.Memo[*profile]
-	cuts       textfile.Memo[textfile.Cuts]
-}
+type Format struct{ *textfile.Format[*profile] }
 
 // New returns a Format that reads from system.
 func New(system files.System) *Format {
-	return &Format{files: system, splitBytes: textfile.SplitBytes}
-}
-
-// ClearCache forgets what was inferred about files.
-func (f *Format) ClearCache() {
-	f.profiles.Clear()
-	f.cuts.Clear()
+	return &Format{textfile.NewFormat[*profile](system)}
 }
 
 // NewWriter returns a writer of one file.
@@ -87,8 +76,8 @@ func (f *Format) Describe(ctx context.Context, table *plan.Table, options *forma
 	budget := o.Budget(len(table.Files))
 	question := fmt.Sprintf("%d %q %q %q %t", budget, o.Coding, o.Order, o.framing, o.records)
 	err := files.Each(ctx, table.Files[0].Path, len(profiles), func(i int) (err error) {
-		source := textfile.Source{Files: f.files, File: &table.Files[i], Coding: o.Coding}
-		profiles[i], err = f.profiles.Get(source.File, question, func() (*profile, error) { return newProfile(ctx, source, o, budget) })
+		source := textfile.Source{Files: f.Files, File: &table.Files[i], Coding: o.Coding}
+		profiles[i], err = f.Profiles.Get(source.File, question, func() (*profile, error) { return newProfile(ctx, source, o, budget) })
 		return err
 	})
 	if err != nil {
@@ -148,12 +137,12 @@ func (f *Format) Splits(ctx context.Context, file *plan.File, _ *plan.Scan) ([]p
 	if err := textfile.GetReading(file, &how); err != nil {
 		return nil, err
 	}
-	step := f.splitBytes(file)
+	step := f.SplitBytes(file)
 	if how.IsArray || !how.Seekable() || file.Size < 2*step {
 		return textfile.Splits(file, nil), nil
 	}
-	cuts, err := f.cuts.Get(file, "", func() (textfile.Cuts, error) {
-		opened, err := files.OpenVersion(ctx, f.files, file.Path, file.Version, file.Size)
+	cuts, err := f.Cuts.Get(file, "", func() (textfile.Cuts, error) {
+		opened, err := files.OpenVersion(ctx, f.Files, file.Path, file.Version, file.Size)
 		if err != nil {
 			return nil, err
 		}

@@ -84,7 +84,7 @@ func TestANodeWithNoReplicaSubmits(t *testing.T) {
 	b.eventually("the writer deletes its copy", func() bool { return !b.has(4, id) })
 	_, err := b.view(4)
 	wantCode(t, err, sqlerr.ConnectionFailure)
-	wantCode(t, b.host(4).CreatePeer(t.Context(), b.route()), wrongState)
+	wantCode(t, b.host(4).CreatePeer(t.Context(), b.route()), sqlerr.WrongState)
 }
 
 func (b *bench) addPeer(id cluster.NodeID) {
@@ -122,8 +122,8 @@ func TestAMoveKeepsTheOldReplicaUntilTheNewIsWhole(t *testing.T) {
 	}
 	_, err := b.view(2)
 	wantCode(t, err, sqlerr.ConnectionFailure)
-	wantCode(t, b.host(1).RemovePeer(t.Context(), theRegion, 1), wrongState)
-	wantCode(t, b.host(1).MoveLead(t.Context(), theRegion, b.nodes[2]), wrongState)
+	wantCode(t, b.host(1).RemovePeer(t.Context(), theRegion, 1), sqlerr.WrongState)
+	wantCode(t, b.host(1).MoveLead(t.Context(), theRegion, b.nodes[2]), sqlerr.WrongState)
 	b.verify(1)
 
 	b.stall(2, false)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/storage/container"
 )
 
@@ -115,7 +116,7 @@ func (h *Host) discardLeftovers() {
 // any Submit takes, on a replica that has by then caught up.
 func (h *Host) sweepOrphans() {
 	unnamed := map[int64]time.Time{}
-	for pause(h.ctx, h.config.OrphanAge/4) {
+	for sleep.For(h.ctx, h.config.OrphanAge/4) {
 		since, old := map[int64]time.Time{}, map[plan.RegionID][]int64{}
 		for _, entry := range h.tableContainers() {
 			if h.needs(entry.Owner, entry.ID) {
@@ -152,6 +153,6 @@ func (h *Host) current(region plan.RegionID) bool {
 		return r.Barrier(h.ctx) == nil
 	}
 	leader, ok := r.ask(h.ctx, r.Leader())
-	pause(h.ctx, promotionPause)
+	sleep.For(h.ctx, promotionPause)
 	return ok && leader.LogIndex > 0 && r.Applied() >= leader.LogIndex
 }

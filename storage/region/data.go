@@ -192,7 +192,7 @@ func (m *dataMachine) read(native *plan.Native) (*View, error) {
 		m.mu.RLock()
 		restored := m.state != state
 		if t.reclaimed > oldest(native) {
-			err = sqlerr.New(SnapshotTooOld, "snapshot too old: table %d is needed as of commit %d, and is kept only from commit %d", native.ID, oldest(native), t.reclaimed)
+			err = sqlerr.New(sqlerr.SnapshotTooOld, "snapshot too old: table %d is needed as of commit %d, and is kept only from commit %d", native.ID, oldest(native), t.reclaimed)
 		}
 		if !restored && err == nil {
 			m.pins.pin(containers...)

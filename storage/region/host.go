@@ -190,7 +190,7 @@ func (h *Host) create(route cluster.Route, voters []cluster.NodeID) error {
 		return sqlerr.New(sqlerr.InvalidParameterValue, "there can be no region %d of kind %d", route.Region, route.Kind)
 	}
 	if h.folder == nil {
-		return sqlerr.New(wrongState, "this worker has no data directory, and so can hold no region")
+		return sqlerr.New(sqlerr.WrongState, "this worker has no data directory, and so can hold no region")
 	}
 	h.managing.Lock()
 	defer h.managing.Unlock()

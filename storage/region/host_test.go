@@ -72,7 +72,7 @@ func TestAViewKeepsItsContainers(t *testing.T) {
 	b.decide(truncate)
 	b.eventually("the other container goes", func() bool { return !b.has(1, free) })
 	_, err = b.host(1).Read(&plan.Native{ID: theTable, At: 1}, plan.Split{Region: theRegion})
-	wantCode(t, err, SnapshotTooOld)
+	wantCode(t, err, sqlerr.SnapshotTooOld)
 	must(t, b.host(1).DeleteRegion(t.Context(), theRegion))
 	if !b.has(1, pinned) {
 		t.Fatal("a pinned container was deleted")
@@ -151,7 +151,7 @@ func TestBadCallsAreRefusedBeforeTheLog(t *testing.T) {
 	}
 	wantCode(t, h.Decide(t.Context(), &cluster.Verdicts{Region: theRegion, Commits: []cluster.Verdict{{Commit: 2}, {Commit: 1}}}), sqlerr.ProtocolViolation)
 	wantCode(t, h.CreateRegion(t.Context(), cluster.Route{Region: 9, Kind: cluster.DataRegion}), sqlerr.InvalidParameterValue)
-	wantCode(t, h.SetRoutes(t.Context(), 0, nil), wrongState)
+	wantCode(t, h.SetRoutes(t.Context(), 0, nil), sqlerr.WrongState)
 	must(t, h.CreateRegion(t.Context(), b.route()))
 	must(t, h.DeleteRegion(t.Context(), 9))
 	b.decide(b.verdict("z"))
@@ -199,7 +199,7 @@ func TestReadsRaceWithCommitsAndRestores(t *testing.T) {
 				}
 				at := m.applied()
 				view, err := m.read(&plan.Native{ID: theTable, At: at})
-				if sqlerr.CodeOf(err) == SnapshotTooOld {
+				if sqlerr.CodeOf(err) == sqlerr.SnapshotTooOld {
 					continue
 				}
 				if err != nil || at > 0 && !slices.Equal(valuesOf(rowsIn(view)), []int64{int64(at)}) {

@@ -9,9 +9,6 @@ import (
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
-// wrongState is the SQLSTATE object_not_in_prerequisite_state.
-const wrongState sqlerr.Code = "55000"
-
 var errClosed = sqlerr.New(sqlerr.ConnectionFailure, "the node's regions are closed")
 
 // holds reports whether the node has files of a region, sound or not.

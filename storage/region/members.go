@@ -8,6 +8,7 @@ import (
 
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
@@ -58,7 +59,7 @@ func (r *replica) checkSpare(ctx context.Context, leaving cluster.NodeID, voters
 	if state, ok := r.ask(ctx, leaving); !ok || state.Broken {
 		return nil
 	}
-	pause(ctx, promotionPause) // for the followers to learn of the last commit
+	sleep.For(ctx, promotionPause) // for the followers to learn of the last commit
 	if slices.ContainsFunc(voters, func(node cluster.NodeID) bool { return node != leaving && r.whole(ctx, node, index) }) {
 		return nil
 	}
@@ -94,7 +95,7 @@ func (r *replica) promoteLearners() {
 func (r *replica) watchLearners(learners []cluster.NodeID, changed <-chan struct{}) {
 	// A new leader may not itself have applied all that the learners must.
 	if r.Barrier(r.ctx) != nil {
-		pause(r.ctx, promotionPause)
+		sleep.For(r.ctx, promotionPause)
 		return
 	}
 	for {

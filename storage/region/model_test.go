@@ -325,7 +325,7 @@ func (w *world) check() {
 	}
 	for i, m := range w.machines {
 		view, err := m.read(&native)
-		if sqlerr.CodeOf(err) == SnapshotTooOld && oldest(&native) < kept {
+		if sqlerr.CodeOf(err) == sqlerr.SnapshotTooOld && oldest(&native) < kept {
 			w.tooOld++
 			continue
 		}

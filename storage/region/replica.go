@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -193,15 +192,5 @@ func (b bell) ring() {
 	select {
 	case b <- struct{}{}:
 	default:
-	}
-}
-
-// pause reports whether it slept to the end.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -29,7 +29,7 @@ func (h *Host) SetRoutes(_ context.Context, version int64, routes []cluster.Rout
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if version < r.version {
-		return sqlerr.New(wrongState, "the routes are of version %d, and node %d has seen %d", version, h.config.Node, r.version)
+		return sqlerr.New(sqlerr.WrongState, "the routes are of version %d, and node %d has seen %d", version, h.config.Node, r.version)
 	}
 	r.version, r.complete = version, true
 	clear(r.regions)

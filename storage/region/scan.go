@@ -9,9 +9,6 @@ import (
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
-// partsGone is the SQLSTATE, serialization_failure, of a read of parts that were replaced.
-const partsGone sqlerr.Code = "40001"
-
 // oldest returns the earliest commit whose state a read depends on.
 func oldest(native *plan.Native) plan.Commit {
 	if native.Changes {
@@ -34,7 +31,7 @@ func (t table) scan(native *plan.Native) ([]Run, error) {
 	if native.Only != nil {
 		var whole bool
 		if runs, whole = chooseParts(runs, native.Only, exists); !whole {
-			return nil, sqlerr.New(partsGone, "a segment to be rewritten is no longer part of table %d", native.ID)
+			return nil, sqlerr.New(sqlerr.SerializationFailure, "a segment to be rewritten is no longer part of table %d", native.ID)
 		}
 	}
 	out := make([]Run, 0, len(runs))

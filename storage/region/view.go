@@ -6,11 +6,7 @@ import (
 
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
-	"github.com/querndb/quern/internal/sqlerr"
 )
-
-// SnapshotTooOld is the SQLSTATE of a read that asks for what has been reclaimed.
-const SnapshotTooOld sqlerr.Code = "72000"
 
 // A View is what one read of one table in one region has to scan. Nothing in it changes,
 // and nothing may be changed by its reader.

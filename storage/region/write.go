@@ -10,6 +10,7 @@ import (
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/cluster/codec"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/wait"
 )
@@ -195,7 +196,7 @@ func (h *Host) Submit(ctx context.Context, piece *cluster.Piece) error {
 		if time.Now().After(deadline) {
 			return sqlerr.New(sqlerr.ConnectionFailure, "no leader of region %d took a write in %v: %v", piece.Region, h.config.Patience, err)
 		}
-		if !pause(ctx, delay) {
+		if !sleep.For(ctx, delay) {
 			return context.Cause(ctx)
 		}
 	}
@@ -206,7 +207,7 @@ var errSubmitTimeout = sqlerr.New(sqlerr.ConnectionFailure, "a write took too lo
 // elsewhere reports whether a call might succeed at another node, or a little later.
 func elsewhere(err error) bool {
 	code := sqlerr.CodeOf(err)
-	return code == cluster.NotLeader || code == sqlerr.ConnectionFailure
+	return code == sqlerr.NotLeader || code == sqlerr.ConnectionFailure
 }
 
 // offer tries each replica once.
@@ -252,7 +253,7 @@ func (h *Host) whileLeads(ctx context.Context, node cluster.NodeID, region plan.
 			if state, ok := h.ask(ctx, node, region); !ok || state.Leader != node {
 				cancel(sqlerr.New(sqlerr.ConnectionFailure, "node %d does not answer as the leader of region %d", node, region))
 			}
-			if !pause(ctx, leadCheckPause) {
+			if !sleep.For(ctx, leadCheckPause) {
 				return
 			}
 		}

@@ -16,6 +16,7 @@ import (
 
 	idl "github.com/querndb/quern/idl/broker"
 	"github.com/querndb/quern/internal/rpc"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/storage/files"
 )
@@ -78,13 +79,8 @@ func Serve(listener net.Listener, config Config) *Server {
 	s.stop = stop
 	s.sweeping.Go(func() {
 		const sweepsPerExpiry = 5
-		for {
-			select {
-			case <-time.After(expiry / sweepsPerExpiry):
-				s.Sweep()
-			case <-ctx.Done():
-				return
-			}
+		for sleep.For(ctx, expiry/sweepsPerExpiry) {
+			s.Sweep()
 		}
 	})
 	return s

@@ -48,7 +48,13 @@ func TestAWorkerMovesToTheCoordinatorsThatItIsGiven(t *testing.T) {
 }
 
 func TestAHeartbeatAnswersEachQuestion(t *testing.T) {
-	n := newHand(t, newHead(t, "one", rpctest.Listen(t)), 0)
+	h := newHead(t, "one", rpctest.Listen(t))
+	n := newHand(t, h, 0)
+	// An empty list would say that there are no pipes.
+	if beat, err := n.stock.GetDataNodeHeartBeat(t.Context(), &idl.THeartbeatReq{NeedPipeMetaList: new(true)}); err != nil || beat.IsSetPipeMetaList() {
+		t.Errorf("with a coordinator that cannot list the pipes, got %v, %v", beat, err)
+	}
+	h.runsSQL.Store(true)
 	beat, err := n.stock.GetDataNodeHeartBeat(t.Context(), &idl.THeartbeatReq{
 		NeedJudgeLeader: true, NeedSamplingLoad: true, NeedPipeMetaList: new(true), SchemaRegionIds: []int32{1}, DataRegionIds: []int32{2},
 	})

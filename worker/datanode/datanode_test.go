@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -36,6 +37,15 @@ type head struct {
 	server   *grpc.Server
 	exchange *exchange.Manager
 	template cluster.Instance
+	// runsSQL has every statement succeed, with no rows. Otherwise it is refused.
+	runsSQL atomic.Bool
+}
+
+func (h *head) Execute(context.Context, cluster.Statement, func(cluster.Page) error) (string, error) {
+	if !h.runsSQL.Load() {
+		return "", sqlerr.Unsupported("SQL")
+	}
+	return "SELECT 0", nil
 }
 
 func newHead(t *testing.T, incarnation cluster.Incarnation, listener net.Listener) *head {

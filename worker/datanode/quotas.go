@@ -16,6 +16,7 @@ import (
 	"github.com/querndb/quern/internal/quota"
 	"github.com/querndb/quern/internal/rpc"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/sqltext"
 	"github.com/querndb/quern/internal/types"
 )
 
@@ -58,7 +59,7 @@ func (n *node) setThrottleQuota(ctx context.Context, request *common.TSetThrottl
 type quotaCall []string
 
 func (c *quotaCall) add(kind quota.Kind, limit string) {
-	*c = append(*c, fmt.Sprintf(", %s => %s", kind, quoteLiteral(limit)))
+	*c = append(*c, fmt.Sprintf(", %s => %s", kind, sqltext.Literal(limit)))
 }
 
 // count adds a limit if it is given. As in IoTDB, −1 is none, like 0.

@@ -12,6 +12,7 @@ import (
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/rpc"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
@@ -148,20 +149,18 @@ func (n *node) atLeader(ctx context.Context, region plan.RegionID, direct bool, 
 	deadline := time.Now().Add(leaderPatience)
 	for {
 		err := do(n.holder)
-		if direct || sqlerr.CodeOf(err) != cluster.NotLeader {
+		if direct || sqlerr.CodeOf(err) != sqlerr.NotLeader {
 			return err
 		}
 		for _, other := range n.holder.Others(region) {
-			if err := do(n.peers.At(other.DataNode)); sqlerr.CodeOf(err) != cluster.NotLeader && !cluster.IsLoss(err) {
+			if err := do(n.peers.At(other.DataNode)); sqlerr.CodeOf(err) != sqlerr.NotLeader && !cluster.IsLoss(err) {
 				return err
 			}
 		}
 		if time.Now().After(deadline) {
 			return err
 		}
-		select {
-		case <-time.After(leaderPause):
-		case <-ctx.Done():
+		if !sleep.For(ctx, leaderPause) {
 			return context.Cause(ctx)
 		}
 	}

@@ -26,7 +26,7 @@ func (n *node) stayRegistered(ctx context.Context) error {
 		switch {
 		case ctx.Err() != nil:
 			return nil
-		case sqlerr.CodeOf(err) == cluster.ForeignDirectory:
+		case sqlerr.CodeOf(err) == sqlerr.ForeignDirectory:
 			return err
 		case alone:
 		case err != nil && !complained:

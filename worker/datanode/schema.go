@@ -268,5 +268,5 @@ func (n *node) invalidate(ctx context.Context, paths patterns, direct bool) erro
 	if err := n.holder.ForgetSeries(ctx, paths.texts); err != nil || direct || !n.hasCoordinator() {
 		return err
 	}
-	return n.call(ctx, "CALL sync_schema($1, anew => true)", paths.text())
+	return n.call(ctx, "CALL sync_schema($1, rebuild => true)", paths.text())
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/querndb/quern/internal/rpc"
 	"github.com/querndb/quern/internal/seriespath"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/sqltext"
 )
 
 // The type of updateTemplate.
@@ -33,17 +34,10 @@ var (
 	typeSyntax = regexp.MustCompile(`^\w[\w ]{0,63}(\(\d+(, ?\d+)?\)[\w ]{0,63})?(\[\])*$`)
 )
 
-func quotedName(parts ...string) string {
-	for i, part := range parts {
-		parts[i] = `"` + strings.ReplaceAll(part, `"`, `""`) + `"`
-	}
-	return strings.Join(parts, ".")
-}
-
 // deviceName returns the SQL of the name that a path has.
 func deviceName(path string) (string, error) {
 	schema, name, err := devicePath(path)
-	return quotedName(schema, name), err
+	return sqltext.Name(schema, name), err
 }
 
 func (n *node) updateTemplate(ctx context.Context, request *idl.TUpdateTemplateReq) (rpc.Message, error) {
@@ -100,7 +94,7 @@ func (n *node) defineTemplate(ctx context.Context, action int8, name string, tem
 			return sqlerr.New(sqlerr.InvalidParameterValue, "%.100q, the type of %.100q, is not the name of a type", column.Type, column.Name)
 		}
 		if len(known.Templates) == 0 || !slices.ContainsFunc(known.Templates[0].Columns, func(c *pb.Measurement) bool { return c.Name == column.Name }) {
-			added = append(added, quotedName(column.Name)+" "+cmp.Or(iotdbTypes[column.Type], column.Type))
+			added = append(added, sqltext.Name(column.Name)+" "+cmp.Or(iotdbTypes[column.Type], column.Type))
 		}
 	}
 	switch {
@@ -128,7 +122,7 @@ func (n *node) setTemplate(ctx context.Context, action int8, name string, device
 	}
 	typed := map[string]bool{}
 	for _, d := range known.Devices {
-		typed[quotedName(d.Schema, d.Name)] = d.TemplateId != 0
+		typed[sqltext.Name(d.Schema, d.Name)] = d.TemplateId != 0
 	}
 	for i := 0; err == nil && i < len(devices); i++ {
 		switch isTyped, exists := typed[devices[i]]; {
@@ -181,7 +175,7 @@ func (n *node) replaceView(ctx context.Context, route cluster.Route, view *pb.Vi
 		return sqlerr.New(sqlerr.UndefinedTable, "region %d has no view %s", route.Region, view.Path)
 	}
 	_, err = n.worker.Execute(ctx, cluster.Statement{
-		SQL: "CREATE OR REPLACE VIEW " + quotedName(schema, name) + " AS " + view.Sql, Settings: map[string]string{"search_path": quotedName(schema)},
+		SQL: "CREATE OR REPLACE VIEW " + sqltext.Name(schema, name) + " AS " + view.Sql, Settings: map[string]string{"search_path": sqltext.Name(schema)},
 	}, nil)
 	return err
 }

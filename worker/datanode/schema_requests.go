@@ -28,20 +28,18 @@ const (
 	maxListedRegions = 4096
 )
 
-const unknownRegion sqlerr.Code = "42Q10"
-
 var schemaStatuses = map[sqlerr.Code]int32{
 	sqlerr.ProtocolViolation:     303,
 	sqlerr.ProgramLimitExceeded:  303,
 	sqlerr.InvalidParameterValue: 303,
 	sqlerr.InvalidSchemaName:     500,
 	sqlerr.DuplicateTable:        503,
-	seriespath.Barred:            statusBarred,
+	sqlerr.SeriesBarred:          statusBarred,
 	sqlerr.UndefinedTable:        statusNoSuchPath,
-	seriespath.Illegal:           509,
+	sqlerr.InvalidName:           509,
 	sqlerr.UndefinedObject:       512,
 	sqlerr.SyntaxError:           700,
-	unknownRegion:                2206,
+	sqlerr.UndefinedRegion:       2206,
 }
 
 func schemaStatus(err error) *common.TSStatus {
@@ -64,7 +62,7 @@ func (n *node) inEachRegion(regions []*common.TConsensusGroupId, kind cluster.Re
 	each := make([]*common.TSStatus, len(regions))
 	for i, id := range regions {
 		if route := n.holder.Route(plan.RegionID(id.ID)); route.Kind != kind || id.Type != common.TConsensusGroupType(kind) {
-			each[i] = schemaStatus(sqlerr.New(unknownRegion, "there is no %v %d", common.TConsensusGroupType(kind), id.ID))
+			each[i] = schemaStatus(sqlerr.New(sqlerr.UndefinedRegion, "there is no %v %d", common.TConsensusGroupType(kind), id.ID))
 		} else {
 			each[i] = schemaStatus(do(i, route))
 		}
@@ -124,7 +122,7 @@ func devicePath(text string) (schema, name string, err error) {
 	if names, _ := p.Names(); len(names) == 2 {
 		return names[0], names[1], nil
 	}
-	return "", "", sqlerr.New(seriespath.Illegal, "%.200q is not a legal path here: it must be root.schema.name, with no wildcard", text)
+	return "", "", sqlerr.New(sqlerr.InvalidName, "%.200q is not a legal path here: it must be root.schema.name, with no wildcard", text)
 }
 
 // callForRows has the coordinator run a statement that returns a few rows.

@@ -38,7 +38,7 @@ func (n *node) setTTL(ctx context.Context, request *common.TSetTTLReq) (rpc.Mess
 		pattern, err := seriespath.Parse(path)
 		names, _ := pattern.Names()
 		if err == nil && len(names) != 1 && len(names) != 2 {
-			err = sqlerr.New(seriespath.Illegal, "%.200q is not the path of one schema or table", path)
+			err = sqlerr.New(sqlerr.InvalidName, "%.200q is not the path of one schema or table", path)
 		}
 		if err != nil {
 			return rpc.SeriesStatus(err), nil
@@ -48,7 +48,7 @@ func (n *node) setTTL(ctx context.Context, request *common.TSetTTLReq) (rpc.Mess
 	for _, names := range targets {
 		arguments, period := "schema_name => $1", ", period => NULL"
 		if len(names) == 2 {
-			arguments += ", name => quote_ident($2)"
+			arguments += ", table_name => quote_ident($2)"
 		}
 		if request.TTL != math.MaxInt64 {
 			period = fmt.Sprintf(", period => '%d milliseconds'", min(request.TTL, types.MaxTimestamp/1000))

@@ -13,8 +13,8 @@ import (
 	"github.com/querndb/quern/internal/cluster/remote"
 	"github.com/querndb/quern/internal/rpc"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/sqltext"
 	"github.com/querndb/quern/internal/wasm"
-	"github.com/querndb/quern/planner/bind"
 )
 
 // IoTDB's codes for the failures of the trigger calls. inactiveTriggerInstance has none of its own.
@@ -62,14 +62,12 @@ func namesOfTrigger(name string) (triggerNames, error) {
 	if !ok {
 		return triggerNames{}, sqlerr.New(sqlerr.InvalidParameterValue, "a trigger's name must be SCHEMA.TABLE.TRIGGER, not %.200q", name)
 	}
-	within, function := bind.QuoteName(schema)+".", table+"."+trigger
+	within, function := sqltext.Name(schema)+".", table+"."+trigger
 	if len(function) > maxNameBytes || strings.Contains(table, ".") { // it might be another trigger's too
 		function = "trigger " + wasm.HashOf([]byte(name))[:32]
 	}
-	return triggerNames{within + bind.QuoteName(table), bind.QuoteName(trigger), within + bind.QuoteName(function)}, nil
+	return triggerNames{within + sqltext.Name(table), sqltext.Name(trigger), within + sqltext.Name(function)}, nil
 }
-
-func quoteLiteral(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
 
 func (n *node) createTrigger(ctx context.Context, request *idl.TCreateTriggerInstanceReq) error {
 	t, arguments, err := codec.UnmarshalTrigger(request.TriggerInformation)
@@ -85,7 +83,7 @@ func (n *node) createTrigger(ctx context.Context, request *idl.TCreateTriggerIns
 	}
 	err = n.call(ctx, fmt.Sprintf(`CREATE OR REPLACE FUNCTION %s() RETURNS trigger LANGUAGE wasm SET stateful = %t SET optimistic = %t
 		SET memory_limit = '%d' SET time_limit = '%d microseconds' AS '\x%x', %s`, names.function, t.Stateful, t.Optimistic,
-		cmp.Or(t.Limits.Memory, wasm.DefaultLimits.Memory), cmp.Or(t.Limits.Time, wasm.DefaultLimits.Time).Microseconds(), request.JarFile, quoteLiteral(t.Entry)))
+		cmp.Or(t.Limits.Memory, wasm.DefaultLimits.Memory), cmp.Or(t.Limits.Time, wasm.DefaultLimits.Time).Microseconds(), request.JarFile, sqltext.Literal(t.Entry)))
 	if err != nil {
 		return err
 	}
@@ -94,7 +92,7 @@ func (n *node) createTrigger(ctx context.Context, request *idl.TCreateTriggerIns
 		timing = "AFTER"
 	}
 	for i, argument := range arguments {
-		arguments[i] = quoteLiteral(argument)
+		arguments[i] = sqltext.Literal(argument)
 	}
 	err = n.call(ctx, fmt.Sprintf("CREATE OR REPLACE TRIGGER %s %s INSERT ON %s FOR EACH ROW EXECUTE FUNCTION %s(%s)",
 		names.trigger, timing, names.table, names.function, strings.Join(arguments, ", ")))

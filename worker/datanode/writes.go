@@ -15,7 +15,6 @@ import (
 	"github.com/querndb/quern/internal/cluster/codec"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/rpc"
-	"github.com/querndb/quern/internal/seriespath"
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
@@ -93,7 +92,7 @@ func (n *node) stage(ctx context.Context, body []byte, region *common.TConsensus
 		return nil
 	case code == sqlerr.ReadOnlyTransaction || code == sqlerr.DiskFull:
 		return rpc.Status(statusReadOnly, err)
-	case code == seriespath.Barred:
+	case code == sqlerr.SeriesBarred:
 		return rpc.Status(statusBarred, err)
 	case code == sqlerr.CheckViolation:
 		return rpc.Status(statusExpired, err)
@@ -114,7 +113,7 @@ func (n *node) sendLoadCommand(ctx context.Context, request *idl.TLoadCommandReq
 	if request.CommandType != loadExecute && request.CommandType != loadRollback {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "commandType must be 0 to commit or 1 to roll back, not %d", request.CommandType)
 	}
-	err := n.call(ctx, "CALL end_load($1, $2)", request.UUID, strconv.FormatBool(request.CommandType == loadExecute))
+	err := n.call(ctx, "CALL finish_load($1, $2)", request.UUID, strconv.FormatBool(request.CommandType == loadExecute))
 	return loadReply(rpc.Status(statusLoadFailed, err)), nil
 }
 

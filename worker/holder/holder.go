@@ -156,7 +156,7 @@ func (h *Holder) Enroll(_ context.Context, name string, offer cluster.NodeID) (c
 	switch d := h.directory; {
 	case d.Cluster == name:
 	case h.enrolled.Load().Node != 0:
-		return 0, sqlerr.New(cluster.ForeignDirectory, "the node directory %q belongs to another cluster than the catalog", d.path).
+		return 0, sqlerr.New(sqlerr.ForeignDirectory, "the node directory %q belongs to another cluster than the catalog", d.path).
 			WithHint("Use it with the catalog.db beside which it was made, or move it away.")
 	case offer == 0:
 		return 0, nil

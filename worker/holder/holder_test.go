@@ -46,7 +46,7 @@ func TestWorkersShareADataDirectoryAndTheDataIsFoundFirst(t *testing.T) {
 	check(t, second.Close())
 
 	used := open(t, config)
-	if _, err := used.Enroll(t.Context(), "theirs", 1); sqlerr.CodeOf(err) != cluster.ForeignDirectory {
+	if _, err := used.Enroll(t.Context(), "theirs", 1); sqlerr.CodeOf(err) != sqlerr.ForeignDirectory {
 		t.Fatalf("another cluster got %v", err)
 	}
 	enroll(t, used, 0, 9)

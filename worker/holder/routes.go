@@ -67,7 +67,7 @@ func (t *routeTable) remove(node *Node, region plan.RegionID) error {
 	})
 }
 
-// SetRoutes implements cluster.Regions. An earlier version fails with cluster.StaleRoutes.
+// SetRoutes implements cluster.Regions. An earlier version fails with sqlerr.StaleRoutes.
 func (h *Holder) SetRoutes(_ context.Context, version int64, routes []cluster.Route) error {
 	// Under opening, the routes cannot pass a host that is starting.
 	h.opening.Lock()
@@ -75,7 +75,7 @@ func (h *Holder) SetRoutes(_ context.Context, version int64, routes []cluster.Ro
 	t := &h.routes
 	return t.edit(h.running.Load(), func() error {
 		if version < t.version {
-			return sqlerr.New(cluster.StaleRoutes, "the routes are as of %d, and the worker has those of %d", version, t.version)
+			return sqlerr.New(sqlerr.StaleRoutes, "the routes are as of %d, and the worker has those of %d", version, t.version)
 		}
 		t.version = version
 		clear(t.given)

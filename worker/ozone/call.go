@@ -8,6 +8,7 @@ import (
 	"time"
 
 	pb "github.com/querndb/quern/idl/ozone"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/storage/container"
 )
@@ -106,9 +107,7 @@ func (c *call) echo(body *pb.EchoRequestProto) (*response, error) {
 	if !c.store.Has(c.id) {
 		return nil, fmt.Errorf("container %d: %w", c.id, container.ErrNotFound)
 	}
-	select {
-	case <-time.After(pause):
-	case <-c.stream.Context().Done():
+	if !sleep.For(c.stream.Context(), pause) {
 		return nil, context.Cause(c.stream.Context())
 	}
 	payload := make([]byte, size)

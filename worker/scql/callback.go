@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	pb "github.com/querndb/quern/idl/scql"
+	"github.com/querndb/quern/internal/sleep"
 )
 
 const (
@@ -68,9 +69,7 @@ func report(ctx context.Context, to string, end *pb.RunExecutionPlanResponse) er
 		if err = post(ctx, to, body); err == nil || attempt+1 == reportAttempts {
 			return err
 		}
-		select {
-		case <-time.After(reportPause << attempt):
-		case <-ctx.Done():
+		if !sleep.For(ctx, reportPause<<attempt) {
 			return err
 		}
 	}

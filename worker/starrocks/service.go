@@ -30,8 +30,8 @@ var statusCodes = map[sqlerr.Code]idl.TStatusCode{
 	sqlerr.FeatureNotSupported: idl.TStatusCode_NOT_IMPLEMENTED_ERROR,
 	sqlerr.ProtocolViolation:   idl.TStatusCode_INVALID_ARGUMENT,
 	sqlerr.WrongState:          idl.TStatusCode_ILLEGAL_STATE,
-	cluster.NoSuchJob:          idl.TStatusCode_NOT_FOUND,
-	cluster.Superseded:         idl.TStatusCode_ABORTED,
+	sqlerr.NoSuchViewJob:       idl.TStatusCode_NOT_FOUND,
+	sqlerr.ViewTaskSuperseded:  idl.TStatusCode_ABORTED,
 }
 
 func statusOf(err error) *idl.TStatus {

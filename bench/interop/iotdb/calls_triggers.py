@@ -43,7 +43,7 @@ def stored(cluster: Cluster) -> int:
 
 
 def home(cluster: Cluster) -> int | None:
-    address = cluster.value("SELECT worker FROM system.triggers WHERE name = 'number'")
+    address = cluster.value("SELECT datanode FROM system.triggers WHERE name = 'number'")
     return next((i for i, worker in enumerate(cluster.workers) if worker["datanode"] == address), None)
 
 

@@ -114,7 +114,7 @@ func (c *Coordinator) call(ctx context.Context, attempt func(context.Context) er
 	case codes.Unavailable, codes.DeadlineExceeded, codes.Canceled:
 		return sqlerr.New(sqlerr.ConnectionFailure, "cannot reach the coordinator: %s", failure.Message())
 	case codes.FailedPrecondition:
-		return sqlerr.New(cluster.ForeignDirectory, "%s", failure.Message())
+		return sqlerr.New(sqlerr.ForeignDirectory, "%s", failure.Message())
 	default:
 		return sqlerr.New(sqlerr.ProtocolViolation, "the coordinator refused a call: %s", failure.Message())
 	}
@@ -149,7 +149,7 @@ func (s coordinatorService) Register(ctx context.Context, m *pb.RegisterRequest)
 		PID: int(m.Pid), Threads: int(m.Threads), Memory: m.Memory, HTTP: m.Http, Views: m.Views, Jobs: decodeJobs(m.Jobs),
 		Raft: m.Raft, Container: m.Container, Node: cluster.NodeID(m.Node), Cluster: m.Cluster, Routes: m.Routes, Disabled: m.Disabled,
 	})
-	if sqlerr.CodeOf(err) == cluster.ForeignDirectory {
+	if sqlerr.CodeOf(err) == sqlerr.ForeignDirectory {
 		return nil, status.Error(codes.FailedPrecondition, err.Error())
 	}
 	return &pb.RegisterResponse{Incarnation: string(incarnation)}, err

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/sqltext"
 	"github.com/querndb/quern/internal/types"
 )
 
@@ -37,11 +38,11 @@ func quoteIdentifier(name string) string {
 	if _, reserved := slices.BinarySearch(keywords, name); plain && !reserved {
 		return name
 	}
-	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+	return sqltext.Name(name)
 }
 
 func quoteLiteral(s string) string {
-	quoted := "'" + strings.ReplaceAll(s, "'", "''") + "'"
+	quoted := sqltext.Literal(s)
 	if strings.Contains(s, `\`) {
 		return "E" + strings.ReplaceAll(quoted, `\`, `\\`)
 	}

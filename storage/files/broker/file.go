@@ -8,6 +8,7 @@ import (
 
 	idl "github.com/querndb/quern/idl/broker"
 	"github.com/querndb/quern/internal/memory"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/storage/files"
 )
@@ -125,14 +126,9 @@ func (s *System) Create(ctx context.Context, path string) (files.Writer, error) 
 }
 
 func (s *System) ping(ctx context.Context) {
-	for {
-		select {
-		case <-time.After(pingInterval):
-			// A broker that is gone shows in the next write.
-			_ = s.client.Call(ctx, s.address, "ping", &idl.TBrokerPingBrokerRequest{Version: protocolVersion, ClientId: s.id}, new(bareStatus))
-		case <-ctx.Done():
-			return
-		}
+	for sleep.For(ctx, pingInterval) {
+		// A broker that is gone shows in the next write.
+		_ = s.client.Call(ctx, s.address, "ping", &idl.TBrokerPingBrokerRequest{Version: protocolVersion, ClientId: s.id}, new(bareStatus))
 	}
 }
 

@@ -18,37 +18,31 @@ type file struct {
 	info   files.Info
 }
 
-func (f *file) Size() int64     { return f.info.Size }
-func (f *file) Version() string { return f.info.Version }
-func (f *file) Close() error    { return nil }
-
-func (f *file) ReadAt(p []byte, offset int64) (int, error) {
-	return files.ReadWithin(f.info, p, offset, func(p []byte) error {
-		if err := context.Cause(f.ctx); err != nil {
+func (f *file) fill(p []byte, offset int64) error {
+	if err := context.Cause(f.ctx); err != nil {
+		return err
+	}
+	meter := files.MeterOf(f.ctx)
+	meter.Requests.Add(1)
+	return f.system.do("read", f.info.Path, func(c *client.Client, name string) error {
+		reader, err := c.Open(name)
+		if err != nil {
 			return err
 		}
-		meter := files.MeterOf(f.ctx)
-		meter.Requests.Add(1)
-		return f.system.do("read", f.info.Path, func(c *client.Client, name string) error {
-			reader, err := c.Open(name)
-			if err != nil {
-				return err
-			}
-			defer func() { _ = reader.Close() }() // it was only read
-			_ = reader.SetDeadline(time.Now().Add(4 * timeout))
-			n, err := reader.ReadAt(p, offset)
-			meter.Bytes.Add(int64(n))
-			// The blocks are looked up by name during the read, so the check comes after it.
-			if stat, statErr := c.Stat(name); statErr != nil {
-				return statErr
-			} else if describe(f.info.Path, stat).Version != f.info.Version {
-				return files.Changed(f.info.Path)
-			}
-			if n == len(p) {
-				return nil
-			}
-			return err
-		})
+		defer func() { _ = reader.Close() }() // it was only read
+		_ = reader.SetDeadline(time.Now().Add(4 * timeout))
+		n, err := reader.ReadAt(p, offset)
+		meter.Bytes.Add(int64(n))
+		// The blocks are looked up by name during the read, so the check comes after it.
+		if stat, statErr := c.Stat(name); statErr != nil {
+			return statErr
+		} else if describe(f.info.Path, stat).Version != f.info.Version {
+			return files.Changed(f.info.Path)
+		}
+		if n == len(p) {
+			return nil
+		}
+		return err
 	})
 }
 

@@ -134,7 +134,8 @@ func (s *System) Open(ctx context.Context, path string) (files.File, error) {
 
 // Reopen implements files.System. It makes no request.
 func (s *System) Reopen(ctx context.Context, info files.Info) (files.File, error) {
-	return &file{system: s, ctx: ctx, info: info}, nil
+	f := &file{system: s, ctx: ctx, info: info}
+	return files.ByRanges(info, f.fill), nil
 }
 
 // Stat implements files.System.

@@ -20,24 +20,18 @@ type file struct {
 	info   files.Info
 }
 
-func (f *file) Size() int64     { return f.info.Size }
-func (f *file) Version() string { return f.info.Version }
-func (f *file) Close() error    { return nil }
-
-func (f *file) ReadAt(p []byte, offset int64) (int, error) {
-	return files.ReadWithin(f.info, p, offset, func(p []byte) error {
-		filled := 0 // a reply that is cut short is taken up where it stopped
-		err := f.system.retry(f.ctx, objectAt(f.info.Path).bucket, func(a *attempt) error {
-			n, err := f.get(a, p[filled:], offset+int64(filled))
-			filled += n
-			return err
-		})
-		files.MeterOf(f.ctx).Bytes.Add(int64(filled))
-		if status := statusOf(err); isMissingKey(err) || status == http.StatusPreconditionFailed || status == http.StatusRequestedRangeNotSatisfiable {
-			return files.Changed(f.info.Path)
-		}
-		return f.system.explain(f.ctx, "read", f.info.Path, err)
+func (f *file) fill(p []byte, offset int64) error {
+	filled := 0 // a reply that is cut short is taken up where it stopped
+	err := f.system.retry(f.ctx, objectAt(f.info.Path).bucket, func(a *attempt) error {
+		n, err := f.get(a, p[filled:], offset+int64(filled))
+		filled += n
+		return err
 	})
+	files.MeterOf(f.ctx).Bytes.Add(int64(filled))
+	if status := statusOf(err); isMissingKey(err) || status == http.StatusPreconditionFailed || status == http.StatusRequestedRangeNotSatisfiable {
+		return files.Changed(f.info.Path)
+	}
+	return f.system.explain(f.ctx, "read", f.info.Path, err)
 }
 
 // get makes one request for p, and returns how much of it came.

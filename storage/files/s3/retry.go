@@ -16,6 +16,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/storage/files"
 )
@@ -83,9 +84,7 @@ func (s *System) retry(ctx context.Context, bucket string, request func(*attempt
 			return err
 		}
 		pause := min(s.timing.firstPause<<(failures-1), s.timing.lastPause)
-		select {
-		case <-time.After(pause/2 + rand.N(pause/2+1)):
-		case <-ctx.Done():
+		if !sleep.For(ctx, pause/2+rand.N(pause/2+1)) {
 			return context.Cause(ctx)
 		}
 	}

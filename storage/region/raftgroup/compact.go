@@ -1,6 +1,10 @@
 package raftgroup
 
-import "time"
+import (
+	"time"
+
+	"github.com/querndb/quern/internal/sleep"
+)
 
 const (
 	// trailingBytes is about how much of the log outlives a snapshot, so that a follower
@@ -45,7 +49,7 @@ func (g *Group) compactWhenDue() {
 		}
 		if err := g.compact(); err != nil {
 			g.log.Debug("a snapshot is put off", "error", err)
-			pause(ctx, snapshotPause)
+			sleep.For(ctx, snapshotPause)
 			g.noteGrowth()
 		}
 	}

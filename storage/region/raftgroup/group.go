@@ -203,7 +203,7 @@ func (g *Group) request(ctx context.Context, start func() raft.Future) error {
 	}
 }
 
-// AwaitLead fails with cluster.NotLeader unless the replica leads. It waits only for the
+// AwaitLead fails with sqlerr.NotLeader unless the replica leads. It waits only for the
 // election of a region's only voter.
 func (g *Group) AwaitLead(ctx context.Context) error {
 	if err := g.Err(); err != nil || g.Leads() {
@@ -232,7 +232,7 @@ func (g *Group) explain(err error) error {
 	case err == nil:
 		return nil
 	case is(raft.ErrNotLeader), is(raft.ErrLeadershipLost), is(raft.ErrLeadershipTransferInProgress):
-		return sqlerr.New(cluster.NotLeader, "node %d does not lead region %d", g.node, g.Region)
+		return sqlerr.New(sqlerr.NotLeader, "node %d does not lead region %d", g.node, g.Region)
 	case is(raft.ErrRaftShutdown), is(raft.ErrEnqueueTimeout):
 		return sqlerr.New(sqlerr.ConnectionFailure, "region %d on node %d does not answer: %w", g.Region, g.node, err)
 	}

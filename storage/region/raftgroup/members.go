@@ -10,9 +10,6 @@ import (
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
-// wrongState is the SQLSTATE object_not_in_prerequisite_state.
-const wrongState sqlerr.Code = "55000"
-
 // Members returns the members, in order, as the end of this replica's log has them.
 func (g *Group) Members() (voters, learners []cluster.NodeID) {
 	return membersOf(g.raft.GetConfiguration().Configuration())
@@ -63,7 +60,7 @@ func (g *Group) Promote(ctx context.Context, node cluster.NodeID) error {
 	server := serverOf(node, raft.Voter)
 	return g.changeMembers(ctx, func() (raft.Future, error) {
 		if _, learners := g.Members(); !slices.Contains(learners, node) {
-			return nil, sqlerr.New(wrongState, "node %d is not a learner of region %d", node, g.Region)
+			return nil, sqlerr.New(sqlerr.WrongState, "node %d is not a learner of region %d", node, g.Region)
 		}
 		return g.raft.AddVoter(server.ID, server.Address, 0, requestTimeout), nil
 	})
@@ -73,7 +70,7 @@ func (g *Group) Promote(ctx context.Context, node cluster.NodeID) error {
 func (g *Group) Remove(ctx context.Context, node cluster.NodeID) error {
 	return g.changeMembers(ctx, func() (raft.Future, error) {
 		if node == g.node && g.Alone() {
-			return nil, sqlerr.New(wrongState, "node %d is the last voter of region %d", node, g.Region)
+			return nil, sqlerr.New(sqlerr.WrongState, "node %d is the last voter of region %d", node, g.Region)
 		}
 		return g.raft.RemoveServer(serverOf(node, raft.Voter).ID, 0, requestTimeout), nil
 	})
@@ -87,7 +84,7 @@ func (g *Group) MoveLead(ctx context.Context, node cluster.NodeID) error {
 	server := serverOf(node, raft.Voter)
 	return g.changeMembers(ctx, func() (raft.Future, error) {
 		if voters, _ := g.Members(); !slices.Contains(voters, node) {
-			return nil, sqlerr.New(wrongState, "node %d is not a voter of region %d", node, g.Region)
+			return nil, sqlerr.New(sqlerr.WrongState, "node %d is not a voter of region %d", node, g.Region)
 		}
 		return g.raft.LeadershipTransferToServer(server.ID, server.Address), nil
 	})

@@ -7,6 +7,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"github.com/querndb/quern/internal/sleep"
 )
 
 const (
@@ -85,7 +87,7 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 		*response = raft.AppendEntriesResponse{}
 		err := t.redial(func() error { return t.NetworkTransport.AppendEntries(id, target, request, response) })
 		answered := err == nil && (response.Success || response.NoRetryBackoff || response.Term > request.Term)
-		if answered || isHeartbeat(request) || !t.leads(request.Term, id) || !pause(t.lane.ctx, retryPause) {
+		if answered || isHeartbeat(request) || !t.leads(request.Term, id) || !sleep.For(t.lane.ctx, retryPause) {
 			return err
 		}
 	}
@@ -123,16 +125,6 @@ func (t *transport) redial(call func() error) (err error) {
 		}
 	}
 	return err
-}
-
-// pause reports whether it slept to the end.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // newLogger passes Raft's messages on at debug level: even its errors are routine, such as

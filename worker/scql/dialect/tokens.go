@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/sqltext"
 )
 
 // maxDepth bounds the nesting of parentheses and CASE.
@@ -110,7 +111,7 @@ func quote(part string) string {
 	case '`':
 		part = strings.ReplaceAll(part[1:len(part)-1], "``", "`")
 	}
-	return `"` + strings.ReplaceAll(part, `"`, `""`) + `"`
+	return sqltext.Name(part)
 }
 
 // isKeyword reports whether a word may stand before a parenthesis without being a function.

@@ -9,9 +9,9 @@ import (
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sqltext"
 	"github.com/querndb/quern/internal/vector"
 	"github.com/querndb/quern/internal/wait"
-	"github.com/querndb/quern/planner/bind"
 )
 
 // relationRows is the guess at a relation's size, which only orders joins.
@@ -24,9 +24,9 @@ type relation struct {
 }
 
 func (r relation) selecting(columns, rest string) cluster.Statement {
-	from := bind.QuoteName(r.Relation.Name)
+	from := sqltext.Name(r.Relation.Name)
 	if r.Relation.Schema != "" {
-		from = bind.QuoteName(r.Relation.Schema) + "." + from
+		from = sqltext.Name(r.Relation.Schema) + "." + from
 	}
 	return cluster.Statement{SQL: "SELECT " + columns + " FROM " + from + rest, User: r.User}
 }
@@ -47,7 +47,7 @@ func (r relation) replace(ctx context.Context, n *plan.Node, edges *edges) {
 	scan := n.Op.(*plan.Scan)
 	var columns []string
 	for i, field := range scan.Fields {
-		column := bind.QuoteName(scan.Table.Fields[field].Name)
+		column := sqltext.Name(scan.Table.Fields[field].Name)
 		if t := scan.Read[i].Type; !t.IsNested() { // in case it has changed since describe
 			column += "::" + t.String()
 		}

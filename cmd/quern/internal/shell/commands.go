@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/sqltext"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
 )
@@ -83,7 +84,7 @@ func (s *Shell) describe(ctx context.Context, command, argument string) error {
 		lower(replace(table_type, 'BASE ', '')) AS type FROM information_schema.tables
 		WHERE table_schema NOT IN ` + builtInSchemas + ` AND table_type LIKE %s
 		AND (table_name LIKE %[2]s OR table_schema || '.' || table_name LIKE %[2]s AND strpos(%[2]s, '.') > 0) ORDER BY 1`
-	pattern := quote(strings.ReplaceAll(argument, "*", "%"))
+	pattern := sqltext.Literal(strings.ReplaceAll(argument, "*", "%"))
 	if argument == "" {
 		pattern = "'%'"
 	}
@@ -119,8 +120,6 @@ func (s *Shell) describe(ctx context.Context, command, argument string) error {
 	}
 	return out.end(out.Write(listing))
 }
-
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
 
 // A collector keeps a result's columns, and the text in the first of them.
 type collector struct {

@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/querndb/quern/cmd/quern/internal/render"
+	"github.com/querndb/quern/internal/sqltext"
 )
 
 var keywords = strings.Fields(`
@@ -80,7 +81,7 @@ func (s *Shell) names() []string {
 		if bare.MatchString(name) {
 			s.words = append(s.words, name)
 		} else if isShowable(name) {
-			s.words = append(s.words, `"`+strings.ReplaceAll(name, `"`, `""`)+`"`)
+			s.words = append(s.words, sqltext.Name(name))
 		}
 	}
 	return s.words
