@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/querndb/quern/internal/sqltext"
 	"github.com/querndb/quern/planner/bind"
 )
 
@@ -56,7 +57,7 @@ func (b statementBinder) qualifyCalls(sql string) (string, error) {
 		if err != nil {
 			return "", err
 		} else if f != nil {
-			sql = sql[:call.at] + bind.QuoteName(f.Name.Schema) + "." + sql[call.at:]
+			sql = sql[:call.at] + sqltext.Name(f.Name.Schema) + "." + sql[call.at:]
 		}
 	}
 	return sql, nil
