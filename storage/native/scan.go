@@ -240,7 +240,7 @@ func (s *Scan) mayHold(stored summary, segment *parquet.Segment) bool {
 		return bounds(slices.IndexFunc(read, func(c plan.Column) bool { return c.ID == id }))
 	}
 	for _, filter := range s.request.Scan.Filters {
-		if !expr.MayHold(filter, byID) {
+		if !expr.MayHold(filter, byID) || s.lacks(stored, filter) {
 			return false
 		}
 	}

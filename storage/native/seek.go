@@ -3,6 +3,8 @@ package native
 import (
 	"slices"
 
+	"github.com/querndb/quern/internal/expr"
+	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/storage/format"
 	"github.com/querndb/quern/storage/region"
@@ -56,4 +58,22 @@ func (s *Scan) orderRuns() error {
 		s.runs[i] = reaches[i].run
 	}
 	return nil
+}
+
+// lacks reports whether filter asks for a value that, by its sketch, a segment does not have.
+// That is how the segments since a device fell silent are passed over. It takes only the types
+// whose equal values have the same bytes.
+func (s *Scan) lacks(stored summary, filter *expr.Expr) bool {
+	for side := 0; side < 2 && filter.IsCall(expr.Equal); side++ {
+		column, wanted := filter.Args[side], filter.Args[1-side]
+		at := slices.IndexFunc(s.request.Scan.Read, func(c plan.Column) bool { return column.Op == expr.OpColumn && c.ID == column.Column })
+		if at < 0 || wanted.Op != expr.OpConstant || wanted.Value.IsNull() || !wanted.Type.Equal(column.Type) {
+			continue
+		}
+		switch f := stored.field(s.field(at).ID); column.Type.Kind {
+		case types.KindInt16, types.KindInt32, types.KindInt64, types.KindText:
+			return f != nil && !mayHave(f.sketch, column.Type, wanted.Value)
+		}
+	}
+	return false
 }

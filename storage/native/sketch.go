@@ -17,7 +17,8 @@ const (
 	sketchError = 0.14
 )
 
-// A sketch is a HyperLogLog of a field's values. Its hash is part of the stored format.
+// A sketch is a HyperLogLog of a field's values. Its hash is part of the stored format. It must
+// be given every value, since scans skip segments by it.
 type sketch [1 << sketchBits]uint8
 
 // add takes in a flat vector with no NULL.
@@ -101,4 +102,20 @@ func (s *sketch) merge(stored []byte) {
 		i := int(stored[0]) | int(stored[1]>>7)<<8
 		s[i] = max(s[i], stored[1]&0x7f)
 	}
+}
+
+// mayHave reports false only if a stored sketch was given no value that is equal to one.
+func mayHave(stored []byte, t types.Type, value types.Value) bool {
+	var all, one sketch
+	v := vector.New(t)
+	defer v.Release()
+	v.AppendValue(value)
+	one.add(v)
+	all.merge(stored)
+	for i, rank := range one {
+		if rank > all[i] {
+			return false
+		}
+	}
+	return true
 }
