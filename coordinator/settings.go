@@ -68,7 +68,7 @@ var allSettings = append([]setting{
 	field("result_hold", "How much of a result is held back, so that the query can survive a lost worker: a size, or all.",
 		func(s *settings) *int64 { return &s.resultHold }, parseHold, formatHold),
 	field("search_path", "The schemas in which a bare name is looked for.",
-		func(s *settings) *[]string { return &s.schemas }, parseSchemas, func(v []string) string { return strings.Join(v, ", ") }),
+		func(s *settings) *[]string { return &s.schemas }, parseSchemas, formatSchemas),
 	fixed("server_encoding", "The encoding of all text.", "UTF8"),
 	fixed("server_version", "The release of PostgreSQL whose SQL is spoken.", "18.0"),
 	fixed("standard_conforming_strings", "A backslash in '...' is an ordinary character.", "on", "true"),

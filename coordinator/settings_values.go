@@ -12,6 +12,7 @@ import (
 	"github.com/querndb/quern/internal/bytesize"
 	"github.com/querndb/quern/internal/telemetry"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner"
 )
 
 func verbatim(text string) string { return text }
@@ -102,14 +103,14 @@ func formatHold(size int64) string {
 }
 
 // parseSchemas allows names that no schema has, as PostgreSQL does.
-func parseSchemas(text string) (schemas []string, err error) {
-	for name := range strings.SplitSeq(text, ",") {
-		if name = strings.Trim(strings.TrimSpace(name), `"`); name != "" {
-			schemas = append(schemas, name)
-		}
+func parseSchemas(text string) ([]string, error) {
+	if schemas, ok := planner.ParseNames(text); ok {
+		return schemas, nil
 	}
-	return schemas, nil
+	return nil, errors.New("names of schemas, with commas between them")
 }
+
+func formatSchemas(schemas []string) string { return planner.FormatNames(schemas...) }
 
 func parseTraceParent(text string) (string, error) {
 	if text != "" && telemetry.TraceID(text) == "" {

@@ -79,7 +79,7 @@ func (b statementBinder) defineNative(relation *pg.RangeVar, columns []ColumnDef
 	if err != nil {
 		return nil, err
 	}
-	options, err := optionMap(list)
+	options, err := optionMap(withColumnsQuoted(list))
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +90,23 @@ func (b statementBinder) defineNative(relation *pg.RangeVar, columns []ColumnDef
 		}
 	}
 	return create, create.Check()
+}
+
+// withColumnsQuoted returns options in which a column that was given as an identifier is a
+// string that names it. The parser takes such a word for a type.
+func withColumnsQuoted(list []*pg.Node) []*pg.Node {
+	list = slices.Clone(list)
+	for i, n := range list {
+		def := n.GetDefElem()
+		parts := def.GetArg().GetTypeName().GetNames()
+		if len(parts) == 0 || def.Defnamespace != "" || def.Defname != "sort_key" && def.Defname != "time_column" {
+			continue
+		}
+		if name := parts[len(parts)-1].GetString_().GetSval(); len(parts) == 1 || name == "time" || name == "timestamp" {
+			list[i] = pg.MakeSimpleDefElemNode(def.Defname, pg.MakeStrNode(FormatNames(name)), def.Location)
+		}
+	}
+	return list
 }
 
 func (c *CreateNative) setOption(option, value string) (err error) {

@@ -23,10 +23,11 @@ func (b statementBinder) set(n *pg.VariableSetStmt) (Command, error) {
 			return nil, b.refuse("a setting's value that is not a name, a string or a number")
 		}
 	}
-	return &Set{
-		Name: strings.ToLower(n.Name), Value: strings.Join(values, ", "),
-		Reset: n.Kind != pg.VariableSetKind_VAR_SET_VALUE, Local: n.IsLocal,
-	}, nil
+	set := &Set{Name: strings.ToLower(n.Name), Value: strings.Join(values, ", "), Reset: n.Kind != pg.VariableSetKind_VAR_SET_VALUE, Local: n.IsLocal}
+	if set.Name == "search_path" { // each of whose values is one name
+		set.Value = FormatNames(values...)
+	}
+	return set, nil
 }
 
 // transactionModes returns the settings that modes such as READ ONLY stand for, in this

@@ -217,3 +217,13 @@ DROP TABLE moved CASCADE;
 SELECT table_name FROM information_schema.tables WHERE table_schema = 'public';
 ----
 p
+
+-- An option that is an identifier names one column, as it is.
+CREATE TABLE cased ("Time" timestamptz, time timestamptz, "a,b" int) WITH (time_column = "Time", sort_key = "a,b");
+
+CREATE TABLE keyword (LIKE cased) WITH (time_column = time);
+
+SELECT relname, array_to_string(reloptions, ' ') FROM pg_class WHERE relname IN ('cased', 'keyword');
+----
+cased|sort_key="a,b" time_column="Time"
+keyword|time_column=time

@@ -117,3 +117,26 @@ public|v
 SELECT * FROM system.grants;
 ----
 public|USAGE|public|NULL
+
+CREATE SCHEMA "A, ""b";
+
+SET search_path = "A, ""b", 'Other', "$user", public;
+
+SELECT current_setting('search_path'), current_schema;
+----
+"A, ""b", "Other", "$user", public|A, "b
+
+-- Here the path is one string, in which a name that has no quotes is folded.
+SELECT set_config('search_path', ' PUBLIC,$user , my-schema,"A, ""b",""', false);
+----
+public, "$user", "my-schema", "A, ""b"
+
+SELECT set_config('search_path', 'a b', false);
+----
+error 22023
+
+SET search_path = '';
+
+SELECT current_schema;
+----
+NULL

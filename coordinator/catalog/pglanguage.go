@@ -11,6 +11,7 @@ import (
 	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/expr/function"
+	"github.com/querndb/quern/planner"
 	"github.com/querndb/quern/planner/bind"
 )
 
@@ -54,9 +55,9 @@ func (s *Snapshot) lookupTypes(context.Context) (records []record, err error) {
 		records = append(records, record{"oid": t.OID, "name": t.sqlName}, record{"oid": t.ArrayOID, "name": t.sqlName + "[]"})
 	}
 	for _, c := range s.typeClasses() {
-		name := quoteIfNeeded(c.Name.Name)
+		name := planner.FormatNames(c.Name.Name)
 		if !c.visible {
-			name = quoteIfNeeded(c.Schema) + "." + name
+			name = planner.FormatNames(c.Schema) + "." + name
 		}
 		records = append(records, record{"oid": c.oid, "name": name})
 	}

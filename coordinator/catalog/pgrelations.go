@@ -3,7 +3,6 @@ package catalog
 import (
 	"context"
 	"hash/crc32"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -170,23 +169,14 @@ func (s *Snapshot) pgClass(ctx context.Context) ([]record, error) {
 	})
 }
 
-var plainName = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
-
-func quoteIfNeeded(name string) string {
-	if plainName.MatchString(name) {
-		return name
-	}
-	return sqltext.Name(name)
-}
-
 // options are as WITH would give them, each name=value.
 func (t *Table) options() (options []string) {
 	list := func(ids ...plan.FieldID) string {
 		names := make([]string, len(ids))
 		for i, id := range ids {
-			names[i] = quoteIfNeeded(t.Columns[t.position(id)].Name)
+			names[i] = t.Columns[t.position(id)].Name
 		}
-		return strings.Join(names, ", ")
+		return planner.FormatNames(names...)
 	}
 	if len(t.SortKey) > 0 {
 		options = append(options, "sort_key="+list(t.SortKey...))
@@ -294,7 +284,7 @@ func (s *Snapshot) lookupClasses(ctx context.Context) ([]record, error) {
 func (s *Snapshot) lookupClassNames(ctx context.Context) ([]record, error) {
 	return s.eachClassAndType(ctx, func(c class) (records []record) {
 		names, prefixes := []string{sqltext.Name(c.Name.Name)}, []string{c.Schema + ".", sqltext.Name(c.Schema) + "."}
-		if plainName.MatchString(c.Name.Name) {
+		if planner.FormatNames(c.Name.Name) == c.Name.Name {
 			names = append(names, c.Name.Name)
 		}
 		if c.visible {

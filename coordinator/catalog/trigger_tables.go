@@ -21,9 +21,7 @@ func (t *Trigger) timing() string {
 
 func spell(words ...string) string {
 	for i, word := range words {
-		if !plainName.MatchString(word) {
-			words[i] = sqltext.Name(word)
-		}
+		words[i] = planner.FormatNames(word)
 	}
 	return strings.Join(words, ".")
 }
