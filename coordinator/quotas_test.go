@@ -21,7 +21,7 @@ func expectOverQuota(t *testing.T, on executor, sql string, want quota.Kind) {
 
 func TestSpaceQuotas(t *testing.T) {
 	s := newPool(t, 0, coordinator.Config{DataDir: t.TempDir()}).session("CREATE SCHEMA q", "SET search_path = q",
-		"CALL set_space_quota('q', disk => '64KiB', tables => 2, series => 3)", "CREATE TABLE a (at timestamptz, n bigint) WITH (time_column = 'at')")
+		"CALL set_space_quota('q', disk => '64KiB', tables => 2, series => 3)", "CREATE TABLE a (at timestamptz, n bigint)")
 	const many = "SELECT (random() * 1e18)::bigint FROM generate_series(1, 20000)"
 	expectOverQuota(t, s, "CREATE TABLE b (x int, y int, z int)", quota.Series)
 	expectOverQuota(t, s, "CREATE TABLE b AS "+many, quota.Disk)

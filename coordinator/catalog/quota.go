@@ -97,7 +97,8 @@ func (s *State) SpaceUse(schema string) map[quota.Kind]int64 {
 		if disk += s.Usage(table.ID).Bytes; table.Hidden {
 			continue
 		}
-		if count, series = count+1, series+int64(len(table.shown().Columns)); table.TimeColumn != 0 {
+		count, series = count+1, series+int64(len(table.shown().Columns))
+		if _, timed := table.Time(); timed {
 			series--
 		}
 	}
