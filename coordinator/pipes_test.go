@@ -129,6 +129,15 @@ func TestAPipeCarriesEveryTypeAndChange(t *testing.T) {
 	}
 }
 
+func TestAPipesFilterKeepsItsClock(t *testing.T) {
+	t.Parallel()
+	p := newPipedPair(t, 0, "CREATE TABLE t (at timestamptz, word text)",
+		`CALL create_pipe('p', 't', 'quern://other/t', filter => $$at >= 'now' AND at >= word::timestamptz$$)`, "INSERT INTO t VALUES (now(), 'now')")
+	p.agree("SELECT count(*) FROM t")
+	p.do("DELETE FROM t")
+	p.agree("SELECT count(*) FROM t")
+}
+
 func TestAPipeAppliesEachChangeOnceThoughCallsAndRepliesAreLost(t *testing.T) {
 	t.Parallel()
 	p := newPipedPair(t, 2, "CREATE TABLE t AS SELECT n % 50 AS n, repeat('x', 4000) AS s FROM generate_series(1, 300) g(n)") // which are two parts

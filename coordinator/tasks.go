@@ -173,6 +173,9 @@ func (c *Coordinator) runTask(ctx context.Context, query task.Query, body func(c
 	defer session.Close()
 	s := session.newStatement(ctx, query.Label)
 	s.query.settings.rewrites = s.query.settings.rewrites && !query.Verbatim
+	if !query.Now.IsZero() {
+		s.query.env.Now = query.Now.UnixMicro()
+	}
 	return s.guard(ctx, func(ctx context.Context) error {
 		return s.recorded(ctx, func(ctx context.Context, r *record) error {
 			defer s.query.unpin()

@@ -273,3 +273,20 @@ SELECT * FROM loaded;
 3|620
 
 DROP MATERIALIZED VIEW loaded;
+
+-- A view's clock stands still, so a deletion finds the row that its insertion made.
+CREATE TABLE clock_words (word text);
+
+CREATE MATERIALIZED VIEW clock_times AS SELECT word::timestamptz AS "$key" FROM clock_words;
+
+INSERT INTO clock_words VALUES ('now');
+
+REFRESH MATERIALIZED VIEW clock_times;
+
+DELETE FROM clock_words;
+
+REFRESH MATERIALIZED VIEW clock_times;
+
+SELECT count(*) FROM clock_times;
+----
+0

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/coordinator/catalog"
@@ -70,6 +71,7 @@ func requestOf(call procedure.Call) (r request, err error) {
 func (m *Manager) create(ctx context.Context, call procedure.Call) error {
 	running, replace := call.Bool(7, true), call.Bool(8, false)
 	p := pipe{name: call.Text(0), owner: call.User.Name}
+	p.Created = time.Now()
 	var table *catalog.Table
 	var old pipe
 	err := m.Host.Catalog().Inspect(ctx, call.User, call.Path, func(e *catalog.Editor) (err error) {

@@ -1,6 +1,7 @@
 package pipes
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -83,7 +84,7 @@ func (s *scope) bind(ctx context.Context, sql string) (planner.Command, error) {
 	var command planner.Command
 	if err == nil {
 		command, err = planner.Bind(ctx, statements[0], s, planner.Session{
-			Env: expr.Env{Zone: time.UTC, Now: time.Now().UnixMicro(), Done: ctx.Done()}, User: s.Rights().Name,
+			Env: expr.Env{Zone: time.UTC, Now: cmp.Or(s.of.Created, time.Now()).UnixMicro(), Done: ctx.Done()}, User: s.Rights().Name,
 			Setting: func(string) (string, bool) { return "", false },
 		})
 	}
@@ -106,6 +107,13 @@ func (s *scope) query(ctx context.Context, sql string) (*planner.Query, error) {
 // asTask returns a plan as a statement of a role's, which reads times as bind does.
 func asTask(role, label string, logical *plan.Query) task.Query {
 	return task.Query{Options: task.Options{Role: role, Settings: map[string]string{"timezone": "UTC"}}, Label: "-- " + label, Plan: logical}
+}
+
+// sending returns the plan of a step as a statement of the owner's.
+func (p pipe) sending(logical *plan.Query) task.Query {
+	query := asTask(p.owner, "pipe "+p.name, logical)
+	query.Now = p.Created
+	return query
 }
 
 // listOf joins what each of some things is as SQL.

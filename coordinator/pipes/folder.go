@@ -169,7 +169,7 @@ func (f *folder) deliver(ctx context.Context, s step) error {
 	if err := f.Files.MakeFolder(ctx, f.path(stagingName)); err != nil {
 		return err
 	}
-	switch rows, err := f.Host.Copy(ctx, asTask(f.pipe.owner, "pipe "+f.pipe.name, logical)); {
+	switch rows, err := f.Host.Copy(ctx, f.pipe.sending(logical)); {
 	case err != nil:
 		return err
 	case rows == 0 && !s.snapshot:

@@ -167,7 +167,7 @@ func (p *peer) deliver(ctx context.Context, s step) error {
 		}
 		return err
 	}
-	err = p.Host.Query(ctx, asTask(p.pipe.owner, "pipe "+p.pipe.name, logical), func(b *vector.Batch) error {
+	err = p.Host.Query(ctx, p.pipe.sending(logical), func(b *vector.Batch) error {
 		for i := range b.Rows {
 			row := make([]*string, len(b.Columns))
 			for j, v := range b.Columns {

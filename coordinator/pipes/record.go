@@ -35,6 +35,8 @@ type definition struct {
 	// Path finds the filter's functions.
 	Path    []string     `json:"path,omitempty"`
 	Backlog plan.TableID `json:"backlog"`
+	// Created is the clock by which the filter reads words such as 'today', at every step.
+	Created time.Time `json:"created,omitzero"`
 }
 
 // A progress is a stored format. It is in no backup, so a pipe that is restored stands still.

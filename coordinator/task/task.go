@@ -5,6 +5,8 @@
 package task
 
 import (
+	"time"
+
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/vector"
 )
@@ -30,6 +32,8 @@ type Query struct {
 	Label string
 	// Plan is consumed.
 	Plan *plan.Query
+	// Now, unless it is zero, stands for the statement's start in its expressions.
+	Now time.Time
 	// Verbatim applies only the rewrites that the plan cannot run without.
 	Verbatim bool
 	// Routine leaves it out of the history once it has ended, unless it failed or was slow.

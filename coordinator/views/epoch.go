@@ -196,6 +196,7 @@ func (s *step) plan(c *catalog.Catalog, settings map[string]string) error {
 	s.Query = task.Query{
 		Options:  task.Options{Role: s.owner, Settings: map[string]string{"timezone": s.Before.Zone}},
 		Label:    fmt.Sprintf("-- epoch %d of materialized view %q", s.Next.Epoch, s.table.Plan().Name),
+		Now:      s.Before.Created,
 		Verbatim: s.Reason == "",
 	}
 	maps.Copy(s.Query.Settings, settings)

@@ -56,6 +56,10 @@ func (c *circuit) viewTable(columns []plan.Column) *table {
 	for i, column := range columns {
 		t.Fields[i].Name = column.Name
 	}
+	key := &t.Fields[len(columns)].Name
+	for slices.ContainsFunc(columns, func(c plan.Column) bool { return c.Name == *key }) {
+		*key += "$"
+	}
 	return t
 }
 
