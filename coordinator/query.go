@@ -62,9 +62,7 @@ type query struct {
 
 // plan optimizes logical, which it consumes, and cuts it up for the workers there are.
 func (q *query) plan(ctx context.Context, logical *plan.Query) error {
-	if err := retention.Enforce(logical, q.c.catalog.State(), q.created, q.c.config.Clock.Now()); err != nil {
-		return err
-	}
+	retention.Enforce(logical, q.c.catalog.State(), q.created, q.c.config.Clock.Now())
 	q.settings.worker.Quota = quotas.MeterOf(ctx).OnWorkers()
 	if err := q.pin(ctx, logical); err != nil {
 		return err

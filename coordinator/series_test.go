@@ -332,3 +332,28 @@ func TestTheLatestValueIsReadWithoutAScan(t *testing.T) {
 		}
 	})
 }
+
+func TestTheSegmentsThatLackASeriesAreNotOpened(t *testing.T) {
+	s := newSizedPool(t, 0, size{threads: 1, memory: 1 << 30}, coordinator.Config{}).session(
+		"CREATE TABLE r (device integer, name text, time timestamptz, x bigint) WITH (sort_key = 'device, time')")
+	for batch, silent := range []int{-1, 3, 3, 3} {
+		runAll(t, s, fmt.Sprintf(`INSERT INTO r SELECT d, 'd' || d, timestamptz '2024-01-01' + n * interval '1 second', n
+			FROM generate_series(%d, %d) n, generate_series(0, 7) d WHERE d <> %d`, batch*100, batch*100+99, silent), "CALL flush('r')")
+	}
+	for _, sql := range []string{"SELECT last(x) FROM r WHERE device = 3", "SELECT last(x) FROM r WHERE 'd3' = name"} {
+		expect(t, s, sql, "99")
+		if profile := analyze(t, s, sql); !regexp.MustCompile(`segments.pruned\W+3\b`).MatchString(profile) {
+			t.Error(profile)
+		}
+	}
+	for d := range 8 {
+		expect(t, s, fmt.Sprintf("SELECT count(*) FROM r WHERE device = %d AND name = 'd%[1]d' AND x = %[1]d", d), "1")
+	}
+}
+
+func TestAContinuousQueryKeepsAnOddSearchPath(t *testing.T) {
+	s := newPool(t, 0, coordinator.Config{}).session(`CREATE SCHEMA "A, ""b"`, `SET search_path = "A, ""b"`,
+		"CREATE TABLE source AS SELECT timestamptz '2024-01-01' AS t", "CREATE TABLE target (t timestamptz)",
+		"CALL create_continuous_query('q', 'INSERT INTO target TABLE source', '1 day')")
+	expect(t, s, "CALL run_continuous_query('q', '2024-01-01', '2024-01-02')", "1")
+}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/querndb/quern/coordinator/catalog"
+	"github.com/querndb/quern/coordinator/retention"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/planner"
@@ -23,6 +24,9 @@ func (q *query) planTriggers(ctx context.Context) error {
 		emitted, err := q.c.catalog.PlanTriggers(ctx, n.hold.State, m, planner.Session{Env: q.env, User: q.record.owner})
 		if err != nil {
 			return err
+		}
+		for _, into := range emitted {
+			retention.Guard(into, n.hold.State.Table(into.Table.Native.ID), n.hold.State, q.c.config.Clock.Now())
 		}
 		n.modifies = append(n.modifies, emitted...) // which this loop does not reach
 	}

@@ -41,11 +41,13 @@ func TestTriggers(t *testing.T) {
 	t.Run("failures", func(t *testing.T) { m.testFailures(t, s) })
 	t.Run("definitions", func(t *testing.T) { m.testDefinitions(t, s) })
 	t.Run("grants", func(t *testing.T) { m.testGrants(t, embedded, s) })
+	t.Run("times", func(t *testing.T) { m.testTimes(t, s) })
 	t.Run("restart", m.testRestart)
 	t.Run("cluster", func(t *testing.T) {
 		p := newPool(t, 3, coordinator.Config{DataDir: t.TempDir()})
 		s := p.session(m.function("tidy", "tidy", ""))
 		m.testEffects(t, s)
+		m.testTimes(t, s)
 		m.testHomes(t, p, s)
 	})
 }
@@ -83,6 +85,20 @@ func (m triggerModule) testEffects(t *testing.T, s *coordinator.Session) {
 		t.Error(plan)
 	}
 	expect(t, s, "DROP TABLE t, log, log2", "")
+}
+
+// testTimes checks that the bounds on a time hold for the rows that are stored.
+func (m triggerModule) testTimes(t *testing.T, s *coordinator.Session) {
+	const window = "CALL run_continuous_query('q', '2100-01-01', '2100-01-02', $$INSERT INTO timed SELECT $1, %d$$)"
+	expectAll(t, s,
+		"CREATE TABLE timed (at timestamptz, hours bigint)", "", "CREATE TABLE original (at timestamptz)", "", m.function("shift", "shift", ""), "",
+		trigger("shift", "BEFORE", "timed", "shift(at, hours, original)"), "", "CALL set_retention('timed', '1 day')", "",
+		"INSERT INTO timed VALUES (now(), -48)", "error 23514",
+		"INSERT INTO timed VALUES (now() - interval '48 hours', 48)", "",
+		"CALL set_retention('original', '1 day')", "",
+		"INSERT INTO timed VALUES (now() - interval '48 hours', 48)", "error 23514",
+		fmt.Sprintf(window, 24), "error 23514", fmt.Sprintf(window, 23), "1",
+		"SELECT count(*) FROM timed", "2", "DROP TABLE timed, original", "")
 }
 
 func (m triggerModule) testFailures(t *testing.T, s *coordinator.Session) {

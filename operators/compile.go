@@ -78,6 +78,10 @@ func (c *compiler) stream(node *plan.Node) (*pipeline.Stream, error) {
 		}
 	case *plan.Join:
 		return c.join(node, op)
+	case *plan.Modify:
+		if _, computed := node.Inputs[0].Op.(*plan.Project); computed && op.Insert && op.ShowsRows {
+			return c.modifyComputed(node, op)
+		}
 	}
 	input, err := c.stream(node.Inputs[0])
 	if err != nil {

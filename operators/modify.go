@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -97,8 +95,7 @@ func (m *modify) admitted(input *pipeline.Stream) *pipeline.Stream {
 		columns = append(slices.Clip(columns), plan.Column{ID: math.MaxInt32, Name: "region", Type: types.Int32})
 	}
 	return input.Then(m.part, columns, func() (pipeline.Operator, error) {
-		m.admitters.Add(1)
-		return &admitter{modify: m, region: vector.New(types.Int32)}, nil
+		return &admitter{modify: m, rows: m.newRowNamer(m.op, &m.admitters), region: vector.New(types.Int32)}, nil
 	})
 }
 
@@ -156,10 +153,10 @@ func (m *modify) output() *vector.Batch {
 	return out
 }
 
-// An admitter refuses new rows that break NOT NULL, and adds their region if they are routed.
+// An admitter refuses new rows that break a rule, and adds their region if they are routed.
 type admitter struct {
 	*modify
-	seen   int64
+	rows   rowNamer
 	hasher exchange.Hasher
 	region *vector.Vector
 	out    vector.Batch
@@ -170,7 +167,7 @@ func (a *admitter) Push(b *vector.Batch) error {
 	if err := a.check(b); err != nil {
 		return err
 	}
-	a.seen += int64(b.Rows)
+	a.rows.seen += int64(b.Rows)
 	a.out.Rows, a.out.Columns = b.Rows, append(a.out.Columns[:0], b.Columns...)
 	if a.routed {
 		a.region.Reset(b.Rows)
@@ -191,54 +188,3 @@ func (a *admitter) Next() (*vector.Batch, error) {
 }
 
 func (a *admitter) Close() { a.region.Release() }
-
-// check fails on the first row of b that has a NULL where it may not.
-func (a *admitter) check(b *vector.Batch) error {
-	first, column := b.Rows, -1
-	for i, f := range a.op.Table.Native.Fields {
-		if !f.NotNull || !b.Columns[i].MayHaveNulls() {
-			continue
-		}
-		valid := b.Columns[i].Dense().Validity()
-		for row := 0; row < first && valid != nil; row++ {
-			if valid.Bit(row) == 0 {
-				first, column = row, i
-			}
-		}
-	}
-	if column < 0 {
-		return nil
-	}
-	table := a.op.Table
-	err := sqlerr.New(sqlerr.NotNullViolation, "null value in column %q of relation %q violates not-null constraint", table.Fields[column].Name, table.Name)
-	if a.op.Delete {
-		return err // the row has old values, which one who may update it need not be allowed to read
-	}
-	// A row's position is known only if one driver has seen all before it.
-	which := "the failing row"
-	if len(a.op.Triggers) == 0 && a.instance.Count == 1 && a.admitters.Load() == 1 {
-		which = "row " + strconv.FormatInt(a.seen+int64(first)+1, 10)
-	}
-	err.Message += ": " + which + " is (" + a.describeRow(b, first) + ")"
-	return err
-}
-
-func (a *admitter) describeRow(b *vector.Batch, row int) string {
-	const shownValues, shownBytes = 32, 64
-	var values []string
-	for _, v := range b.Columns[:len(a.op.Table.Fields)] {
-		if len(values) == shownValues {
-			values = append(values, "...")
-			break
-		}
-		text := "null"
-		if value := v.Peek(row); !value.IsNull() {
-			text = string(types.AppendText(nil, v.Type(), value, a.g.Env.Zone))
-		}
-		if len(text) > shownBytes {
-			text = strings.ToValidUTF8(text[:shownBytes], "") + "..."
-		}
-		values = append(values, text)
-	}
-	return strings.Join(values, ", ")
-}

@@ -8,11 +8,15 @@ import (
 )
 
 func project(g *pipeline.Graph, node *plan.Node, op *plan.Project, input *pipeline.Stream) *pipeline.Stream {
+	return projectEach(g, g.Part(node, "project"), node.Columns(), input, exprsOf(op))
+}
+
+func exprsOf(op *plan.Project) []*expr.Expr {
 	exprs := make([]*expr.Expr, len(op.Out))
 	for i, assignment := range op.Out {
 		exprs[i] = assignment.Expr
 	}
-	return projectEach(g, g.Part(node, "project"), node.Columns(), input, exprs)
+	return exprs
 }
 
 func expand(g *pipeline.Graph, node *plan.Node, op *plan.Expand, input *pipeline.Stream) *pipeline.Stream {

@@ -29,7 +29,7 @@ func modifyOf(verb Verb, change *bind.Change) (*Modify, error) {
 	if err := decorrelate.Query(change.Plan); err != nil {
 		return nil, err
 	}
-	op := &plan.Modify{Table: change.Table, Insert: verb != Delete, Delete: verb == Update || verb == Delete}
+	op := &plan.Modify{Table: change.Table, Insert: verb != Delete, Delete: verb == Update || verb == Delete, ShowsRows: !change.Unreadable}
 	return newModify(verb, &Query{Plan: change.Plan, Parameters: change.Parameters, Reads: change.Reads, Calls: change.Calls}, op), nil
 }
 

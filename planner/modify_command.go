@@ -67,7 +67,7 @@ type CreateTableAs struct {
 
 // Fill consumes the query, and returns the command that inserts its rows into table.
 func (c *CreateTableAs) Fill(table *plan.Table) *Modify {
-	return newModify(SelectInto, c.Query, &plan.Modify{Table: table, Insert: true})
+	return newModify(SelectInto, c.Query, &plan.Modify{Table: table, Insert: true, ShowsRows: true})
 }
 
 // newModify puts op on top of the query that computes its input.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -42,7 +41,7 @@ type insertion struct {
 }
 
 func (w *window) options() task.Options {
-	return task.Options{Role: w.role, Settings: map[string]string{"timezone": w.zone.String(), "search_path": strings.Join(w.path, ", ")}}
+	return task.Options{Role: w.role, Settings: map[string]string{"timezone": w.zone.String(), "search_path": planner.FormatNames(w.path...)}}
 }
 
 // bounds returns the window's start and end as values of a timestamp type.
@@ -144,9 +143,7 @@ func (m *Manager) write(ctx context.Context, w *window) (rows int64, err error) 
 		return 0, err
 	}
 	defer lock.Release()
-	if err := m.confine(w, in); err != nil {
-		return 0, err
-	}
+	m.confine(w, in)
 	label := fmt.Sprintf("-- continuous query %q from %s", w.name, types.Format(types.TimestampTZ, timestamp(w.start), w.zone))
 	inserted, err := m.host.Stage(ctx, task.Query{Options: w.options(), Label: label, Plan: in.plan})
 	if err != nil {
@@ -175,7 +172,7 @@ func droppedWhileRunning(name string) error {
 
 // confine refuses the new rows that a second run would not replace. It leaves out those that
 // the target has no more use for, so that a query can catch up from before its retention.
-func (m *Manager) confine(w *window, in *insertion) error {
+func (m *Manager) confine(w *window, in *insertion) {
 	root := in.plan.Root
 	op := root.Op.(*plan.Modify)
 	field := task.FieldIndex(op.Table, in.time.ID)
@@ -189,6 +186,8 @@ func (m *Manager) confine(w *window, in *insertion) error {
 	op.Table.Native.Fields[field].NotNull = true
 	start, end := w.bounds(in.time.Type)
 	text := func(micros int64) string { return types.Format(in.time.Type, types.IntValue(micros), w.zone) }
-	return task.CheckTime(in.plan.Namer, root, in.time.ID, start, end-1,
-		fmt.Sprintf("is outside the window of the continuous query, from %s to %s: its groups must start within it", text(start), text(end)))
+	op.Times = append(op.Times, plan.TimeRange{
+		Field: field, Least: start, Most: end - 1,
+		Complaint: fmt.Sprintf("is outside the window of the continuous query, from %s to %s, in which its groups must start", text(start), text(end)),
+	})
 }

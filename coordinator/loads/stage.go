@@ -82,5 +82,5 @@ func (l *Loads) insertOf(piece *cluster.Piece) (*plan.Query, error) {
 			values.Rows[i] = append(values.Rows[i], expr.Constant(table.Fields[j].Type, value))
 		}
 	}
-	return &plan.Query{Root: task.Modify(namer, plan.Modify{Table: table, Insert: true}, plan.New(values)), Namer: namer}, nil
+	return &plan.Query{Root: task.Modify(namer, plan.Modify{Table: table, Insert: true, ShowsRows: true}, plan.New(values)), Namer: namer}, nil
 }

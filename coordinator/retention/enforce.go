@@ -18,9 +18,9 @@ import (
 
 // Enforce changes a logical plan to keep to the retentions of state, which must be no newer
 // than the plan's snapshot. created is the table that the plan fills first, or nil.
-func Enforce(q *plan.Query, state *catalog.State, created *catalog.Table, now time.Time) error {
+func Enforce(q *plan.Query, state *catalog.State, created *catalog.Table, now time.Time) {
 	if !state.HasRetention() {
-		return nil
+		return
 	}
 	scans, modifies := task.NativeNodes(q)
 	for _, n := range scans {
@@ -41,14 +41,22 @@ func Enforce(q *plan.Query, state *catalog.State, created *catalog.Table, now ti
 		if created != nil && created.ID == op.Table.Native.ID {
 			table = created
 		}
-		if r, ok := state.Retention(table); ok && op.Insert && op.Replaces == nil {
-			complaint := fmt.Sprintf("has expired: table %q keeps rows for %s", table.Name, types.Format(types.Interval, interval(r.Micros), nil))
-			if err := task.CheckTime(q.Namer, n, r.Column.ID, r.Cutoff(now), types.TimestampInfinity, complaint); err != nil {
-				return err
-			}
-		}
+		Guard(op, table, state, now)
 	}
-	return nil
+}
+
+// Guard makes op, which writes table, refuse the rows that have expired.
+func Guard(op *plan.Modify, table *catalog.Table, state *catalog.State, now time.Time) {
+	r, ok := state.Retention(table)
+	if !ok || !op.Insert || op.Replaces != nil {
+		return
+	}
+	if field := task.FieldIndex(op.Table, r.Column.ID); field >= 0 { // or else it was added after the statement was bound
+		op.Times = append(op.Times, plan.TimeRange{
+			Field: field, Least: r.Cutoff(now), Most: types.TimestampInfinity,
+			Complaint: fmt.Sprintf("has expired, as table %q keeps rows for %s", table.Name, types.Format(types.Interval, interval(r.Micros), nil)),
+		})
+	}
 }
 
 func interval(micros int64) types.Value {

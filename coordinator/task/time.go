@@ -55,25 +55,6 @@ func CompareTime(time *expr.Expr, operator string, micros int64) *expr.Expr {
 	return expr.Predicate(operator, time, expr.Constant(time.Type, types.IntValue(micros)))
 }
 
-// CheckTime makes n, a Modify that inserts, fail with 23514 on a row whose field is not from
-// least to most. complaint ends the message, which starts with the time.
-func CheckTime(namer *plan.Namer, n *plan.Node, id plan.FieldID, least, most int64, complaint string) error {
-	field := FieldIndex(n.Op.(*plan.Modify).Table, id)
-	if field < 0 {
-		return nil // it was added after the statement was bound
-	}
-	out := plan.Pass(n.Inputs[0].Columns()...)
-	time := out[field].Column
-	checked, err := expr.Call("check_time", time.Ref(), expr.Constant(time.Type, types.IntValue(least)),
-		expr.Constant(time.Type, types.IntValue(most)), expr.Constant(types.Text, types.StringValue(complaint)))
-	if err != nil {
-		return err
-	}
-	out[field] = plan.Assignment{Column: namer.Column(time.Name, time.Type), Expr: checked}
-	n.Inputs[0] = plan.New(&plan.Project{Out: out}, n.Inputs[0])
-	return nil
-}
-
 // Delete returns the plan that deletes the rows of a native table for which a condition on
 // one field holds. They are read at a commit, which may be plan.Latest.
 func Delete(table *plan.Table, at plan.Commit, id plan.FieldID, condition func(*expr.Expr) *expr.Expr) *plan.Query {

@@ -3931,9 +3931,12 @@ type Modify struct {
 	// The input ends with the id of a row to delete.
 	Delete bool `protobuf:"varint,3,opt,name=delete,proto3" json:"delete,omitempty"`
 	// The input is the live rows of these parts, and takes their place.
-	Replaces      *NativeTable_Parts `protobuf:"bytes,4,opt,name=replaces,proto3" json:"replaces,omitempty"`
-	Out           []*Column          `protobuf:"bytes,5,rep,name=out,proto3" json:"out,omitempty"`
-	Triggers      []*Modify_Trigger  `protobuf:"bytes,10,rep,name=triggers,proto3" json:"triggers,omitempty"`
+	Replaces *NativeTable_Parts  `protobuf:"bytes,4,opt,name=replaces,proto3" json:"replaces,omitempty"`
+	Out      []*Column           `protobuf:"bytes,5,rep,name=out,proto3" json:"out,omitempty"`
+	Triggers []*Modify_Trigger   `protobuf:"bytes,10,rep,name=triggers,proto3" json:"triggers,omitempty"`
+	Times    []*Modify_TimeRange `protobuf:"bytes,11,rep,name=times,proto3" json:"times,omitempty"`
+	// An error may show the row that failed.
+	ShowsRows     bool `protobuf:"varint,12,opt,name=shows_rows,json=showsRows,proto3" json:"shows_rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4008,6 +4011,20 @@ func (x *Modify) GetTriggers() []*Modify_Trigger {
 		return x.Triggers
 	}
 	return nil
+}
+
+func (x *Modify) GetTimes() []*Modify_TimeRange {
+	if x != nil {
+		return x.Times
+	}
+	return nil
+}
+
+func (x *Modify) GetShowsRows() bool {
+	if x != nil {
+		return x.ShowsRows
+	}
+	return false
 }
 
 // Passes its input to an exchange.
@@ -4622,6 +4639,75 @@ func (x *Modify_Trigger) GetRow() []*Expr {
 	return nil
 }
 
+// Refuses a new row whose time, in that field, is outside it once the triggers have run.
+type Modify_TimeRange struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Field         int32                  `protobuf:"varint,1,opt,name=field,proto3" json:"field,omitempty"`
+	Least         int64                  `protobuf:"varint,2,opt,name=least,proto3" json:"least,omitempty"`
+	Most          int64                  `protobuf:"varint,3,opt,name=most,proto3" json:"most,omitempty"`
+	Complaint     []byte                 `protobuf:"bytes,4,opt,name=complaint,proto3" json:"complaint,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Modify_TimeRange) Reset() {
+	*x = Modify_TimeRange{}
+	mi := &file_idl_plan_proto_msgTypes[54]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Modify_TimeRange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Modify_TimeRange) ProtoMessage() {}
+
+func (x *Modify_TimeRange) ProtoReflect() protoreflect.Message {
+	mi := &file_idl_plan_proto_msgTypes[54]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Modify_TimeRange.ProtoReflect.Descriptor instead.
+func (*Modify_TimeRange) Descriptor() ([]byte, []int) {
+	return file_idl_plan_proto_rawDescGZIP(), []int{45, 1}
+}
+
+func (x *Modify_TimeRange) GetField() int32 {
+	if x != nil {
+		return x.Field
+	}
+	return 0
+}
+
+func (x *Modify_TimeRange) GetLeast() int64 {
+	if x != nil {
+		return x.Least
+	}
+	return 0
+}
+
+func (x *Modify_TimeRange) GetMost() int64 {
+	if x != nil {
+		return x.Most
+	}
+	return 0
+}
+
+func (x *Modify_TimeRange) GetComplaint() []byte {
+	if x != nil {
+		return x.Complaint
+	}
+	return nil
+}
+
 var File_idl_plan_proto protoreflect.FileDescriptor
 
 const file_idl_plan_proto_rawDesc = "" +
@@ -4984,7 +5070,7 @@ const file_idl_plan_proto_rawDesc = "" +
 	"\aoptions\x18\x05 \x03(\v2\x10.quern.v1.OptionR\aoptions\x12!\n" +
 	"\fpartition_by\x18\x06 \x03(\x05R\vpartitionBy\x12\x19\n" +
 	"\bone_file\x18\a \x01(\bR\aoneFile\x12\"\n" +
-	"\x03out\x18\b \x03(\v2\x10.quern.v1.ColumnR\x03out\"\xdc\x03\n" +
+	"\x03out\x18\b \x03(\v2\x10.quern.v1.ColumnR\x03out\"\x98\x05\n" +
 	"\x06Modify\x12%\n" +
 	"\x05table\x18\x01 \x01(\v2\x0f.quern.v1.TableR\x05table\x12\x16\n" +
 	"\x06insert\x18\x02 \x01(\bR\x06insert\x12\x16\n" +
@@ -4992,7 +5078,10 @@ const file_idl_plan_proto_rawDesc = "" +
 	"\breplaces\x18\x04 \x01(\v2\x1b.quern.v1.NativeTable.PartsR\breplaces\x12\"\n" +
 	"\x03out\x18\x05 \x03(\v2\x10.quern.v1.ColumnR\x03out\x124\n" +
 	"\btriggers\x18\n" +
-	" \x03(\v2\x18.quern.v1.Modify.TriggerR\btriggers\x1a\xe7\x01\n" +
+	" \x03(\v2\x18.quern.v1.Modify.TriggerR\btriggers\x120\n" +
+	"\x05times\x18\v \x03(\v2\x1a.quern.v1.Modify.TimeRangeR\x05times\x12\x1d\n" +
+	"\n" +
+	"shows_rows\x18\f \x01(\bR\tshowsRows\x1a\xe7\x01\n" +
 	"\aTrigger\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x12\x16\n" +
@@ -5000,7 +5089,12 @@ const file_idl_plan_proto_rawDesc = "" +
 	"\x04args\x18\x04 \x03(\v2\x0e.quern.v1.ExprR\x04args\x12(\n" +
 	"\achanged\x18\x05 \x03(\v2\x0e.quern.v1.ExprR\achanged\x12$\n" +
 	"\x04into\x18\x06 \x01(\v2\x10.quern.v1.ModifyR\x04into\x12 \n" +
-	"\x03row\x18\a \x03(\v2\x0e.quern.v1.ExprR\x03row\"\xba\x02\n" +
+	"\x03row\x18\a \x03(\v2\x0e.quern.v1.ExprR\x03row\x1ai\n" +
+	"\tTimeRange\x12\x14\n" +
+	"\x05field\x18\x01 \x01(\x05R\x05field\x12\x14\n" +
+	"\x05least\x18\x02 \x01(\x03R\x05least\x12\x12\n" +
+	"\x04most\x18\x03 \x01(\x03R\x04most\x12\x1c\n" +
+	"\tcomplaint\x18\x04 \x01(\fR\tcomplaint\"\xba\x02\n" +
 	"\x04Send\x12\x1a\n" +
 	"\bexchange\x18\x01 \x01(\x05R\bexchange\x120\n" +
 	"\arouting\x18\x02 \x01(\x0e2\x16.quern.v1.Send.RoutingR\arouting\x12\"\n" +
@@ -5028,7 +5122,7 @@ func file_idl_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_idl_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
-var file_idl_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 54)
+var file_idl_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 55)
 var file_idl_plan_proto_goTypes = []any{
 	(Type_Kind)(0),            // 0: quern.v1.Type.Kind
 	(Expr_Op)(0),              // 1: quern.v1.Expr.Op
@@ -5092,6 +5186,7 @@ var file_idl_plan_proto_goTypes = []any{
 	(*Window_Bound)(nil),      // 59: quern.v1.Window.Bound
 	(*Window_Call)(nil),       // 60: quern.v1.Window.Call
 	(*Modify_Trigger)(nil),    // 61: quern.v1.Modify.Trigger
+	(*Modify_TimeRange)(nil),  // 62: quern.v1.Modify.TimeRange
 }
 var file_idl_plan_proto_depIdxs = []int32{
 	9,   // 0: quern.v1.Instance.id:type_name -> quern.v1.InstanceId
@@ -5188,37 +5283,38 @@ var file_idl_plan_proto_depIdxs = []int32{
 	56,  // 91: quern.v1.Modify.replaces:type_name -> quern.v1.NativeTable.Parts
 	23,  // 92: quern.v1.Modify.out:type_name -> quern.v1.Column
 	61,  // 93: quern.v1.Modify.triggers:type_name -> quern.v1.Modify.Trigger
-	7,   // 94: quern.v1.Send.routing:type_name -> quern.v1.Send.Routing
-	22,  // 95: quern.v1.Send.keys:type_name -> quern.v1.Expr
-	43,  // 96: quern.v1.Send.skew:type_name -> quern.v1.Skew
-	44,  // 97: quern.v1.Send.scatters:type_name -> quern.v1.Scatter
-	44,  // 98: quern.v1.Send.copies:type_name -> quern.v1.Scatter
-	21,  // 99: quern.v1.NativeTable.Field.absent:type_name -> quern.v1.Value
-	22,  // 100: quern.v1.Join.Key.left:type_name -> quern.v1.Expr
-	22,  // 101: quern.v1.Join.Key.right:type_name -> quern.v1.Expr
-	22,  // 102: quern.v1.Aggregate.Call.args:type_name -> quern.v1.Expr
-	22,  // 103: quern.v1.Aggregate.Call.filter:type_name -> quern.v1.Expr
-	25,  // 104: quern.v1.Aggregate.Call.order_by:type_name -> quern.v1.SortKey
-	23,  // 105: quern.v1.Aggregate.Call.out:type_name -> quern.v1.Column
-	23,  // 106: quern.v1.Aggregate.Call.state:type_name -> quern.v1.Column
-	6,   // 107: quern.v1.Window.Bound.kind:type_name -> quern.v1.Window.Bound.Kind
-	22,  // 108: quern.v1.Window.Bound.offset:type_name -> quern.v1.Expr
-	22,  // 109: quern.v1.Window.Call.args:type_name -> quern.v1.Expr
-	22,  // 110: quern.v1.Window.Call.filter:type_name -> quern.v1.Expr
-	4,   // 111: quern.v1.Window.Call.unit:type_name -> quern.v1.Window.Unit
-	59,  // 112: quern.v1.Window.Call.start:type_name -> quern.v1.Window.Bound
-	59,  // 113: quern.v1.Window.Call.end:type_name -> quern.v1.Window.Bound
-	5,   // 114: quern.v1.Window.Call.exclude:type_name -> quern.v1.Window.Exclusion
-	23,  // 115: quern.v1.Window.Call.out:type_name -> quern.v1.Column
-	22,  // 116: quern.v1.Modify.Trigger.args:type_name -> quern.v1.Expr
-	22,  // 117: quern.v1.Modify.Trigger.changed:type_name -> quern.v1.Expr
-	53,  // 118: quern.v1.Modify.Trigger.into:type_name -> quern.v1.Modify
-	22,  // 119: quern.v1.Modify.Trigger.row:type_name -> quern.v1.Expr
-	120, // [120:120] is the sub-list for method output_type
-	120, // [120:120] is the sub-list for method input_type
-	120, // [120:120] is the sub-list for extension type_name
-	120, // [120:120] is the sub-list for extension extendee
-	0,   // [0:120] is the sub-list for field type_name
+	62,  // 94: quern.v1.Modify.times:type_name -> quern.v1.Modify.TimeRange
+	7,   // 95: quern.v1.Send.routing:type_name -> quern.v1.Send.Routing
+	22,  // 96: quern.v1.Send.keys:type_name -> quern.v1.Expr
+	43,  // 97: quern.v1.Send.skew:type_name -> quern.v1.Skew
+	44,  // 98: quern.v1.Send.scatters:type_name -> quern.v1.Scatter
+	44,  // 99: quern.v1.Send.copies:type_name -> quern.v1.Scatter
+	21,  // 100: quern.v1.NativeTable.Field.absent:type_name -> quern.v1.Value
+	22,  // 101: quern.v1.Join.Key.left:type_name -> quern.v1.Expr
+	22,  // 102: quern.v1.Join.Key.right:type_name -> quern.v1.Expr
+	22,  // 103: quern.v1.Aggregate.Call.args:type_name -> quern.v1.Expr
+	22,  // 104: quern.v1.Aggregate.Call.filter:type_name -> quern.v1.Expr
+	25,  // 105: quern.v1.Aggregate.Call.order_by:type_name -> quern.v1.SortKey
+	23,  // 106: quern.v1.Aggregate.Call.out:type_name -> quern.v1.Column
+	23,  // 107: quern.v1.Aggregate.Call.state:type_name -> quern.v1.Column
+	6,   // 108: quern.v1.Window.Bound.kind:type_name -> quern.v1.Window.Bound.Kind
+	22,  // 109: quern.v1.Window.Bound.offset:type_name -> quern.v1.Expr
+	22,  // 110: quern.v1.Window.Call.args:type_name -> quern.v1.Expr
+	22,  // 111: quern.v1.Window.Call.filter:type_name -> quern.v1.Expr
+	4,   // 112: quern.v1.Window.Call.unit:type_name -> quern.v1.Window.Unit
+	59,  // 113: quern.v1.Window.Call.start:type_name -> quern.v1.Window.Bound
+	59,  // 114: quern.v1.Window.Call.end:type_name -> quern.v1.Window.Bound
+	5,   // 115: quern.v1.Window.Call.exclude:type_name -> quern.v1.Window.Exclusion
+	23,  // 116: quern.v1.Window.Call.out:type_name -> quern.v1.Column
+	22,  // 117: quern.v1.Modify.Trigger.args:type_name -> quern.v1.Expr
+	22,  // 118: quern.v1.Modify.Trigger.changed:type_name -> quern.v1.Expr
+	53,  // 119: quern.v1.Modify.Trigger.into:type_name -> quern.v1.Modify
+	22,  // 120: quern.v1.Modify.Trigger.row:type_name -> quern.v1.Expr
+	121, // [121:121] is the sub-list for method output_type
+	121, // [121:121] is the sub-list for method input_type
+	121, // [121:121] is the sub-list for extension type_name
+	121, // [121:121] is the sub-list for extension extendee
+	0,   // [0:121] is the sub-list for field type_name
 }
 
 func init() { file_idl_plan_proto_init() }
@@ -5255,7 +5351,7 @@ func file_idl_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_idl_plan_proto_rawDesc), len(file_idl_plan_proto_rawDesc)),
 			NumEnums:      8,
-			NumMessages:   54,
+			NumMessages:   55,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -99,7 +99,7 @@ func CopyOp(op Op) Op {
 		return c
 	case *Modify:
 		c := *op
-		c.Out = slices.Clone(op.Out)
+		c.Times, c.Out = slices.Clone(op.Times), slices.Clone(op.Out)
 		return &c
 	}
 	panic(fmt.Sprintf("plan: %T is not part of a logical plan", op))

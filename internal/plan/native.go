@@ -132,7 +132,20 @@ type Modify struct {
 	// Triggers see the rows of an insertion, in order. Out then has rows for the tables
 	// that they emit into as well.
 	Triggers []*Trigger
-	Out      []Column
+	// Times bound the rows that are stored, which are those that the triggers leave.
+	Times []TimeRange
+	// ShowsRows says that whoever is given its errors may read the new rows.
+	ShowsRows bool
+	Out       []Column
+}
+
+// A TimeRange fails an insertion, with 23514, on a row whose time is neither in it nor NULL.
+type TimeRange struct {
+	// Field indexes the table's fields, and is a timestamp.
+	Field       int
+	Least, Most int64
+	// Complaint follows the time in the message.
+	Complaint string
 }
 
 func (m *Modify) columns([]*Node) []Column { return m.Out }

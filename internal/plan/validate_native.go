@@ -53,6 +53,11 @@ func checkModify(m *Modify, input []Column) error {
 	case !slices.EqualFunc(want, Types(input), types.Type.Equal):
 		return errors.New("the input does not match the table")
 	}
+	for _, r := range m.Times {
+		if !m.Insert || r.Field < 0 || r.Field >= len(m.Table.Fields) || m.Table.Fields[r.Field].Type.Layout() != types.LayoutInt64 {
+			return errors.New("a range of times is not on a new row's timestamp")
+		}
+	}
 	if err := checkTriggers(m); err != nil {
 		return err
 	}

@@ -18,6 +18,8 @@ type Change struct {
 	// then the old row's id in an UPDATE or a DELETE.
 	*Result
 	Table *plan.Table
+	// Unreadable says that the new rows have values that the user may not read.
+	Unreadable bool
 }
 
 // Modify binds an INSERT, an UPDATE or a DELETE.

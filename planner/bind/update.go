@@ -82,7 +82,12 @@ func (b *binder) update(n *pg.UpdateStmt) *Change {
 	if f.joined {
 		f.node = b.firstMatches(f)
 	}
-	return b.change(f.destination, f.node, append(row, f.id.Ref()))
+	change := b.change(f.destination, f.node, append(row, f.id.Ref()))
+	if !f.mayRead {
+		_, err := b.catalog.Relation(b.ctx, f.name)
+		change.Unreadable = err != nil
+	}
+	return change
 }
 
 // assignments binds a SET clause. It returns each column's new value, or nil.

@@ -54,13 +54,19 @@ func decodeTableParts(m *pb.NativeTable_Parts) *plan.Parts {
 func (e *encoder) modify(m *plan.Modify) *pb.Modify {
 	return &pb.Modify{
 		Table: encodeTable(m.Table), Insert: m.Insert, Delete: m.Delete, Replaces: encodeTableParts(m.Replaces),
-		Triggers: each(m.Triggers, e.trigger), Out: each(m.Out, encodeColumn),
+		Triggers: each(m.Triggers, e.trigger), ShowsRows: m.ShowsRows, Out: each(m.Out, encodeColumn),
+		Times: each(m.Times, func(r plan.TimeRange) *pb.Modify_TimeRange {
+			return &pb.Modify_TimeRange{Field: int32(r.Field), Least: r.Least, Most: r.Most, Complaint: []byte(r.Complaint)}
+		}),
 	}
 }
 
 func (d *decoder) modify(m *pb.Modify) *plan.Modify {
 	return &plan.Modify{
 		Table: d.table(m.Table), Insert: m.Insert, Delete: m.Delete, Replaces: decodeTableParts(m.Replaces),
-		Triggers: each(m.Triggers, d.trigger), Out: each(m.Out, d.column),
+		Triggers: each(m.Triggers, d.trigger), ShowsRows: m.ShowsRows, Out: each(m.Out, d.column),
+		Times: each(m.Times, func(r *pb.Modify_TimeRange) plan.TimeRange {
+			return plan.TimeRange{Field: int(r.Field), Least: r.Least, Most: r.Most, Complaint: string(r.Complaint)}
+		}),
 	}
 }

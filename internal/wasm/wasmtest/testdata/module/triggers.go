@@ -56,6 +56,15 @@ func init() {
 		}
 		return nil
 	})
+	// shift moves a time by some hours, and emits it as it was.
+	guest.Trigger("shift", []guest.Type{bigint, bigint}, one, func(rows *guest.Rows) error {
+		at := guest.Change[int64](rows, 0)
+		for row, hours := range guest.Arg[int64](rows.Args, 1).Values {
+			rows.Emit(at.Values[row])
+			at.Values[row] += hours * 3600e6
+		}
+		return nil
+	})
 	// misbehave does as its first row says.
 	guest.Trigger("misbehave", one, nil, func(rows *guest.Rows) error {
 		values := guest.Change[int64](rows, 0)
