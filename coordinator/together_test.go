@@ -30,6 +30,15 @@ func TestAWriterLearnsNothingOfRowsThatItMayNotRead(t *testing.T) {
 	must(query(t.Context(), eve, receive))
 }
 
+func TestOnlyItsOwnerSeesTheTextOfAMaterializedView(t *testing.T) {
+	p := newPool(t, 0, coordinator.Config{DataDir: t.TempDir()})
+	admin := p.session("CREATE MATERIALIZED VIEW v AS SELECT md5('salt')", "CREATE USER eve PASSWORD 'secret'", "GRANT SELECT ON v TO eve")
+	for _, table := range []string{"system.materialized_views", "pg_matviews"} {
+		expect(t, admin, "SELECT definition FROM "+table, "SELECT md5('salt')")
+		expect(t, p.sessionOf("eve"), "SELECT definition FROM "+table, "NULL")
+	}
+}
+
 func TestWhatStoredTextNames(t *testing.T) {
 	module := wasmtest.Build(t, wasmtest.Awkward)
 	function := func(name, entry string) string {

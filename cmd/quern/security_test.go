@@ -321,7 +321,7 @@ func (c securedCluster) testViews(t *testing.T) {
 // and one that refuses it says so at once.
 func (c securedCluster) testNodes(t *testing.T) {
 	w := c.Workers[0]
-	for _, address := range []string{c.Coordinator.Control, c.Coordinator.Exchange, c.Coordinator.ML, w.DataNode, w.Exchange, w.Broker, w.Engine, w.Views} {
+	for _, address := range []string{c.Coordinator.Control, c.Coordinator.Exchange, c.Coordinator.ML, w.DataNode, w.Exchange, w.Broker, w.Engine, w.Views, w.Raft, w.Container} {
 		for _, certificate := range []string{"", "foreign/node", "certs/monitor"} {
 			socket := must(tls.Dial("tcp", address, c.tls(certificate)))
 			_ = socket.SetDeadline(time.Now().Add(patience))

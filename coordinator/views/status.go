@@ -86,9 +86,12 @@ func (m *Manager) Summaries(role string) (all []Summary) {
 func (s Status) summary(state *catalog.State, rights access.Rights) Summary {
 	definition := state.Definition(s.Table)
 	summary := Summary{
-		Name: state.Table(s.Table).QualifiedName(), Owner: definition.Owner, Definition: definition.SQL,
+		Name: state.Table(s.Table).QualifiedName(), Owner: definition.Owner,
 		Mode: s.Mode(), Reason: s.Reason, Refresh: s.refresh(), State: s.state(),
 		Populated: s.Populated(), Took: s.Took, Epoch: s.Epoch, Rows: state.Usage(s.Table).Rows,
+	}
+	if rights.Has(definition.Owner) {
+		summary.Definition = definition.SQL
 	}
 	if s.Populated() {
 		summary.Lag, summary.Built, summary.Refreshed = s.Lag, s.Built, s.Refreshed
