@@ -21,7 +21,7 @@ func TestAWriterLearnsNothingOfRowsThatItMayNotRead(t *testing.T) {
 	}
 	// These delete rows by their values, and the history counts them.
 	const (
-		receive = `CALL receive_begin('t', 1, 'stream', '[{"name": "secret", "type": "text"}]', 0)`
+		receive = `CALL begin_delivery('t', 1, 'stream', '[{"name": "secret", "type": "text"}]', 0)`
 		replace = "CALL run_continuous_query('q', '2020-01-01', '2020-01-02', 'INSERT INTO t SELECT $1, 1')"
 	)
 	expectAll(t, eve, receive, "error 42501", replace, "error 42501")

@@ -10,6 +10,7 @@ import (
 	"go/parser"
 	"go/printer"
 	"go/token"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -40,8 +41,8 @@ func TestTheSupportedSurface(t *testing.T) {
 	}
 	got := strings.Split(strings.TrimSpace(strings.ReplaceAll(r.stdout, `"`, "")), "\n")[1:]
 	got = slices.Concat(got, commandSurface(rootCommand()), goSurface("quern", repository), goSurface("guest", filepath.Join(repository, "guest")))
-	for _, code := range regexp.MustCompile(`Code = "(\w{5})"`).FindAllStringSubmatch(readText(filepath.Join(repository, "internal/sqlerr/codes.go")), -1) {
-		got = append(got, "sqlstate "+code[1])
+	for _, code := range declaredCodes() {
+		got = append(got, "sqlstate "+code)
 	}
 	slices.Sort(got)
 
@@ -60,6 +61,35 @@ func TestTheSupportedSurface(t *testing.T) {
 			t.Errorf("this is new; if it is to be supported for good, run the test with -rewrite: %s", line)
 		}
 	}
+}
+
+func declaredCodes() (codes []string) {
+	for _, found := range regexp.MustCompile(`Code = "(\w{5})"`).FindAllStringSubmatch(readText(filepath.Join(repository, "internal/sqlerr/codes.go")), -1) {
+		codes = append(codes, found[1])
+	}
+	return codes
+}
+
+// A code that is declared elsewhere would escape the snapshot, and could take a second meaning.
+func TestEachSQLSTATEIsDeclaredOnce(t *testing.T) {
+	codes, manual := declaredCodes(), readText(filepath.Join(repository, "docs/sql.md"))
+	for i, code := range codes {
+		if slices.Contains(codes[:i], code) {
+			t.Errorf("%s has two names", code)
+		}
+		if code[2] == 'Q' && !strings.Contains(manual, "| `"+code+"` |") {
+			t.Errorf("docs/sql.md does not list %s", code)
+		}
+	}
+	stray := regexp.MustCompile(`sqlerr\.(Code = |Code\(|New\()"\w{5}"`)
+	must(0, filepath.WalkDir(repository, func(path string, _ fs.DirEntry, err error) error {
+		if err == nil && strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
+			if found := stray.FindString(readText(path)); found != "" {
+				t.Errorf("%s has %s: declare it in internal/sqlerr/codes.go", path, found)
+			}
+		}
+		return err
+	}))
 }
 
 func commandSurface(command *cobra.Command) []string {
@@ -110,6 +140,9 @@ func goSurface(name, dir string) (lines []string) {
 		}
 		add("type ", ast.NewIdent(t.Name+" struct"))
 		for _, field := range fields.Fields.List {
+			if field.Names == nil {
+				add("embedded "+t.Name+".", field.Type)
+			}
 			for _, name := range field.Names {
 				add("field "+t.Name+"."+name.Name+" ", field.Type)
 			}
