@@ -76,6 +76,8 @@ type Holder struct {
 	scrubber   *container.Scrubber
 	closed     bool
 
+	closing sync.Once
+
 	routes  routeTable
 	schemas schemaCache
 }
@@ -215,12 +217,16 @@ func (h *Holder) Full() bool { return h.disk.full.Load() }
 
 // Close stops the replicas, and lets go of the directory.
 func (h *Holder) Close() (err error) {
+	h.closing.Do(func() { err = h.close() })
+	return err
+}
+
+// close waits without opening, which the copies and repairs under way may ask for. Nothing
+// that it guards changes once closed is set.
+func (h *Holder) close() (err error) {
 	h.opening.Lock()
-	defer h.opening.Unlock()
-	if h.closed {
-		return nil
-	}
 	h.closed = true
+	h.opening.Unlock()
 	if node := h.running.Swap(nil); node != nil {
 		h.scrubber.Close()
 		err = node.Close()
