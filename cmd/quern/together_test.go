@@ -209,3 +209,12 @@ func TestPortsForNodesFollowTheDataNode(t *testing.T) {
 		}
 	}
 }
+
+func TestTheShellListsViewsFunctionsAndRoles(t *testing.T) {
+	got := succeed(t, "", "sql", "--format=csv", "-c", "CREATE MATERIALIZED VIEW v AS SELECT 1; CREATE ROLE staff", "-c", `\dm v*`, "-c", `\df`, "-c", `\du st*`)
+	for _, want := range []string{"\npublic,v,", ",parameters,result\n", "member_of\nstaff,f,"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("got %q, which lacks %q", got, want)
+		}
+	}
+}

@@ -47,7 +47,7 @@ func (r *Roots) confine(system System) System {
 	return dispatcher(func(path string, need access) (System, error) {
 		switch {
 		case need == reading && !r.reach(r.Read, path):
-			return nil, denied("read", path).WithHint("A server reads only under --tables and --allow.")
+			return nil, denied("reach", path).WithHint("A server reads only under --tables and --allow, and writes only under --allow.")
 		case need == writing && !r.mayWrite(path):
 			return nil, denied("write", path).WithHint("A server writes only under --allow.")
 		case !IsRemote(path):
