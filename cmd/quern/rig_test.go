@@ -211,12 +211,6 @@ func (p *puppet) kill() {
 	<-p.run.ended
 }
 
-// restart kills p, if it runs, and starts it again.
-func (p *puppet) restart() {
-	p.kill()
-	p.start()
-}
-
 // revive frees p of its order, thaws it, and starts it if it has ended.
 func (p *puppet) revive() {
 	p.order = order{Host: p.rig.host}

@@ -10,17 +10,10 @@ import (
 	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
-	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/planner"
 	"github.com/querndb/quern/planner/bind"
 	"github.com/querndb/quern/storage"
 )
-
-// Computed is a table whose rows are worked out when a statement names it.
-type Computed struct {
-	Fields []types.Field
-	Rows   func(context.Context) ([][]types.Value, error)
-}
 
 // A Snapshot is the catalog as one statement sees it: however often the statement
 // names a table, it gets the same files. It lists and returns only what its user may
@@ -250,33 +243,4 @@ func (s *Snapshot) table(ctx context.Context, spec storage.Spec) (table *plan.Ta
 		s.tables[key], err = s.catalog.store.Table(ctx, spec)
 	}
 	return s.tables[key], err
-}
-
-// TextFields returns columns of text.
-func TextFields(names ...string) []types.Field { return Fields(types.Text, names...) }
-
-// Fields returns columns of one type.
-func Fields(t types.Type, names ...string) []types.Field {
-	fields := make([]types.Field, len(names))
-	for i, name := range names {
-		fields[i] = types.Field{Name: name, Type: t}
-	}
-	return fields
-}
-
-// TextRow returns a row of text.
-func TextRow(values ...string) []types.Value {
-	row := make([]types.Value, len(values))
-	for i, value := range values {
-		row[i] = types.StringValue(value)
-	}
-	return row
-}
-
-// TextOrNull returns text as a value, and NULL for "".
-func TextOrNull(text string) types.Value {
-	if text == "" {
-		return types.Null
-	}
-	return types.StringValue(text)
 }

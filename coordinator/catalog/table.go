@@ -248,9 +248,10 @@ type storedField struct {
 
 func storeField(f types.Field) storedField {
 	stored := storedField{Name: f.Name, Type: f.Type.Kind.String(), Precision: f.Type.Precision, Scale: f.Type.Scale}
-	if f.Type.Kind == types.KindList {
+	switch f.Type.Kind {
+	case types.KindList:
 		stored.Of = []storedField{storeField(types.Field{Type: f.Type.Elem()})}
-	} else if f.Type.Kind == types.KindStruct {
+	case types.KindStruct:
 		for _, member := range f.Type.Fields() {
 			stored.Of = append(stored.Of, storeField(member))
 		}

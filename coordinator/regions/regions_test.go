@@ -219,7 +219,9 @@ func TestAStalledCopyNeverServesAndSurvivesARestart(t *testing.T) {
 	}
 	p.eventually("the copy stalls", stalled)
 	giveUp()
-	<-moved
+	if err := <-moved; err == nil {
+		t.Fatal("the move ended without its copy")
+	}
 	p.restart()
 	p.write(region)
 	p.eventually("the copy is still stalled", stalled)

@@ -208,7 +208,7 @@ func (s *step) plan(c *catalog.Catalog, settings map[string]string) error {
 		for _, table := range s.created {
 			tables = append(tables, table.Plan())
 		}
-		s.Query.Plan = s.definition.View.Build(s.inputs, tables)
+		s.Query.Plan = s.View.Build(s.inputs, tables)
 		return nil
 	}
 	for _, id := range s.Before.State {
@@ -222,7 +222,7 @@ func (s *step) plan(c *catalog.Catalog, settings map[string]string) error {
 		table.Rows = float64(min(state.Usage(table.Native.ID).Rows, s.rows))
 		table.Stats = slices.Repeat([]plan.FieldStats{{Min: types.Null, Max: types.Null}}, len(table.Fields))
 	}
-	s.Query.Plan = s.definition.View.Epoch(s.inputs, tables)
+	s.Query.Plan = s.View.Epoch(s.inputs, tables)
 	return nil
 }
 

@@ -143,7 +143,7 @@ type arrayReader struct {
 	// bounds[i] is where string i, its length first, starts in values. Finding them is a chain of
 	// dependent loads, and so is done only once. next counts those that were read.
 	bounds []uint32
-	next int
+	next   int
 }
 
 func (a *arrayReader) open(in *cursor, t types.Type, rows int) error {

@@ -67,9 +67,11 @@ type Route struct {
 // MaxPieceBytes bounds the Rows or the Deleted of a piece. More rows make a segment.
 const MaxPieceBytes = 512 << 10
 
-// What a piece counts for besides its Rows: the first in MemoryBytes, and the second, for
-// each row that it deletes, in the bytes that a plan.Modify reports.
-const PieceOverhead, DeletionBytes = 200, 8
+// What a piece counts for besides its Rows.
+const (
+	PieceOverhead = 200 // in MemoryBytes
+	DeletionBytes = 8   // for each row that it deletes, in the bytes that a plan.Modify reports
+)
 
 // A Piece is one step of a statement's write to one table in one region. It is
 // immutable, and has exactly one of Rows, Segment, Deleted and Replaces.

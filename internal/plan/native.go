@@ -10,7 +10,7 @@ import (
 // out in order, from 1.
 type Commit int64
 
-// Latest, as Native.At, asks the coordinator for the newest commit when the query runs.
+// Latest is the Native.At that asks the coordinator for the newest commit when the query runs.
 const Latest Commit = -1
 
 // A StatementID names one attempt at a write, under which its changes are staged.

@@ -44,7 +44,7 @@ var (
 	fill    = slices.Concat([]byte{opLoop, typeNone}, constant(0), constant(0), constant(6<<20), []byte{opBulkPrefix, 11, 0, 0x0c, 0, opEnd})
 )
 
-func start(t *testing.T, ctx context.Context, code []byte, limit time.Duration) *Instance { //nolint:revive // t comes first
+func start(t *testing.T, ctx context.Context, code []byte, limit time.Duration) *Instance {
 	t.Helper()
 	m, err := Compile(t.Context(), code)
 	if err != nil {

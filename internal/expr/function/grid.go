@@ -28,7 +28,7 @@ type grid struct {
 	// length is the step in microseconds if that never varies, and otherwise 0.
 	length int64
 	// near bounds the k for which that is sure to give a timestamp.
-	near int64
+	near   int64
 	starts *[rememberedStarts]rememberedStart // made at first use
 	// generation tells the starts of this grid from those of earlier ones.
 	generation int64
