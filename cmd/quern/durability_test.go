@@ -262,6 +262,8 @@ func TestNoAcknowledgedWriteIsLost(t *testing.T) {
 	runs, lanes, count := uint64(2), uint64(2), 1
 	if soaking {
 		runs, lanes, count = 200, 6, 2
+	} else if testing.Short() {
+		runs, lanes = 1, 1
 	}
 	var sum tally
 	var next atomic.Uint64

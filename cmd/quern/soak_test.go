@@ -189,6 +189,9 @@ func TestALeakIsNotTakenForFlat(t *testing.T) {
 // The long form takes QUERN_SOAK_TIME, or 30 minutes. For most of that the coordinator and
 // one worker are never killed, so that what they leak adds up.
 func TestEverythingAtOnce(t *testing.T) {
+	if testing.Short() {
+		t.Skip("its parts have tests of their own")
+	}
 	t.Parallel()
 	var length, calm time.Duration = 0, 500 * time.Millisecond
 	if soaking {

@@ -42,6 +42,9 @@ func TestWhatEarlierReleasesStoredIsRead(t *testing.T) {
 		for _, from := range []string{"data", "backup"} {
 			for _, workers := range []string{"--workers=0", "--workers=3"} {
 				t.Run(filepath.Base(fixture)+" "+from+" "+workers, func(t *testing.T) {
+					if testing.Short() && workers != "--workers=0" {
+						t.Skip("it starts several processes")
+					}
 					archive, dir := must(zip.OpenReader(path)), t.TempDir()
 					defer archive.Close()
 					must(0, os.CopyFS(dir, archive))
