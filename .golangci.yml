@@ -40,6 +40,9 @@ linters:
       - path: _test\.go
         linters: [errcheck]
         text: Close
+      # The linter does not count go:wasmexport as a use.
+      - path: guest/exports\.go
+        linters: [unused]
 
 issues:
   max-issues-per-linter: 0

@@ -37,7 +37,7 @@ func TestAContainersLife(t *testing.T) {
 
 	c.delete(pb.Result_DELETE_ON_NON_EMPTY_CONTAINER, false)
 	for _, want := range []pb.Result{ok, pb.Result_NO_SUCH_BLOCK} {
-		c.do(want, pb.Type_DeleteBlock, &request{DeleteBlock: &pb.DeleteBlockRequestProto{BlockID: c.block(1)}})
+		c.do(want, pb.Type_DeleteBlock, &request{DeleteBlock: &pb.DeleteBlockRequestProto{BlockID: c.block(1)}}) //nolint:staticcheck // older clients still send it
 	}
 	c.read(pb.Result_UNABLE_TO_FIND_CHUNK, 1, 0, 9)
 	tree := c.tree(ok)
@@ -185,7 +185,7 @@ func TestListingAndDeletingChunks(t *testing.T) {
 	}
 	equal(t, "one chunk", chunks("chunk_0", 1), "chunk_10;")
 	for i, want := range []pb.Result{pb.Result_INVALID_ARGUMENT, pb.Result_INVALID_ARGUMENT, ok} {
-		c.do(want, pb.Type_DeleteChunk, &request{DeleteChunk: &pb.DeleteChunkRequestProto{BlockID: c.block(10), ChunkData: block.Chunks[i]}})
+		c.do(want, pb.Type_DeleteChunk, &request{DeleteChunk: &pb.DeleteChunkRequestProto{BlockID: c.block(10), ChunkData: block.Chunks[i]}}) //nolint:staticcheck // older clients still send it
 	}
 	equal(t, "the chunks left", chunks("", 9), "chunk_0;chunk_10;")
 	c.read(pb.Result_UNABLE_TO_FIND_CHUNK, 10, 20, 10)

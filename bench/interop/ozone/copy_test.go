@@ -105,7 +105,7 @@ func TestATablesContainerCanBeReadAndNotChanged(t *testing.T) {
 	const refused = pb.Result_CLOSED_CONTAINER_IO
 	c.write(refused, 1, chunk(crc, 0, noise(9)), noise(9))
 	c.commit(refused, &pb.BlockData{BlockID: c.block(1)})
-	c.do(refused, pb.Type_DeleteBlock, &request{DeleteBlock: &pb.DeleteBlockRequestProto{BlockID: c.block(1)}})
+	c.do(refused, pb.Type_DeleteBlock, &request{DeleteBlock: &pb.DeleteBlockRequestProto{BlockID: c.block(1)}}) //nolint:staticcheck // older clients still send it
 	c.delete(refused, true)
 	c.upload(codes.PermissionDenied, plain, c.download(codes.OK, plain), 0)
 
