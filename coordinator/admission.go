@@ -16,6 +16,8 @@ const (
 	// The shares of the long queries that run add up to at most longLane, and those of
 	// the short ones to shortLane. The two overlap, as long queries spill to make room.
 	longLane, shortLane = 1.0, 0.5
+	// bothLanes is the share of a long query that needs the workers to itself.
+	bothLanes = longLane + shortLane
 	// tinyShare is too little to wait for.
 	tinyShare = 1.0 / 128
 	// shortTime is how long a query may run before it counts as long, whatever was expected.
@@ -129,10 +131,22 @@ func (a *admission) nextShort() int {
 	if first < 0 {
 		return first
 	}
-	if count, used := a.lane(true); count == 0 || used+a.queue[first].share <= shortLane {
+	if count, used := a.lane(true); (count == 0 || used+a.queue[first].share <= shortLane) && !a.isShortLaneTaken() {
 		return first
 	}
 	return slices.IndexFunc(a.queue, func(t *ticket) bool { return t.short && t.share <= tinyShare })
+}
+
+// isShortLaneTaken reports whether a query with both lanes runs, or waits only for short ones.
+func (a *admission) isShortLaneTaken() bool {
+	for t := range a.running {
+		if t.share == bothLanes {
+			return true
+		}
+	}
+	long, _ := a.lane(false)
+	next := slices.IndexFunc(a.queue, func(t *ticket) bool { return !t.short })
+	return long == 0 && next >= 0 && a.queue[next].share == bothLanes
 }
 
 // lane counts the running queries of one kind, and adds their shares. Tiny short ones
@@ -162,6 +176,9 @@ func (a *admission) watch() (crowded func() bool) {
 // hasRoomForLong keeps a quarter of the slots for short queries.
 func (a *admission) hasRoomForLong(share float64) bool {
 	long, used := a.lane(false)
+	if short, _ := a.lane(true); share == bothLanes && short > 0 {
+		return false
+	}
 	return long == 0 || used+share <= longLane && long < a.maxRunning-a.maxRunning/4
 }
 

@@ -65,6 +65,23 @@ func TestShortQueriesShareALaneAndLeaveItIfTheyLast(t *testing.T) {
 	})
 }
 
+func TestAQueryWithBothLanesRunsBesideTinyOnesOnly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, ctx, middling := newAdmission(8, 8), t.Context(), demand{share: 0.1, short: true}
+		before, alone, after := apply(ctx, a, middling), apply(ctx, a, demand{share: bothLanes}), apply(ctx, a, middling)
+		if alone.answered.Load() || after.answered.Load() {
+			t.Fatal("only the first should run")
+		}
+		before.finish()
+		if tiny := apply(ctx, a, short); !alone.answered.Load() || after.answered.Load() || !tiny.answered.Load() {
+			t.Fatal("only the third should wait")
+		}
+		if alone.finish(); !after.answered.Load() {
+			t.Error("the short lane stays taken")
+		}
+	})
+}
+
 func TestShortQueriesCannotStarveALongOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a, ctx := newAdmission(1, 8), t.Context()

@@ -216,6 +216,7 @@ func TestAFlippedByteIsRepairedWhileQueriesStayRight(t *testing.T) {
 			t.Errorf("%s is not repaired", path)
 		}
 	}
-	sql.expect("SELECT DISTINCT state FROM system.containers", "closed")
+	// A scan that began before the repair may yet report what it saw, until the next.
+	eventually(t, "every copy is healthy", func() bool { return sql.value("SELECT DISTINCT state FROM system.containers") == "closed" })
 	sql.expect(hashTable, "100000")
 }

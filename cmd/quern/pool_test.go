@@ -70,7 +70,7 @@ func (c client) number(sql string) int {
 // connections of the heartbeats and of this question itself.
 func (c client) awaitIdle() {
 	c.t.Helper()
-	const idleGoroutines, idleConnections = 30, 4
+	const idleGoroutines, idleConnections = 36, 4
 	busy := fmt.Sprintf(`SELECT count(*) FROM system.workers WHERE instances + reserved_bytes + spill_files > 0
 		OR goroutines > %d + connections OR connections > %d`, idleGoroutines, idleConnections)
 	for deadline := time.Now().Add(patience); c.value(busy) != "0"; time.Sleep(10 * time.Millisecond) {

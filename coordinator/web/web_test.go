@@ -117,6 +117,10 @@ func TestViewsAreListedForThoseWhoMayReadThem(t *testing.T) {
 	if v := admin.Views[0]; v.Name != "<b>" || v.State != "failed" || !strings.Contains(v.Error, "secret") || v.Epoch != 1 || v.Rows != 1 {
 		t.Errorf("got %+v", v)
 	}
+	// The lag of a view that is refreshed in full counts from when a change is first seen.
+	for deadline := time.Now().Add(time.Minute); admin.Views[1].Lag == 0 && time.Now().Before(deadline); {
+		c.ask("/api/overview", "", "", &admin)
+	}
 	if v := admin.Views[1]; v.Mode != "full" || !strings.Contains(v.Reason, "rank()") || v.State != "behind" || v.Lag <= 0 {
 		t.Errorf("got %+v", v)
 	}
