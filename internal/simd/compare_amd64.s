@@ -461,10 +461,15 @@ TEXT ·bytesFromMask(SB), NOSPLIT, $0-48
 	MOVQ mask_len+8(FP), CX
 	MOVQ flags_base+24(FP), SI
 	MASK_END
+	MOVQ $0x8040201008040201, R9
 	MOVQ $0x0101010101010101, R8
 
+	// The product has bit i at the top of byte 7-i.
 loop:
 	MOVBLZX (DI), AX
-	PDEPQ R8, AX, AX
+	IMULQ R9, AX
+	SHRQ $7, AX
+	ANDQ R8, AX
+	BSWAPQ AX
 	MOVQ AX, (SI)
 	NEXT(1, 8, loop)

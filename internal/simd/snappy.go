@@ -4,7 +4,7 @@ import "encoding/binary"
 
 // FastSnappy reports whether Unsnappy has vector instructions to work with. Without
 // them it is slower than a library's decoder.
-func FastSnappy() bool { return useAVX512 }
+func FastSnappy() bool { return useAVX2 }
 
 // Unsnappy decodes the elements of a Snappy block, which follow its length, and
 // reports whether they are valid and fill dst exactly.

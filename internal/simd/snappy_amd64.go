@@ -17,14 +17,50 @@ var snappyShuffles = func() (rows [65][128]uint8) {
 	return rows
 }()
 
+// A snappyTag describes the elements that start with one byte. Their offset is the next two
+// bytes & mask | offset; a literal is given one that passes the checks of a copy.
+type snappyTag struct {
+	mask, offset uint16
+	// length has awkward added if it is too much for one move, or is not in the tag.
+	length uint32
+}
+
+var snappyTags = func() (tags [256]snappyTag) {
+	const oneMove, awkward = 16, 1 << 16
+	for i := range tags {
+		tag := snappyTag{length: uint32(i>>2 + 1)}
+		switch kind := i & 3; {
+		case kind == 0 && tag.length <= 60:
+			tag.offset = oneMove
+		case kind == 1:
+			tag = snappyTag{mask: 0xff, offset: uint16(i >> 5 << 8), length: uint32(i>>2&7 + 4)}
+		case kind == 2:
+			tag.mask = 0xffff
+		default:
+			tag.length = awkward
+		}
+		if tag.length > oneMove {
+			tag.length |= awkward
+		}
+		tags[i] = tag
+	}
+	return tags
+}()
+
 // unsnappyVector decodes on from the given places, up to an element that is rare,
 // invalid, or near either end. It never reads the last byte of src.
 func unsnappyVector(dst, src []byte, written, read int) (int, int) {
-	if !useAVX512 || written < 64 || len(src)-read <= 128 || len(dst)-written < 17*64 || len(dst) >= 1<<31 {
+	switch {
+	case !useAVX2 || written < 64 || len(src)-read <= 128 || len(dst)-written <= 128:
 		return written, read
+	case useAVX512 && len(dst)-written >= 17*64 && len(dst) < 1<<31:
+		return unsnappyAVX512(dst, src, written, read, &snappyShuffles)
 	}
-	return unsnappyAVX512(dst, src, written, read, &snappyShuffles)
+	return unsnappyAVX2(dst, src, written, read, &snappyTags, &snappyShuffles)
 }
+
+//go:noescape
+func unsnappyAVX2(dst, src []byte, written, read int, tags *[256]snappyTag, shuffles *[65][128]uint8) (nowWritten, nowRead int)
 
 //go:noescape
 func unsnappyAVX512(dst, src []byte, written, read int, shuffles *[65][128]uint8) (nowWritten, nowRead int)

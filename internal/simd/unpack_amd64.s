@@ -259,8 +259,7 @@ TEXT ·keepCodesAVX2(SB), NOSPLIT, $0-48
 	MOVQ     set+24(FP), R8
 	MOVQ     n+32(FP), CX
 	XORL     R9, R9
-	MOVQ     $0x0101010101010101, R10
-	MOVQ     lanes<>(SB), R11
+	LEAQ     ·setBitPositions(SB), R10
 	VPCMPEQD Y5, Y5, Y5
 	VPSRLD   $27, Y5, Y6
 
@@ -274,12 +273,8 @@ loop:
 	VPSLLVD    Y0, Y2, Y2
 	VMOVMSKPS  Y2, AX
 
-	// Turn the mask into the numbers of its lanes.
-	PDEPQ     R10, AX, DX
-	IMULQ     $255, DX
-	PEXTQ     DX, R11, DX
-	VMOVQ     DX, X1
-	VPMOVZXBD X1, Y1
+	// A table gives the mask's lanes: PDEP and PEXT take hundreds of cycles on AMD before Zen 3.
+	VPMOVZXBD (R10)(AX*8), Y1
 	VPERMD    (BX), Y1, Y1
 	VMOVDQU   Y1, (DI)(R9*4)
 	POPCNTL   AX, AX
