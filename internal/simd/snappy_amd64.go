@@ -21,7 +21,8 @@ var snappyShuffles = func() (rows [65][128]uint8) {
 // bytes & mask | offset; a literal is given one that passes the checks of a copy.
 type snappyTag struct {
 	mask, offset uint16
-	// length has awkward added if it is too much for one move, or is not in the tag.
+	// length has awkward added if it is too much for one move, or the offset is wide. It is
+	// only that for a long literal.
 	length uint32
 }
 
@@ -36,6 +37,8 @@ var snappyTags = func() (tags [256]snappyTag) {
 			tag = snappyTag{mask: 0xff, offset: uint16(i >> 5 << 8), length: uint32(i>>2&7 + 4)}
 		case kind == 2:
 			tag.mask = 0xffff
+		case kind == 3:
+			tag.length |= awkward
 		default:
 			tag.length = awkward
 		}

@@ -80,6 +80,12 @@ awkward:
 	JMP     start
 
 copy:
+	CMPL  AX, $3
+	JNE   check
+	MOVL  1(SI), CX
+	INCL  AX
+
+check:
 	MOVQ  DI, DX
 	SUBQ  CX, DX
 	CMPQ  DX, R8
