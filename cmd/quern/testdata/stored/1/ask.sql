@@ -14,6 +14,11 @@ SELECT column_name, full_data_type, is_nullable, column_default FROM information
 WHERE table_schema = 'sales' AND table_name = 'orders' ORDER BY ordinal_position;
 SELECT rolname, rolcanlogin FROM pg_roles WHERE rolname IN ('ann', 'readers') ORDER BY 1;
 SELECT has_table_privilege('ann', 'sales.orders', 'SELECT') AS orders, has_table_privilege('ann', 'kinds', 'SELECT') AS kinds;
+SELECT same(id::bigint) FROM kinds ORDER BY id;
+SELECT table_name, period FROM system.retention;
+SELECT name, timing, arguments, enabled FROM system.triggers;
+SELECT schema_name, user_name, quota, allowed FROM system.quotas WHERE allowed IS NOT NULL ORDER BY quota;
+SELECT name, table_name, filter, state FROM system.pipes;
 
 -- It must take changes too.
 DELETE FROM sales.orders WHERE id < 100;
@@ -22,3 +27,7 @@ CALL compact();
 REFRESH MATERIALIZED VIEW sales.revenue;
 SELECT * FROM sales.revenue ORDER BY name;
 SELECT count(*), count(s) AS texts, sum(id) FROM kinds;
+CALL run_continuous_query('daily', '2024-03-01', '2024-03-02');
+TABLE daily;
+ALTER TYPE meter ADD ATTRIBUTE volts real CASCADE;
+SELECT * FROM kitchen ORDER BY time;
