@@ -126,7 +126,7 @@ type tappedWorker struct {
 
 func startTappedPool(t *testing.T, workers int, args ...string) *tappedPool {
 	path := filepath.Join(t.TempDir(), "ready.json")
-	start(t, "", append([]string{"coordinator", "--flight", freePort, "--control", freePort, "--ready-file", path}, args...)...)
+	start(t, "", append([]string{"coordinator", "--flight", freePort, "--postgres", freePort, "--control", freePort, "--ready-file", path}, args...)...)
 	p := &tappedPool{t: t, coordinator: awaitReadyFile[ready](t, path)}
 	p.setRule(nil)
 	for range workers {
