@@ -67,12 +67,13 @@ func startRig(t testing.TB, workers int, shared []string, args ...string) *rig {
 	r := &rig{t: t, dataDir: t.TempDir(), host: fmt.Sprintf("127.%d.%d.%d", 1+os.Getpid()>>8%250, os.Getpid()%256, 1+rigs.Add(1)%250)}
 	r.log = must(os.OpenFile(filepath.Join(t.ArtifactDir(), "log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600))
 	t.Cleanup(r.close)
+	// These ports last through restarts. They are below those that the kernel gives out.
 	r.coordinator = &puppet{rig: r, dataDir: r.dataDir, args: slices.Concat([]string{
-		"coordinator", "--flight", freePort, "--postgres", freePort, "--control", freePort, "--worker-timeout=2s",
+		"coordinator", "--flight", r.host + ":20010", "--control", r.host + ":20011", "--postgres", r.host + ":20432",
+		"--http", r.host + ":20080", "--worker-timeout=2s",
 	}, shared, args)}
 	r.coordinator.start()
 	c := r.coordinator.ready
-	r.coordinator.args = append(r.coordinator.args, "--flight", c.Flight, "--postgres", c.Postgres, "--control", c.Control, "--http", c.HTTP)
 	r.flight = c.Flight
 	for i := range workers {
 		w := &puppet{rig: r, dataDir: filepath.Join(r.dataDir, fmt.Sprint("worker", i)), args: append([]string{
