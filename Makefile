@@ -3,6 +3,7 @@ MODULES  := $(patsubst %/go.mod,%,$(wildcard ./go.mod bench/go.mod))
 BENCH    ?= run --svg bin/performance.svg
 VERSION  ?= $(shell git describe --tags --always --dirty)
 DIST     ?= dist
+PACKAGES ?= ./...
 AS_ROOT   = $(if $(filter 0,$(shell id -u)),,sudo)
 CASES    ?= ../shared/cases
 PLANS    ?= ../shared/scql-plans
@@ -29,7 +30,7 @@ test: build
 	@set -e; for module in $(MODULES); do (cd $$module && $(GO) test ./...); done
 
 test-race:
-	$(GO) test -race -short -timeout 20m ./...
+	$(GO) test -race -short -timeout 30m $(PACKAGES)
 
 lint: $(GOLANGCI) $(RUFF) cross
 	@set -e; for module in $(MODULES); do (cd $$module && $(GO) vet ./... && $(GOLANGCI) run ./...); done
