@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/querndb/quern/coordinator"
 	"github.com/querndb/quern/internal/httpd"
