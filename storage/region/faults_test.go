@@ -249,3 +249,15 @@ func TestConcurrentPiecesShareSyncs(t *testing.T) {
 	b.decide(b.verdict("s"))
 	b.verify(1)
 }
+
+// A node that has just started has yet to hear that its regions have other replicas.
+func TestABrokenReplicaWithNoRoutesSendsItsCallerElsewhere(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, nil).found(1, 2, 3)
+	b.insert(1)
+	b.kill(3)
+	must(t, os.WriteFile(b.path(3, "regions", "7.log"), []byte("no log, though long enough for one"), 0o600))
+	must(t, b.start(3).SetRoutes(t.Context(), 1<<40, nil))
+	_, err := b.view(3)
+	wantCode(t, err, sqlerr.ConnectionFailure)
+}

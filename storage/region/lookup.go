@@ -34,7 +34,7 @@ func (h *Host) replica(region plan.RegionID, kind cluster.RegionKind) (*replica,
 		return nil, errClosed
 	case damage != nil:
 		code := sqlerr.DataCorrupted
-		if len(h.others(region)) > 0 {
+		if len(h.others(region)) > 0 || h.config.Dial != nil && !h.routes.knows(region) {
 			code = sqlerr.ConnectionFailure
 		}
 		return nil, sqlerr.New(code, "node %d's replica of region %d is broken: %v", h.config.Node, region, damage)

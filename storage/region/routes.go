@@ -90,6 +90,13 @@ func (r *routes) replicas(region plan.RegionID) []cluster.NodeID {
 	return append([]cluster.NodeID{r.leaders[region]}, r.regions[region]...)
 }
 
+// knows reports whether the node has heard where a region is.
+func (r *routes) knows(region plan.RegionID) bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return len(r.regions[region]) > 0
+}
+
 func (r *routes) noteLeader(region plan.RegionID, node cluster.NodeID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
