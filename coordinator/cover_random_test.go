@@ -144,8 +144,6 @@ func TestRandomQueriesGetTheSameAnswersFromViews(t *testing.T) {
 	seeds := uint64(30)
 	if os.Getenv("QUERN_SOAK") != "" {
 		seeds = 600
-	} else if testing.Short() {
-		seeds = 6
 	}
 	p := newPool(t, 0, coordinator.Config{})
 	s, plain := p.session(), p.session("SET use_materialized_views = off")

@@ -77,7 +77,7 @@ func startRig(t testing.TB, workers int, shared []string, args ...string) *rig {
 	r.flight = c.Flight
 	for i := range workers {
 		w := &puppet{rig: r, dataDir: filepath.Join(r.dataDir, fmt.Sprint("worker", i)), args: append([]string{
-			"worker", "--threads=1", "--memory=256MiB", "--coordinator", c.Control,
+			"worker", "--threads=1", "--memory=256MiB", "--cache=4MiB", "--coordinator", c.Control,
 		}, shared...)}
 		r.workers = append(r.workers, w)
 		w.start()

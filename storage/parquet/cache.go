@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"sync"
+	"time"
 
 	"github.com/dgraph-io/ristretto/v2"
 )
@@ -101,11 +102,11 @@ func (c *cache) putIndex(key string, index any, cost int) {
 	c.footers.Set(key, index, int64(cost))
 }
 
-func (c *cache) putFooter(f *footer) {
+func (c *cache) putFooter(f *footer, life time.Duration) {
 	c.clearing.RLock()
 	defer c.clearing.RUnlock()
 	if f.version != "" {
-		c.footers.Set(fileKey(f.path, f.version), f, f.cost)
+		c.footers.SetWithTTL(fileKey(f.path, f.version), f, f.cost, life)
 		c.footers.Wait()
 	}
 }

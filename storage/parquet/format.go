@@ -12,6 +12,7 @@ package parquet
 
 import (
 	"context"
+	"time"
 
 	"golang.org/x/sync/singleflight"
 
@@ -28,6 +29,8 @@ const minSplitRows = 32 << 10
 type Format struct {
 	files files.System
 	cache *cache
+	// footerLife, if not 0, is how long a footer stays in the cache.
+	footerLife time.Duration
 	// loading lets the splits of a remote file share one request for its footer.
 	loading singleflight.Group
 }

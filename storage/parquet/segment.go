@@ -3,6 +3,7 @@ package parquet
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
@@ -37,7 +38,12 @@ type Segment struct {
 
 // On returns a Format that reads another file system through f's cache, which only f closes.
 // The two must have no path and version in common.
-func (f *Format) On(system files.System) *Format { return &Format{files: system, cache: f.cache} }
+func (f *Format) On(system files.System) *Format {
+	return &Format{files: system, cache: f.cache, footerLife: segmentFooterLife}
+}
+
+// segmentFooterLife keeps the segments that compaction deletes from filling the cache.
+const segmentFooterLife = 2 * time.Minute
 
 // Groups returns the first row of each of a segment's row groups. The caller must not
 // change them.
