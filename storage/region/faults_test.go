@@ -261,3 +261,21 @@ func TestABrokenReplicaWithNoRoutesSendsItsCallerElsewhere(t *testing.T) {
 	_, err := b.view(3)
 	wantCode(t, err, sqlerr.ConnectionFailure)
 }
+
+func TestALostSnapshotIsNoticedThoughNothingFollowedIt(t *testing.T) {
+	t.Parallel()
+	// Some of these stop at the very entry that brings on a snapshot.
+	for inserts := 1; inserts <= 4; inserts++ {
+		b := embed(t, func(c *Config) { c.Log.Entries = 2 })
+		for range inserts {
+			b.insert(1)
+		}
+		snapshot := b.path(1, "regions", "7.snapshot")
+		b.eventually("there is a snapshot", func() bool { _, err := os.Stat(snapshot); return err == nil })
+		b.kill(1)
+		must(t, os.Remove(snapshot))
+		if b.start(1); !b.state(1).Broken {
+			t.Errorf("after %d inserts, the loss went unnoticed", inserts)
+		}
+	}
+}

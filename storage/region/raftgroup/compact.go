@@ -58,7 +58,7 @@ func (g *Group) compactWhenDue() {
 // compact takes a snapshot, and drops the entries that it covers.
 func (g *Group) compact() error {
 	config := g.raft.ReloadableConfig()
-	config.TrailingLogs = 0
+	config.TrailingLogs = 1 // by which the loss of the snapshot would be noticed
 	if voters, learners := g.Members(); len(voters)+len(learners) > 1 {
 		// A follower must still find the entries of a call that the leader repeats.
 		g.entries.mu.RLock()
