@@ -22,6 +22,8 @@ const (
 	tinyShare = 1.0 / 128
 	// shortTime is how long a query may run before it counts as long, whatever was expected.
 	shortTime = time.Second
+	// lingerTime is how long the workers are taken to hold a query's memory after it has left.
+	lingerTime = 100 * time.Millisecond
 )
 
 // A demand is what a query is expected to ask of the workers.
@@ -42,6 +44,7 @@ type admission struct {
 	queue     []*ticket
 	overtakes int
 	started   uint64
+	left      time.Time // when a running query last did
 }
 
 type ticket struct {
@@ -83,6 +86,9 @@ func (a *admission) enter(ctx context.Context, d demand) (leave func(), err erro
 func (a *admission) leave(t *ticket) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if _, ran := a.running[t]; ran {
+		a.left = time.Now()
+	}
 	delete(a.running, t)
 	if t.aging != nil {
 		t.aging.Stop()
@@ -161,15 +167,15 @@ func (a *admission) lane(short bool) (count int, used float64) {
 }
 
 // watch, called by a running query, returns a function that tells whether any other has
-// run beside it since.
+// run beside it since, or had only just left.
 func (a *admission) watch() (crowded func() bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	running, started := len(a.running), a.started
+	shared, started := len(a.running) > 1 || time.Since(a.left) < lingerTime, a.started
 	return func() bool {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		return running > 1 || a.started != started
+		return shared || a.started != started
 	}
 }
 

@@ -52,14 +52,14 @@ func estimateDemand(fragments []*plan.Fragment, workers []*member) demand {
 
 // larger returns what to ask for after running out of memory among other queries: the
 // whole short lane, then the whole long one, and at last both.
-func (d demand) larger() (_ demand, ok bool) {
+func (d demand) larger() demand {
 	switch {
 	case d.short && d.share < shortLane:
-		return demand{share: shortLane, short: true}, true
+		return demand{share: shortLane, short: true}
 	case d.share < longLane:
-		return demand{share: longLane}, true
+		return demand{share: longLane}
 	}
-	return demand{share: bothLanes}, d.share < bothLanes
+	return demand{share: bothLanes}
 }
 
 // leastMemory returns what the planner may count on each worker to have; 0 for any amount.

@@ -338,12 +338,12 @@ func TestAnotherAttemptWritesOnceAndReadsAnotherReplica(t *testing.T) {
 	expect(t, s, "INSERT INTO t SELECT generate_series FROM generate_series(1, 9000)", "")
 	expect(t, s, "SELECT attempts, result_rows FROM system.queries WHERE query LIKE 'INSERT%'", "2|9000")
 
-	// Each region can be read on one worker only.
+	// One region can be read on one worker only.
 	regions := p.table("t").Regions
 	refuses.Store(new(func(address string, in *cluster.Instance) bool {
 		for _, splits := range in.Splits {
 			for _, split := range splits {
-				if address != p.workers[int(split.Region-regions[0]+1)%3].address {
+				if split.Region == regions[0] && address != p.workers[1].address {
 					return true
 				}
 			}

@@ -124,14 +124,14 @@ func (q *query) run(ctx context.Context, hold int64, emit Emit) error {
 		return held.release(ctx)
 	}
 	leave, err := q.c.admission.enter(ctx, q.demand)
-	for err == nil {
+	for tried := 1; err == nil; tried++ {
 		crowded := q.c.admission.watch()
 		if err = q.runAdmitted(ctx, held, leave); err == nil {
 			return held.release(ctx)
 		}
 		if sqlerr.CodeOf(err) == sqlerr.OutOfMemory && !held.released && crowded() {
 			held.discard()
-			leave, err = q.awaitMoreRoom(ctx, err)
+			leave, err = q.awaitMoreRoom(ctx, err, tried)
 		}
 	}
 	return err
@@ -145,12 +145,12 @@ func (q *query) runAdmitted(ctx context.Context, held *heldRows, leave func()) e
 }
 
 // awaitMoreRoom queues again, for a larger share, a query that ran out of memory among
-// others. It returns that failure if there is no more to be had.
-func (q *query) awaitMoreRoom(ctx context.Context, failure error) (leave func(), err error) {
-	var ok bool
-	if q.demand, ok = q.demand.larger(); !ok {
+// others. It returns that failure once it has been tried often enough.
+func (q *query) awaitMoreRoom(ctx context.Context, failure error, tried int) (leave func(), err error) {
+	if q.demand = q.demand.larger(); tried == maxAttempts {
 		return nil, failure
 	}
+	sleep.For(ctx, lingerTime) // or its own attempt would count as another query
 	q.c.config.Log.WarnContext(ctx, "retrying a query with more memory", "cause", failure)
 	ctx, cancel := context.WithTimeoutCause(ctx, roomPatience, failure)
 	defer cancel()
