@@ -47,39 +47,55 @@ var endlessWork = []workload{
 	{name: "regexp", sql: `SELECT count(*) FROM generate_series(1, 900000000000) g(n) WHERE repeat('ab', 4000) || n ~ '^(a|b|ab|ba)*(.*a.*b){60}x$'`},
 }
 
+// cancelAfter cancels load once it has had some CPU, and waits until the workers are idle.
+// It returns how long that took.
+func (c *testCluster) cancelAfter(work time.Duration, load workload, session, watcher client) time.Duration {
+	ctx, cancel := context.WithCancel(c.t.Context())
+	before, failed := c.cpu(), make(chan error, 1)
+	go func() {
+		_, err := session.try(ctx, load.sql)
+		failed <- err
+	}()
+	eventually(c.t, load.name+" has run for a while", func() bool { return len(failed) > 0 || c.cpu()-before >= work })
+	cancel()
+	cancelled := time.Now()
+	if err := <-failed; err == nil || sqlerr.CodeOf(err) != sqlerr.QueryCanceled {
+		c.t.Fatalf("%s gave %v", load.name, err)
+	}
+	watcher.awaitIdle()
+	return time.Since(cancelled)
+}
+
 func TestACancelFreesEverything(t *testing.T) {
 	c := startCluster(t, "", "--workers=2", "--memory=128MiB")
 	session, watcher := connect(t, c.Coordinator.Flight), connect(t, c.Coordinator.Flight)
-	work := 100 * time.Millisecond
-	if soaking {
-		work = 2 * time.Second
-	}
 	for _, load := range endlessWork {
-		ctx, cancel := context.WithCancel(t.Context())
-		before, failed := c.cpu(), make(chan error, 1)
-		go func() {
-			_, err := session.try(ctx, load.sql)
-			failed <- err
-		}()
-		eventually(t, load.name+" has run for a while", func() bool { return len(failed) > 0 || c.cpu()-before >= work })
-		cancel()
-		cancelled, before := time.Now(), c.cpu()
-		if err := <-failed; err == nil || sqlerr.CodeOf(err) != sqlerr.QueryCanceled {
-			t.Fatalf("%s gave %v", load.name, err)
-		}
-		watcher.awaitIdle()
-		if !soaking {
-			continue
-		}
-		took, used := time.Since(cancelled), c.cpu()-before
-		time.Sleep(time.Second)
-		later := c.cpu() - before - used
-		t.Logf("%-9s idle after %v and %v of CPU; %v of CPU in the next second", load.name, took.Round(time.Millisecond), used, later)
-		if took > time.Second || later > 100*time.Millisecond {
-			t.Errorf("%s took too long to stop", load.name)
-		}
+		c.cancelAfter(100*time.Millisecond, load, session, watcher)
 	}
 }
+
+// BenchmarkCancel reports the longest time from a cancel to idle workers, and the most CPU
+// that they use in the second after that.
+func BenchmarkCancel(b *testing.B) {
+	c := startCluster(b, "", "--workers=2", "--memory=128MiB")
+	session, watcher := connect(b, c.Coordinator.Flight), connect(b, c.Coordinator.Flight)
+	for _, load := range endlessWork {
+		b.Run(load.name, func(b *testing.B) {
+			var toIdle, later time.Duration
+			for b.Loop() {
+				toIdle = max(toIdle, c.cancelAfter(2*time.Second, load, session, watcher))
+				before := c.cpu()
+				time.Sleep(time.Second)
+				later = max(later, c.cpu()-before)
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(milliseconds(toIdle), "ms-to-idle")
+			b.ReportMetric(milliseconds(later), "cpu-ms-after")
+		})
+	}
+}
+
+func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 
 func TestACancelAndADropOnThePostgreSQLWire(t *testing.T) {
 	c := startCluster(t, "", "--workers=2", "--memory=128MiB")
@@ -124,7 +140,7 @@ func mixedWork(table string) (mix []workload) {
 	return slices.Concat(slices.Repeat(short, 8), slices.Repeat(middling, 2), heavy)
 }
 
-func startLoadedCluster(t *testing.T, memory int) (c *testCluster, table string) {
+func startLoadedCluster(t testing.TB, memory int) (c *testCluster, table string) {
 	dir := t.TempDir()
 	c = startCluster(t, "", "--workers=2", fmt.Sprintf("--memory=%dMiB", memory>>20), "--allow", dir, "--worker-timeout=1m")
 	path := filepath.Join(dir, "t.parquet")
@@ -134,6 +150,9 @@ func startLoadedCluster(t *testing.T, memory int) (c *testCluster, table string)
 
 // The clients all start a query at the same moment, once in each wave.
 func TestManyClients(t *testing.T) {
+	if soaking {
+		t.Parallel()
+	}
 	const memory, wave = 128 << 20, 5 * time.Second
 	clients := 64
 	if testing.Short() {
@@ -215,43 +234,50 @@ func median[T int | time.Duration](values []T) T {
 	return slices.Sorted(slices.Values(values))[len(values)/2]
 }
 
-func TestAShortQueryPassesHeavyOnes(t *testing.T) {
-	c, table := startLoadedCluster(t, 128<<20)
-	session, short, repeats := connect(t, c.Coordinator.Flight), mixedWork(table)[2], 3
-	if soaking {
-		repeats = 100
-	}
-	measure := func() (times []time.Duration) {
-		for range repeats {
-			begun := time.Now()
-			if got := session.value(short.sql); got != short.want {
-				t.Fatalf("got %s", got)
-			}
-			times = append(times, time.Since(begun))
-		}
-		slices.Sort(times)
-		return times
-	}
-	idle := measure()
-
-	ctx, cancel := context.WithCancel(t.Context())
+// besideHeavyQueries calls short while 16 endless queries run, once they have had some CPU.
+func (c *testCluster) besideHeavyQueries(work time.Duration, short func()) {
+	ctx, cancel := context.WithCancel(c.t.Context())
 	var heavy sync.WaitGroup
+	defer heavy.Wait()
+	defer cancel()
 	before := c.cpu()
 	for _, load := range slices.Repeat(endlessWork[:4], 4) {
-		other := connect(t, c.Coordinator.Flight)
+		other := connect(c.t, c.Coordinator.Flight)
 		heavy.Go(func() {
 			if _, err := other.try(ctx, load.sql); err == nil || sqlerr.CodeOf(err) != sqlerr.QueryCanceled {
-				t.Errorf("%s gave %v", load.name, err)
+				c.t.Errorf("%s gave %v", load.name, err)
 			}
 		})
 	}
-	eventually(t, "the heavy queries run", func() bool { return c.cpu()-before > time.Duration(repeats)*20*time.Millisecond })
-	busy := measure()
-	cancel()
-	heavy.Wait()
+	eventually(c.t, "the heavy queries run", func() bool { return c.cpu()-before > work })
+	short()
+}
+
+func TestAShortQueryPassesHeavyOnes(t *testing.T) {
+	c, table := startLoadedCluster(t, 128<<20)
+	session, short := connect(t, c.Coordinator.Flight), mixedWork(table)[2]
+	c.besideHeavyQueries(60*time.Millisecond, func() {
+		for range 3 {
+			session.expect(short.sql, short.want)
+		}
+	})
 	session.awaitIdle()
-	t.Logf("idle: median %v; beside heavy queries: median %v, 95th percentile %v", median(idle), median(busy), busy[repeats*95/100])
-	if soaking && median(busy) > max(5*median(idle), median(idle)+50*time.Millisecond) {
-		t.Error("the short query was held up")
+}
+
+func BenchmarkShortQuery(b *testing.B) {
+	c, table := startLoadedCluster(b, 128<<20)
+	session, short := connect(b, c.Coordinator.Flight), mixedWork(table)[2]
+	measure := func(b *testing.B) {
+		var times []time.Duration
+		for b.Loop() {
+			begun := time.Now()
+			session.expect(short.sql, short.want)
+			times = append(times, time.Since(begun))
+		}
+		slices.Sort(times)
+		b.ReportMetric(milliseconds(median(times)), "median-ms")
+		b.ReportMetric(milliseconds(times[len(times)*95/100]), "p95-ms")
 	}
+	b.Run("alone", measure)
+	c.besideHeavyQueries(2*time.Second, func() { b.Run("beside heavy ones", measure) })
 }

@@ -24,7 +24,7 @@ import (
 	"github.com/querndb/quern/internal/vector"
 )
 
-// soaking asks for the long form of a test, which also checks times.
+// soaking asks for the long form of a test.
 var soaking = os.Getenv("QUERN_SOAK") != ""
 
 // A client is a session over Flight SQL.

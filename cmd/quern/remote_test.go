@@ -19,7 +19,7 @@ import (
 	"github.com/querndb/quern/storage/files/s3/s3test"
 )
 
-func succeed(t *testing.T, dir string, args ...string) string {
+func succeed(t testing.TB, dir string, args ...string) string {
 	t.Helper()
 	r := run(t, dir, args...)
 	if r.status != 0 {

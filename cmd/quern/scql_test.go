@@ -84,7 +84,7 @@ type party struct {
 }
 
 // startParties starts Alice and Bob, and writes their requests, changed by edit.
-func startParties(t *testing.T, dir string, parties [2]party, edit *strings.Replacer) (workers [2]ready) {
+func startParties(t testing.TB, dir string, parties [2]party, edit *strings.Replacer) (workers [2]ready) {
 	names, tables := []string{"alice", "bob"}, []string{"user_credit", "user_stats"}
 	var keys [2]string
 	for i, name := range names {
