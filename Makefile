@@ -114,9 +114,22 @@ MEASURE ?= Measure
 measure-storage:
 	QUERN_MEASURE_TPCH=$(abspath $(TPCH)) bench/interop/storage/run $(GO) test -count=1 -v -timeout 1h ./cmd/quern -run '$(MEASURE)'
 
-# Tests that have a long form take it when QUERN_SOAK is set.
+# Tests that have a long form take it when QUERN_SOAK is set. The first two parts mostly wait
+# for faults to pass, so all three run side by side.
+SOAK = QUERN_SOAK=1 $(GO) test -count=1 -timeout 2h
+.PHONY: soak-together soak-faults soak-properties
 soak: build
-	QUERN_SOAK=1 $(GO) test -p 1 -count=1 -timeout 2h ./...
+	$(MAKE) --no-print-directory -k -j3 -Otarget soak-together soak-faults soak-properties
+
+soak-together:
+	$(SOAK) -v -run TestEverythingAtOnce ./cmd/quern
+
+soak-faults:
+	$(SOAK) -v -skip TestEverythingAtOnce ./cmd/quern
+
+soak-properties: build
+	$(SOAK) -p 1 $$($(GO) list ./... | grep -v '/cmd/quern$$')
+	cd bench && $(SOAK) -p 1 ./...
 
 # A release archive for this platform in dist/, and one without cgo for each of PLATFORMS.
 dist:
