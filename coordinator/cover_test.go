@@ -247,6 +247,7 @@ func TestAViewAnswersForWhatItWasBuiltFrom(t *testing.T) {
 	expectFrom(t, s, "SELECT max(at::date) FROM t", "instants", "2020-01-02")
 
 	expectFrom(t, s, files, "files", "1")
+	expectFrom(t, s, strings.Replace(files, "sum", "max", 1), "", "1")
 	write("2.csv", "20\n")
 	expectFrom(t, s, files, "", "21")
 	runAll(t, s, "REFRESH MATERIALIZED VIEW files")

@@ -6,6 +6,8 @@ import (
 
 	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/coordinator/ledger"
+	"github.com/querndb/quern/coordinator/task"
+	"github.com/querndb/quern/coordinator/views"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/telemetry"
@@ -30,21 +32,7 @@ func (q *query) pin(ctx context.Context, logical *plan.Query) error {
 	if len(reads)+len(modifies)+len(offers) == 0 {
 		return nil
 	}
-	from := make(map[plan.TableID]plan.Commit)
-	for _, offer := range offers {
-		from[offer.Table] = plan.Latest
-	}
-	for _, scan := range reads {
-		native := scan.Table.Native
-		at := native.At
-		if native.Changes {
-			at = native.Since
-		}
-		if other, found := from[native.ID]; !found || other == plan.Latest || at != plan.Latest && at < other {
-			from[native.ID] = at
-		}
-	}
-	hold, err := q.c.ledger.Hold(from)
+	hold, err := q.c.ledger.Hold(oldestReads(reads, offers))
 	if err != nil {
 		return err
 	}
@@ -52,7 +40,8 @@ func (q *query) pin(ctx context.Context, logical *plan.Query) error {
 	if len(offers) > 0 {
 		q.useViews(ctx, logical, offers)
 		if reads, _ = nativeNodes(logical); len(reads)+len(modifies) == 0 {
-			q.unpin()
+			q.unpin() // it reads only files, and no view of them was of use
+			return nil
 		}
 	}
 
@@ -68,19 +57,37 @@ func (q *query) pin(ctx context.Context, logical *plan.Query) error {
 	return q.planTriggers(ctx)
 }
 
-func nativeNodes(logical *plan.Query) (reads []*plan.Scan, modifies []*plan.Modify) {
-	seen := make(map[*plan.Scan]bool)
-	whole := plan.Fragment{Roots: []*plan.Node{logical.Root}, Spools: logical.Spools}
-	whole.Walk(func(n *plan.Node) {
-		switch op := n.Op.(type) {
-		case *plan.Scan:
-			if op.Table.Native != nil && !seen[op] {
-				reads, seen[op] = append(reads, op), true
-			}
-		case *plan.Modify:
-			modifies = append(modifies, op)
+// oldestReads returns the first commit that is needed of each table that may be read.
+func oldestReads(reads []*plan.Scan, offers []views.Offer) map[plan.TableID]plan.Commit {
+	from := make(map[plan.TableID]plan.Commit)
+	for _, offer := range offers {
+		from[offer.Table] = plan.Latest
+	}
+	for _, scan := range reads {
+		native := scan.Table.Native
+		at := native.At
+		if native.Changes {
+			at = native.Since
 		}
-	})
+		if other, found := from[native.ID]; !found || other == plan.Latest || at != plan.Latest && at < other {
+			from[native.ID] = at
+		}
+	}
+	return from
+}
+
+// nativeNodes returns the operators of task.NativeNodes. A scan that several nodes share is
+// listed once, since pin changes it in place.
+func nativeNodes(logical *plan.Query) (reads []*plan.Scan, modifies []*plan.Modify) {
+	scanning, modifying := task.NativeNodes(logical)
+	for _, n := range scanning {
+		if scan := n.Op.(*plan.Scan); !slices.Contains(reads, scan) {
+			reads = append(reads, scan)
+		}
+	}
+	for _, n := range modifying {
+		modifies = append(modifies, n.Op.(*plan.Modify))
+	}
 	return reads, modifies
 }
 
