@@ -16,8 +16,6 @@ const (
 	// The shares of the long queries that run add up to at most longLane, and those of
 	// the short ones to shortLane. The two overlap, as long queries spill to make room.
 	longLane, shortLane = 1.0, 0.5
-	// bothLanes is the share of a long query that needs the workers to itself.
-	bothLanes = longLane + shortLane
 	// tinyShare is too little to wait for.
 	tinyShare = 1.0 / 128
 	// shortTime is how long a query may run before it counts as long, whatever was expected.
@@ -31,6 +29,8 @@ type demand struct {
 	// share is the part of each worker's memory, from 0 to 1.
 	share float64
 	short bool
+	// alone marks a long query beside which only tiny short ones may run.
+	alone bool
 }
 
 // admission decides when a query may start. Short queries pass long ones. Each kind
@@ -65,13 +65,15 @@ func (a *admission) enter(ctx context.Context, d demand) (leave func(), err erro
 	a.mu.Lock()
 	a.queue = append(a.queue, t)
 	a.admit()
-	full := len(a.queue) > a.maxQueued
+	// A queue whose bound was lowered may be over it, though t has started.
+	bound := a.maxQueued
+	full := len(a.queue) > bound && a.queue[len(a.queue)-1] == t
 	if full {
 		a.queue = a.queue[:len(a.queue)-1]
 	}
 	a.mu.Unlock()
 	if full {
-		return nil, sqlerr.New(sqlerr.ConfigurationLimit, "the queue is full: %d queries already wait to run", a.maxQueued).
+		return nil, sqlerr.New(sqlerr.ConfigurationLimit, "the queue is full: %d queries already wait to run", bound).
 			WithHint("Try again later, or raise the coordinator's --max-queued or --max-running.")
 	}
 	select {
@@ -97,12 +99,13 @@ func (a *admission) leave(t *ticket) {
 	a.admit()
 }
 
+// admit starts the queries that may start now. It and the methods that it calls need a.mu.
 func (a *admission) admit() {
 	for len(a.running) < a.maxRunning {
 		short := a.nextShort()
-		next := slices.IndexFunc(a.queue, func(t *ticket) bool { return !t.short })
+		next := a.firstLong()
 		switch {
-		case next < 0 || !a.hasRoomForLong(a.queue[next].share):
+		case next < 0 || !a.hasRoomForLong(a.queue[next].demand):
 			next = short
 		case short >= 0 && a.overtakes < maxOvertakes:
 			next = short
@@ -143,16 +146,25 @@ func (a *admission) nextShort() int {
 	return slices.IndexFunc(a.queue, func(t *ticket) bool { return t.short && t.share <= tinyShare })
 }
 
-// isShortLaneTaken reports whether a query with both lanes runs, or waits only for short ones.
+// firstLong returns the place in the queue of the oldest long query, or -1.
+func (a *admission) firstLong() int {
+	return slices.IndexFunc(a.queue, func(t *ticket) bool { return !t.short })
+}
+
+// isShortLaneTaken reports whether a query runs alone, or waits only for short ones to do so.
 func (a *admission) isShortLaneTaken() bool {
+	long, _ := a.lane(false)
+	next := a.firstLong()
+	return a.oneRunsAlone() || long == 0 && next >= 0 && a.queue[next].alone
+}
+
+func (a *admission) oneRunsAlone() bool {
 	for t := range a.running {
-		if t.share == bothLanes {
+		if t.alone {
 			return true
 		}
 	}
-	long, _ := a.lane(false)
-	next := slices.IndexFunc(a.queue, func(t *ticket) bool { return !t.short })
-	return long == 0 && next >= 0 && a.queue[next].share == bothLanes
+	return false
 }
 
 // lane counts the running queries of one kind, and adds their shares. Tiny short ones
@@ -180,12 +192,21 @@ func (a *admission) watch() (crowded func() bool) {
 }
 
 // hasRoomForLong keeps a quarter of the slots for short queries.
-func (a *admission) hasRoomForLong(share float64) bool {
+func (a *admission) hasRoomForLong(d demand) bool {
 	long, used := a.lane(false)
-	if short, _ := a.lane(true); share == bothLanes && short > 0 {
-		return false
+	if d.alone {
+		short, _ := a.lane(true)
+		return long+short == 0
 	}
-	return long == 0 || used+share <= longLane && long < a.maxRunning-a.maxRunning/4
+	return long == 0 || !a.oneRunsAlone() && used+d.share <= longLane && long < a.maxRunning-a.maxRunning/4
+}
+
+// setBounds ends no query, and takes none out of the queue.
+func (a *admission) setBounds(maxRunning, maxQueued int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.maxRunning, a.maxQueued = maxRunning, maxQueued
+	a.admit()
 }
 
 func (a *admission) counts() (running, queued int) {

@@ -65,10 +65,10 @@ func TestShortQueriesShareALaneAndLeaveItIfTheyLast(t *testing.T) {
 	})
 }
 
-func TestAQueryWithBothLanesRunsBesideTinyOnesOnly(t *testing.T) {
+func TestAQueryThatRunsAloneHasOnlyTinyOnesBesideIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a, ctx, middling := newAdmission(8, 8), t.Context(), demand{share: 0.1, short: true}
-		before, alone, after := apply(ctx, a, middling), apply(ctx, a, demand{share: bothLanes}), apply(ctx, a, middling)
+		before, alone, after := apply(ctx, a, middling), apply(ctx, a, demand{share: longLane, alone: true}), apply(ctx, a, middling)
 		if alone.answered.Load() || after.answered.Load() {
 			t.Fatal("only the first should run")
 		}
@@ -111,6 +111,23 @@ func TestTheQueueIsBoundedAndACancelLeavesIt(t *testing.T) {
 		running.finish()
 		if running, queued := a.counts(); running+queued != 0 || !errors.Is(waiting.err, context.Canceled) {
 			t.Errorf("%d run and %d wait; the cancelled one got %v", running, queued, waiting.err)
+		}
+	})
+}
+
+func TestALoweredBoundOnTheQueueRefusesOnlyNewcomersThatMustWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, ctx, whole := newAdmission(8, 2), t.Context(), demand{share: longLane}
+		running, first, second := apply(ctx, a, whole), apply(ctx, a, whole), apply(ctx, a, whole)
+		a.setBounds(8, 1)
+		if refused := apply(ctx, a, whole); sqlerr.CodeOf(refused.err) != sqlerr.ConfigurationLimit {
+			t.Errorf("a full queue gave %v", refused.err)
+		}
+		for i, q := range []*applicant{apply(ctx, a, short), running, first, second} {
+			if q.leave == nil {
+				t.Fatalf("query %d does not run: %v", i, q.err)
+			}
+			q.finish()
 		}
 	})
 }

@@ -51,7 +51,7 @@ func estimateDemand(fragments []*plan.Fragment, workers []*member) demand {
 }
 
 // larger returns what to ask for after running out of memory among other queries: the
-// whole short lane, then the whole long one, and at last both.
+// whole short lane, then the whole long one, and at last the workers to itself.
 func (d demand) larger() demand {
 	switch {
 	case d.short && d.share < shortLane:
@@ -59,7 +59,7 @@ func (d demand) larger() demand {
 	case d.share < longLane:
 		return demand{share: longLane}
 	}
-	return demand{share: bothLanes}
+	return demand{share: longLane, alone: true}
 }
 
 // leastMemory returns what the planner may count on each worker to have; 0 for any amount.

@@ -70,9 +70,5 @@ func (c *Coordinator) Reconfigure(config Config) {
 	c.journal.store.Retain(config.History)
 	c.journal.slow.Store(int64(config.SlowQuery))
 	c.spill.SetLimit(config.SpillLimit)
-	a := c.admission
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.maxRunning, a.maxQueued = cmp.Or(config.MaxRunning, DefaultMaxRunning), cmp.Or(config.MaxQueued, DefaultMaxQueued)
-	a.admit()
+	c.admission.setBounds(cmp.Or(config.MaxRunning, DefaultMaxRunning), cmp.Or(config.MaxQueued, DefaultMaxQueued))
 }
