@@ -167,7 +167,15 @@ a
 b
 c
 
+SELECT ispopulated, relispopulated FROM pg_matviews JOIN pg_class ON relname = matviewname WHERE relname = 'later';
+----
+t|t
+
 REFRESH MATERIALIZED VIEW later WITH NO DATA;
+
+SELECT ispopulated, relispopulated FROM pg_matviews JOIN pg_class ON relname = matviewname WHERE relname = 'later';
+----
+f|f
 
 SELECT * FROM later;
 ----
@@ -220,6 +228,10 @@ CREATE MATERIALIZED VIEW bad AS SELECT now();
 error 0A000
 
 CREATE MATERIALIZED VIEW bad AS SELECT count(*) FROM system.queries;
+----
+error 0A000
+
+CREATE MATERIALIZED VIEW bad AS SELECT name FROM pg_settings;
 ----
 error 0A000
 

@@ -45,6 +45,8 @@ type class struct {
 	table *Table
 }
 
+func (c class) isPopulated() bool { return c.table == nil || !c.table.Unpopulated }
+
 var relationLetters = map[planner.RelationKind]string{planner.TableKind: "r", planner.ViewKind: "v", planner.MaterializedViewKind: "m"}
 
 func (s *Snapshot) schemaOID(name string) int64 {
@@ -148,7 +150,7 @@ func (s *Snapshot) pgClass(ctx context.Context) ([]record, error) {
 	return s.eachClassAndType(ctx, func(c class) []record {
 		r := record{
 			"oid": c.oid, "relname": c.Name.Name, "relnamespace": s.schemaOID(c.Schema), "relowner": s.roleOID(c.owner), "relkind": c.kind,
-			"reltuples": types.FloatValue(-1), "relnatts": types.Null, "relpersistence": "p", "relispopulated": true, "relreplident": "d",
+			"reltuples": types.FloatValue(-1), "relnatts": types.Null, "relpersistence": "p", "relispopulated": c.isPopulated(), "relreplident": "d",
 			"relacl": s.acl(objectOf(c.Name), access.TablePrivileges...), "relhastriggers": s.hasTriggers(c),
 		}
 		if c.table != nil {
@@ -223,7 +225,7 @@ func (s *Snapshot) pgMatviews(ctx context.Context) ([]record, error) {
 		if c.kind != "m" {
 			return nil
 		}
-		return []record{{"schemaname": c.Schema, "matviewname": c.Name.Name, "matviewowner": c.owner, "ispopulated": true, "definition": s.definitionOf(c)}}
+		return []record{{"schemaname": c.Schema, "matviewname": c.Name.Name, "matviewowner": c.owner, "ispopulated": c.isPopulated(), "definition": s.definitionOf(c)}}
 	})
 }
 
@@ -257,8 +259,13 @@ func (s *Snapshot) definitionOf(c class) types.Value {
 	return types.Null
 }
 
+// pgSettings has no rows in a snapshot that is no session's.
 func (s *Snapshot) pgSettings(ctx context.Context) (records []record, err error) {
-	rows, err := s.system["settings"].Rows(ctx)
+	settings, found := s.system["settings"]
+	if !found {
+		return nil, nil
+	}
+	rows, err := settings.Rows(ctx)
 	for _, row := range rows {
 		records = append(records, record{"name": row[0], "setting": row[1], "short_desc": row[2], "context": "user", "vartype": "string"})
 	}
