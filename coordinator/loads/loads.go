@@ -22,8 +22,8 @@ import (
 const (
 	// IdleLimit is how long a load may go without a piece before it is rolled back.
 	IdleLimit = 5 * time.Minute
-	// memory is how long a load's outcome is kept.
-	memory = time.Hour
+	// outcomeLife is how long a load's outcome is kept after its end.
+	outcomeLife = time.Hour
 
 	maxOpen   = 1024
 	maxPieces = 16384
@@ -186,26 +186,24 @@ func (l *Loads) drop(o *load) {
 
 // Expire rolls back the loads that are idle, and forgets those that ended long ago.
 func (l *Loads) Expire(ctx context.Context, now time.Time) error {
-	var old []string
+	var due []string
 	for name, r := range records.All(l.c.Catalog().State()) {
-		l.mu.Lock()
-		o := l.loads[name]
-		l.mu.Unlock()
-		if o == nil && now.Sub(r.Since) > memory {
-			old = append(old, name)
-		} else if o != nil {
-			if _, err := l.use(name, o, func(o *load) error { return l.expire(ctx, name, o, now) }); err != nil {
-				return err
-			}
+		if !l.staysOpen(name, now) && (r.State == open || now.Sub(r.Since) > outcomeLife) {
+			due = append(due, name)
 		}
 	}
-	if old == nil {
+	if due == nil {
 		return nil
 	}
 	_, err := l.c.Catalog().Commit(ctx, func(d *catalog.Draft) error {
-		for _, name := range old {
-			if err := records.Delete(d, name); err != nil {
-				return err
+		for _, name := range due {
+			switch r, _ := records.Get(d.State, name); {
+			case r.State == open: // it was dropped, however long ago it began
+				records.Put(d, name, record{rolledBack, now})
+			case now.Sub(r.Since) > outcomeLife:
+				if err := records.Delete(d, name); err != nil {
+					return err
+				}
 			}
 		}
 		return nil
@@ -213,11 +211,20 @@ func (l *Loads) Expire(ctx context.Context, now time.Time) error {
 	return err
 }
 
-func (l *Loads) expire(ctx context.Context, name string, o *load, now time.Time) error {
-	if o.pieces == nil || now.Sub(o.used) < IdleLimit {
-		return nil
+// staysOpen drops a load if it is idle, and reports whether it can still be committed.
+func (l *Loads) staysOpen(name string, now time.Time) (stays bool) {
+	l.mu.Lock()
+	o := l.loads[name]
+	l.mu.Unlock()
+	if o == nil {
+		return false
 	}
-	l.drop(o)
-	_, err := l.c.Catalog().Commit(ctx, note(name, rolledBack)) // its client is told so for a while yet
-	return err
+	_, _ = l.use(name, o, func(o *load) error { // it cannot fail
+		if o.pieces != nil && now.Sub(o.used) >= IdleLimit {
+			l.drop(o)
+		}
+		stays = o.pieces != nil
+		return nil
+	})
+	return stays
 }
