@@ -66,7 +66,7 @@ func (l Local) Stat(_ context.Context, path string) (Info, error) {
 }
 
 // List implements System. It leaves out devices, pipes, links that lead nowhere, and
-// what a Guard denies.
+// what a guard denies.
 func (l Local) List(ctx context.Context, folder string) ([]Info, error) {
 	dir, err := l.disk().OpenFile(folder, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -212,6 +212,8 @@ func Failure(action, path string, err error) error {
 	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		err = errno // without the path, which may be a temporary one
+	} else if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF // a connection has ended, which must not pass for the end of a file
 	}
 	code := sqlerr.IOError
 	switch {

@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"syscall"
@@ -16,7 +17,9 @@ func ReadWithin(file Info, p []byte, offset int64, fill func(p []byte) error) (i
 	}
 	n := int(min(int64(len(p)), max(file.Size-offset, 0)))
 	if n > 0 {
-		if err := fill(p[:n]); err != nil {
+		if err := fill(p[:n]); errors.Is(err, io.EOF) {
+			return 0, Failure("read", file.Path, err) // the file has those bytes
+		} else if err != nil {
 			return 0, err
 		}
 	}
