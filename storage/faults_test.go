@@ -64,3 +64,22 @@ func TestAStoreThatHangsUpDoesNotEndAFile(t *testing.T) {
 		}
 	}
 }
+
+// An unversioned store is like an S3 proxy that drops ETags.
+type unversioned struct{ files.Local }
+
+func (s unversioned) Stat(ctx context.Context, path string) (files.Info, error) {
+	info, err := s.Local.Stat(ctx, path)
+	info.Version = ""
+	return info, err
+}
+
+func TestNothingIsRememberedOfAFileWithNoVersion(t *testing.T) {
+	s, path := New(Config{Files: unversioned{}}), filepath.Join(t.TempDir(), "t.csv")
+	defer s.Close()
+	for _, c := range [][2]string{{"amount\n12\n", "amount bigint\n12"}, {"n\n12345678\n", "n bigint\n12345678"}} {
+		if got, err := readWhole(t, s, path, c[0]); err != nil || got.String() != c[1] {
+			t.Errorf("%q gave %q, %v", c[0], got, err)
+		}
+	}
+}

@@ -51,13 +51,10 @@ func (f *Format) Describe(ctx context.Context, table *plan.Table, options *forma
 	if err != nil {
 		return err
 	}
-	profiles := make([]*profile, len(table.Files))
 	budget := o.Budget(len(table.Files))
 	question := fmt.Sprintf("%d %q %q %v", budget, o.names, o.nulls, *o.withoutTypes())
-	err = files.Each(ctx, table.Files[0].Path, len(profiles), func(i int) (err error) {
-		source := textfile.Source{Files: f.Files, File: &table.Files[i], Coding: o.Coding}
-		profiles[i], err = f.Profiles.Get(source.File, question, func() (*profile, error) { return newProfile(ctx, source, o, budget) })
-		return err
+	profiles, err := f.Profiles(ctx, table, o.Coding, question, func(source textfile.Source) (*profile, error) {
+		return newProfile(ctx, source, o, budget)
 	})
 	if err != nil {
 		return err

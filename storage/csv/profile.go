@@ -24,7 +24,7 @@ type profile struct {
 	multiline bool
 }
 
-// Weight implements the constraint of textfile.Memo.
+// Weight is what remembering the profile costs a textfile.Format.
 func (p *profile) Weight() int { return len(p.names) }
 
 // newProfile infers a file's layout and its columns' types.

@@ -21,7 +21,7 @@ func (f *Format) NewReader(request format.Request) (format.Reader, error) {
 		return nil, err
 	}
 	r := &reader{
-		files: f.Files, scan: request.Scan, rules: rules, batchRows: textfile.BatchRows(request),
+		files: f.Files, scan: request.Scan, rules: rules, batchRows: request.MaxRows(),
 		columns: make([]column, len(request.Scan.Read)), batch: vector.NewBatch(plan.Types(request.Scan.Read)),
 	}
 	for i, read := range request.Scan.Read {

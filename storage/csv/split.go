@@ -31,12 +31,7 @@ func (f *Format) Splits(ctx context.Context, file *plan.File, _ *plan.Scan) ([]p
 	if r.Serial || !r.Seekable() || file.Size < r.Start+2*step {
 		return textfile.Splits(file, nil), nil
 	}
-	found, err := f.Cuts.Get(file, file.Options[textfile.ReadingOption], func() (textfile.Cuts, error) {
-		opened, err := files.OpenVersion(ctx, f.Files, file.Path, file.Version, file.Size)
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _ = opened.Close() }() // it was only read
+	return f.Divide(ctx, file, file.Options[textfile.ReadingOption], func(opened files.File) (textfile.Cuts, error) {
 		if !r.Multiline {
 			if found, err := r.probeCuts(ctx, file.Path, opened, step); found != nil || err != nil {
 				return found, err
@@ -44,7 +39,6 @@ func (f *Format) Splits(ctx context.Context, file *plan.File, _ *plan.Scan) ([]p
 		}
 		return r.traceCuts(ctx, textfile.Source{Files: f.Files, File: file, Coding: r.Coding}, step)
 	})
-	return textfile.Splits(file, found), err
 }
 
 // probeCuts looks for a row's start every step bytes. It returns nil if one is in doubt.

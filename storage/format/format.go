@@ -18,10 +18,18 @@ type Request struct {
 	Env  expr.Env
 	// Dynamic filters are optional: a reader drops one that rejects too little.
 	Dynamic []DynamicFilter
-	// BatchRows is the most rows in a batch, up to vector.MaxRows.
+	// BatchRows, if not 0, asks for batches of fewer rows than vector.MaxRows.
 	BatchRows int
 	// Memory is charged for the reader's buffers.
 	Memory *memory.Account
+}
+
+// MaxRows returns the most rows that a batch may have.
+func (r Request) MaxRows() int {
+	if r.BatchRows <= 0 {
+		return vector.MaxRows
+	}
+	return min(r.BatchRows, vector.MaxRows)
 }
 
 // A DynamicFilter tests one column against values that the running query found.

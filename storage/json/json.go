@@ -72,13 +72,10 @@ func (f *Format) Describe(ctx context.Context, table *plan.Table, options *forma
 	if err := options.Err(); err != nil {
 		return err
 	}
-	profiles := make([]*profile, len(table.Files))
 	budget := o.Budget(len(table.Files))
 	question := fmt.Sprintf("%d %q %q %q %t", budget, o.Coding, o.Order, o.framing, o.records)
-	err := files.Each(ctx, table.Files[0].Path, len(profiles), func(i int) (err error) {
-		source := textfile.Source{Files: f.Files, File: &table.Files[i], Coding: o.Coding}
-		profiles[i], err = f.Profiles.Get(source.File, question, func() (*profile, error) { return newProfile(ctx, source, o, budget) })
-		return err
+	profiles, err := f.Profiles(ctx, table, o.Coding, question, func(source textfile.Source) (*profile, error) {
+		return newProfile(ctx, source, o, budget)
 	})
 	if err != nil {
 		return err
@@ -141,19 +138,13 @@ func (f *Format) Splits(ctx context.Context, file *plan.File, _ *plan.Scan) ([]p
 	if how.IsArray || !how.Seekable() || file.Size < 2*step {
 		return textfile.Splits(file, nil), nil
 	}
-	cuts, err := f.Cuts.Get(file, "", func() (textfile.Cuts, error) {
-		opened, err := files.OpenVersion(ctx, f.Files, file.Path, file.Version, file.Size)
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _ = opened.Close() }() // it was only read
+	return f.Divide(ctx, file, "", func(opened files.File) (textfile.Cuts, error) {
 		cuts := make(textfile.Cuts, file.Size/step-1)
 		return cuts, files.Each(ctx, file.Path, len(cuts), func(i int) (err error) {
 			cuts[i], err = findCut(opened, int64(i+1)*step)
 			return err
 		})
 	})
-	return textfile.Splits(file, cuts), err
 }
 
 // findCut returns the start of a record soon after offset, or 0 if there is none.

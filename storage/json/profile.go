@@ -23,7 +23,7 @@ type profile struct {
 	sampled bool
 }
 
-// Weight implements the constraint of textfile.Memo.
+// Weight is what remembering the profile costs a textfile.Format.
 func (p *profile) Weight() int { return p.shapes }
 
 // A profiler makes a profile.

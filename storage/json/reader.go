@@ -22,7 +22,7 @@ func (f *Format) NewReader(request format.Request) (format.Reader, error) {
 	scan := request.Scan
 	r := &reader{
 		files: f.Files, request: request, keys: newKeyIndex(scan.Table.Fields),
-		batchRows: min(textfile.BatchRows(request), max(1, maxBatchValues/max(1, len(scan.Read)))),
+		batchRows: min(request.MaxRows(), max(1, maxBatchValues/max(1, len(scan.Read)))),
 		spans:     make([][]infer.Span, len(scan.Table.Fields)),
 		batch:     vector.NewBatch(plan.Types(scan.Read)),
 	}

@@ -187,10 +187,7 @@ func (r *pieceReader) next() (*vector.Batch, error) {
 	if len(r.wanted) == 0 {
 		return nil, nil
 	}
-	r.out.Rows = min(len(r.wanted), vector.MaxRows)
-	if limit := r.scan.request.BatchRows; limit > 0 {
-		r.out.Rows = min(r.out.Rows, limit)
-	}
+	r.out.Rows = min(len(r.wanted), r.scan.request.MaxRows())
 	r.choose(r.wanted[:r.out.Rows])
 	r.wanted = r.wanted[r.out.Rows:]
 	return &r.out, nil

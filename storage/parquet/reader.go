@@ -75,10 +75,7 @@ func (f *Format) NewReader(request format.Request) (format.Reader, error) {
 
 func (f *Format) newReader(request format.Request) (*reader, error) {
 	scan := request.Scan
-	r := &reader{format: f, scan: scan, batchRows: vector.MaxRows, columns: make([]column, len(scan.Read))}
-	if request.BatchRows > 0 {
-		r.batchRows = min(request.BatchRows, vector.MaxRows)
-	}
+	r := &reader{format: f, scan: scan, batchRows: request.MaxRows(), columns: make([]column, len(scan.Read))}
 	r.spanRows = r.batchRows
 	r.session.file.system, r.session.cache, r.session.reservation.Account = f.files, f.cache, request.Memory
 	r.out.Columns = make([]*vector.Vector, len(scan.Read)-scan.FilterOnly)

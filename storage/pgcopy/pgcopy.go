@@ -117,7 +117,7 @@ func (d *dialect) rowStart(text []byte, quoted bool) int {
 
 // NewReader returns a reader for one driver, of a scan that has no filters.
 func (f *Format) NewReader(request format.Request) (format.Reader, error) {
-	d, err := newDecoder(request.Scan.Table, textfile.BatchRows(request), request.Env.Zone)
+	d, err := newDecoder(request.Scan.Table, request.MaxRows(), request.Env.Zone)
 	if err != nil || d.rules == nil {
 		return nil, sqlerr.New(sqlerr.Internal, "the plan does not describe the columns of %q", request.Scan.Table.Name)
 	}

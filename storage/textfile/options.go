@@ -9,7 +9,6 @@ import (
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
-	"github.com/querndb/quern/internal/vector"
 	"github.com/querndb/quern/storage/format"
 	"github.com/querndb/quern/storage/infer"
 )
@@ -61,14 +60,6 @@ func encodingNamed(name string) string {
 		return ""
 	}
 	return name
-}
-
-// BatchRows returns the most rows in a batch for request.
-func BatchRows(request format.Request) int {
-	if request.BatchRows <= 0 {
-		return vector.MaxRows
-	}
-	return min(request.BatchRows, vector.MaxRows)
 }
 
 // ReadingOption is the one entry of a text file's plan.File.Options.

@@ -2,9 +2,6 @@ package textfile
 
 import (
 	"math"
-	"sync"
-
-	"github.com/querndb/quern/internal/plan"
 )
 
 // How much text inference reads.
@@ -67,95 +64,4 @@ func (b *Buffer) EstimateRows(rows int64) float64 {
 	}
 	text := float64(b.offset+int64(len(b.Text))) / float64(b.stream.BytesRead()) * float64(b.stream.source.File.Size)
 	return float64(rows) * text / float64(b.Offset())
-}
-
-// Sizes of splits. Each costs a look for its first row, so a large file gets larger ones.
-const (
-	leastSplit    = 2 << 20
-	largestSplit  = 32 << 20
-	splitsPerFile = 128
-)
-
-// SplitBytes returns the size to aim at for the splits of a file.
-func SplitBytes(file *plan.File) int64 {
-	return min(max(file.Size/splitsPerFile, leastSplit), largestSplit)
-}
-
-// Cuts are the offsets at which a file's splits meet. One that is not past those
-// before it is ignored.
-type Cuts []int64
-
-// Weight implements the constraint of Memo.
-func (c Cuts) Weight() int { return len(c) / 8 }
-
-// Splits divides a file at cuts.
-func Splits(file *plan.File, cuts Cuts) []plan.Split {
-	splits := make([]plan.Split, 0, len(cuts)+1)
-	var begin int64
-	for _, end := range append(cuts[:len(cuts):len(cuts)], file.Size) {
-		if end > begin {
-			splits = append(splits, plan.Split{File: file, Begin: begin, End: end, Bytes: end - begin})
-			begin = end
-		}
-	}
-	return splits
-}
-
-// memoCapacity bounds the weight of a Memo, in columns or their like.
-const memoCapacity = 1 << 18
-
-// A Memo remembers what was worked out about versions of files. Past its capacity it
-// forgets some at random. It is safe for concurrent use, and the zero value is empty.
-type Memo[V interface{ Weight() int }] struct {
-	mu      sync.Mutex
-	entries map[memoKey]V
-	weight  int
-}
-
-type memoKey struct {
-	path, version, question string
-}
-
-// Get returns the answer to a question about file, computing it if need be. Answers
-// are shared, so they must not be changed.
-func (m *Memo[V]) Get(file *plan.File, question string, compute func() (V, error)) (V, error) {
-	key := memoKey{file.Path, file.Version, question}
-	m.mu.Lock()
-	value, found := m.entries[key]
-	m.mu.Unlock()
-	if found {
-		return value, nil
-	}
-	value, err := compute()
-	if err == nil {
-		m.put(key, value)
-	}
-	return value, err
-}
-
-// Clear forgets everything.
-func (m *Memo[V]) Clear() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.entries, m.weight = nil, 0
-}
-
-func (m *Memo[V]) put(key memoKey, value V) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if _, found := m.entries[key]; found {
-		return
-	}
-	if m.entries == nil {
-		m.entries = make(map[memoKey]V)
-	}
-	m.weight += 1 + value.Weight()
-	for other, old := range m.entries {
-		if m.weight <= memoCapacity {
-			break
-		}
-		m.weight -= 1 + old.Weight()
-		delete(m.entries, other)
-	}
-	m.entries[key] = value
 }
