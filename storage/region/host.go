@@ -38,7 +38,8 @@ type Config struct {
 
 	// The next five are nil when embedded.
 
-	// Listener takes Raft's connections, and is closed with the host, or if Open fails.
+	// Listener takes Raft's connections, and is closed with the host. If Open fails it is left
+	// open, for another try.
 	Listener net.Listener
 	// ServerTLS and ClientTLS, if set, secure Raft's connections.
 	ServerTLS, ClientTLS *tls.Config
@@ -95,11 +96,14 @@ func Open(config Config) (*Host, error) {
 	h := &Host{config: config, pins: newPins(config.Containers), replicas: map[plan.RegionID]*replica{}, broken: map[plan.RegionID]error{}}
 	h.ctx, h.stop = context.WithCancel(context.Background())
 	h.network = raftgroup.NewNetwork(raftgroup.NetworkConfig{
-		Node: config.Node, Cluster: config.Cluster, Listener: config.Listener, ServerTLS: config.ServerTLS, ClientTLS: config.ClientTLS,
+		Node: config.Node, Cluster: config.Cluster, ServerTLS: config.ServerTLS, ClientTLS: config.ClientTLS,
 		Resolve: func(id cluster.NodeID) string { return h.routes.node(id).Raft },
 	})
 	if err := h.openReplicas(); err != nil {
 		return nil, errors.Join(err, h.Close())
+	}
+	if config.Listener != nil {
+		h.network.Serve(config.Listener)
 	}
 	if config.Containers != nil {
 		if config.Listener == nil {

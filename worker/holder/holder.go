@@ -178,7 +178,8 @@ func (h *Holder) start() (*Node, error) {
 	}
 	d := h.directory
 	host, err := region.Open(region.Config{
-		Dir: filepath.Join(d.path, regionsName), Disk: h.disk, Node: d.Node, Cluster: d.Cluster, Containers: h.containers, MemoryBytes: h.memoryBytes,
+		Dir: filepath.Join(d.path, regionsName), Disk: h.disk, Node: d.Node, Cluster: d.Cluster,
+		Containers: h.containers, MemoryBytes: h.memoryBytes,
 		Listener: h.network.Raft, ServerTLS: h.network.TLS, ClientTLS: h.network.TLS, Dial: h.network.Dial, Peers: h.network.Peers,
 	})
 	if err != nil {
@@ -231,7 +232,7 @@ func (h *Holder) close() (err error) {
 		h.scrubber.Close()
 		err = node.Close()
 	} else if h.network.Raft != nil {
-		_ = h.network.Raft.Close() // a host that failed to open may have closed it
+		_ = h.network.Raft.Close() // nothing was accepted on it
 	}
 	if h.directory == nil {
 		return err

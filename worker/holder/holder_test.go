@@ -1,14 +1,21 @@
 package holder_test
 
 import (
+	"net"
 	"os"
 	"path/filepath"
+	"sync/atomic"
+	"syscall"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
 	"github.com/querndb/quern/internal/cluster"
+	"github.com/querndb/quern/internal/rpc/rpctest"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/storage/durable"
+	"github.com/querndb/quern/storage/files"
 	"github.com/querndb/quern/worker/holder"
 )
 
@@ -86,4 +93,41 @@ func TestATemporaryDirectoryExistsOnlyWhileItIsUsed(t *testing.T) {
 	if before || !during || exists() {
 		t.Fatalf("it exists before: %t, during: %t, after: %t", before, during, exists())
 	}
+}
+
+// A busyDisk cannot list the regions, while it is short of descriptors.
+type busyDisk struct {
+	durable.OS
+	short atomic.Bool
+}
+
+func (d *busyDisk) List(folder string) ([]string, error) {
+	if d.short.Load() {
+		return nil, files.Failure("list", folder, syscall.EMFILE)
+	}
+	return d.OS.List(folder)
+}
+
+func TestANodeThatStartsAtItsSecondTryHearsItsPeers(t *testing.T) {
+	disk, listener := new(busyDisk), rpctest.Listen(t)
+	h := open(t, holder.Config{DataDir: t.TempDir(), Disk: disk})
+	h.Connect(holder.Network{Raft: listener})
+	_, err := h.Claim()
+	check(t, err)
+	disk.short.Store(true)
+	if _, err := h.Enroll(t.Context(), "ours", 1); sqlerr.CodeOf(err) != sqlerr.InsufficientResources {
+		t.Fatalf("the first try gave %v", err)
+	}
+	disk.short.Store(false)
+	enroll(t, h, 1, 1)
+
+	conn, err := net.Dial("tcp", listener.Addr().String())
+	check(t, err)
+	defer conn.Close()
+	check(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	const greetingBytes = 29
+	_, err = conn.Write(make([]byte, greetingBytes))
+	check(t, err)
+	_, err = conn.Read(make([]byte, 1))
+	check(t, err)
 }

@@ -53,8 +53,6 @@ var refusals = map[byte]string{
 type NetworkConfig struct {
 	Node    cluster.NodeID
 	Cluster string
-	// Listener is closed with the network. If it is nil, no other node can call.
-	Listener net.Listener
 	// ServerTLS and ClientTLS may be nil.
 	ServerTLS, ClientTLS *tls.Config
 	// Resolve returns the HOST:PORT of a node's listener, or "" if it is not known.
@@ -68,33 +66,38 @@ type Network struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
+	// listener is nil until Serve.
+	listener net.Listener
 
 	mu    sync.Mutex
 	lanes map[plan.RegionID]*lane
 }
 
-// NewNetwork starts to accept connections.
+// NewNetwork returns a network that can call other nodes. None can call it before Serve.
 func NewNetwork(config NetworkConfig) *Network {
 	n := &Network{config: config, cluster: sha256.Sum256([]byte(config.Cluster)), lanes: map[plan.RegionID]*lane{}}
 	n.ctx, n.stop = context.WithCancel(context.Background())
-	if config.Listener != nil {
-		n.running.Go(n.accept)
-	}
 	return n
+}
+
+// Serve takes over a listener, and starts to accept connections. Call it once, before Close.
+func (n *Network) Serve(listener net.Listener) {
+	n.listener = listener
+	n.running.Go(n.accept)
 }
 
 // Close closes the listener. Close the groups first.
 func (n *Network) Close() {
 	n.stop()
-	if n.config.Listener != nil {
-		_ = n.config.Listener.Close() // closing twice is the only failure
+	if n.listener != nil {
+		_ = n.listener.Close() // closing twice is the only failure
 	}
 	n.running.Wait()
 }
 
 func (n *Network) accept() {
 	for {
-		conn, err := n.config.Listener.Accept()
+		conn, err := n.listener.Accept()
 		switch {
 		case errors.Is(err, net.ErrClosed):
 			return

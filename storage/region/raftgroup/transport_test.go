@@ -22,7 +22,8 @@ func followerOf(t *testing.T) (*transport, <-chan raft.AppendEntriesRequest) {
 		t.Cleanup(func() { _ = opened.Close() }) // it cannot fail
 		return opened
 	}
-	follower, given := open(NetworkConfig{Node: 2, Listener: listener}), make(chan raft.AppendEntriesRequest, 16)
+	follower, given := open(NetworkConfig{Node: 2}), make(chan raft.AppendEntriesRequest, 16)
+	follower.lane.network.Serve(listener)
 	go follower.relay()
 	go func() {
 		for {
