@@ -26,6 +26,7 @@ import (
 	"github.com/querndb/quern/scheduler"
 	"github.com/querndb/quern/storage"
 	"github.com/querndb/quern/storage/files"
+	"github.com/querndb/quern/storage/native"
 	"github.com/querndb/quern/worker/holder"
 )
 
@@ -147,6 +148,7 @@ func New(config Config) (*Worker, error) {
 	w.execute = w.startOperators
 	w.triggers, w.unlimited.memory = trigger.NewHost(w.memory), w.memory
 	w.store = storage.New(storage.Config{Files: config.Files, CacheBytes: budget.Cache})
+	config.Node.Deleted = func(container int64) { native.Forget(w.store.Parquet(), container) }
 	w.holder = holder.New(config.Node, budget.Rows)
 	w.exchange = exchange.New(exchange.Config{TLS: config.TLS, Now: config.Now})
 	w.reporting, w.stopReporting = context.WithCancel(context.Background())
@@ -289,8 +291,8 @@ func (w *Worker) Close() (err error) {
 		w.triggers.Close()
 		w.exchange.Close()
 		w.scheduler.Close()
+		err = w.holder.Close() // first, since it drops from the store's cache what it deletes
 		w.store.Close()
-		err = w.holder.Close()
 	})
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/storage/container"
+	"github.com/querndb/quern/storage/parquet"
 	"github.com/querndb/quern/storage/region"
 )
 
@@ -25,6 +26,11 @@ type Regions interface {
 	Read(native *plan.Native, split plan.Split) (*region.View, error)
 	Submit(ctx context.Context, piece *cluster.Piece) error
 	Inspect(ctx context.Context) ([]cluster.ReplicaState, error)
+}
+
+// Forget drops from a cache what scans have kept of the segment in a container.
+func Forget(cache *parquet.Format, id int64) {
+	cache.Forget(container.Path(id, container.TableBlock), container.Version)
 }
 
 // columnName is what a segment calls a field.

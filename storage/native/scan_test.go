@@ -10,6 +10,7 @@ import (
 
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/rpc/rpctest"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
@@ -196,5 +197,22 @@ func TestDamageSendsAScanToAnotherReplicaIfThereIsOne(t *testing.T) {
 			t.Errorf("with the voters %v: got %v, want %s", s.voters, err, want)
 		}
 		s.voters = append(s.voters, 2, 3)
+	}
+}
+
+func TestAForgottenSegmentLeavesTheCache(t *testing.T) {
+	s, table := newShelf(t, 64<<20), tableOf(types.Int64)
+	segment := s.write(table, &vector.Batch{Rows: 2, Columns: []*vector.Vector{vector.Of(types.Int64, types.IntValue(1), types.IntValue(2))}})
+	s.add(nil, segment)
+	cached := func() bool {
+		_, counters, err := s.scan(format.Request{Scan: scanOf(table)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return counters["cached_chunks"] > 0
+	}
+	rpctest.Eventually(t, "the chunk is cached", cached)
+	if Forget(s.cache, segment.Container); cached() {
+		t.Error("the chunk is still cached")
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"sync"
-	"time"
 
 	"github.com/dgraph-io/ristretto/v2"
 )
@@ -102,12 +101,28 @@ func (c *cache) putIndex(key string, index any, cost int) {
 	c.footers.Set(key, index, int64(cost))
 }
 
-func (c *cache) putFooter(f *footer, life time.Duration) {
+func (c *cache) putFooter(f *footer) {
 	c.clearing.RLock()
 	defer c.clearing.RUnlock()
 	if f.version != "" {
-		c.footers.SetWithTTL(fileKey(f.path, f.version), f, f.cost, life)
+		c.footers.Set(fileKey(f.path, f.version), f, f.cost)
 		c.footers.Wait()
+	}
+}
+
+// forget drops a footer, and the chunks and page indexes of its file.
+func (c *cache) forget(f *footer) {
+	c.clearing.RLock()
+	defer c.clearing.RUnlock()
+	c.footers.Del(fileKey(f.path, f.version))
+	for _, field := range f.fields {
+		for group := 0; group < len(f.groups) && field.unreadable == nil; group++ {
+			key := chunkKey(f, group, field)
+			c.chunks.Del(key)
+			for part := range indexParts {
+				c.footers.Del(part.key(key))
+			}
+		}
 	}
 }
 

@@ -65,7 +65,7 @@ func (f *Format) footer(ctx context.Context, file *plan.File) (*footer, error) {
 	if err != nil {
 		return nil, located(err, "Parquet file %q", file.Path)
 	}
-	f.cache.putFooter(footer, f.footerLife)
+	f.cache.putFooter(footer)
 	return footer, nil
 }
 

@@ -12,7 +12,6 @@ package parquet
 
 import (
 	"context"
-	"time"
 
 	"golang.org/x/sync/singleflight"
 
@@ -29,8 +28,6 @@ const minSplitRows = 32 << 10
 type Format struct {
 	files files.System
 	cache *cache
-	// footerLife, if not 0, is how long a footer stays in the cache.
-	footerLife time.Duration
 	// loading lets the splits of a remote file share one request for its footer.
 	loading singleflight.Group
 }
@@ -46,6 +43,13 @@ func (f *Format) Close() { f.cache.close() }
 
 // ClearCache forgets every footer and chunk. Readers may be in use.
 func (f *Format) ClearCache() { f.cache.clear() }
+
+// Forget drops from the cache a version of a file that will not be read again.
+func (f *Format) Forget(path, version string) {
+	if footer := f.cache.footer(path, version); footer != nil {
+		f.cache.forget(footer)
+	}
+}
 
 // Splits divides a file among drivers, leaving out the row groups whose
 // statistics show that no row passes the scan's filters.

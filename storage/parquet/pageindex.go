@@ -42,22 +42,26 @@ func (x *pageBounds) search(kept []rowRange, from, to int, test func(expr.Bounds
 	return kept
 }
 
-// An indexHalf tells the parts of a page index from each other, and from paths, in the cache.
-type indexHalf byte
+// An indexPart tells the parts of a page index from each other, and from paths, in the cache.
+type indexPart byte
 
 const (
-	offsetIndex indexHalf = iota
+	offsetIndex indexPart = iota
 	columnIndex
 	smallDictionary
+	indexParts // their number
 )
 
-func indexKey(c *column, half indexHalf) string {
-	return string(append([]byte{byte(half)}, chunkKey(c.group.footer, c.group.index, c.field)...))
+// key names this part of the index of the chunk that has a chunkKey.
+func (p indexPart) key(chunk string) string { return string(rune(p)) + chunk }
+
+func indexKey(c *column, part indexPart) string {
+	return part.key(chunkKey(c.group.footer, c.group.index, c.field))
 }
 
-// cachedIndex returns what load makes of one half of the chunk's page index.
-func cachedIndex[T any](c *column, half indexHalf, extent meta.Extent, load func(src []byte) (index T, cost int, err error)) (index T, err error) {
-	f, key := c.group.footer, indexKey(c, half)
+// cachedIndex returns what load makes of one part of the chunk's page index.
+func cachedIndex[T any](c *column, part indexPart, extent meta.Extent, load func(src []byte) (index T, cost int, err error)) (index T, err error) {
+	f, key := c.group.footer, indexKey(c, part)
 	if cached, ok := c.session.cache.metadata(key).(T); ok {
 		return cached, nil
 	}

@@ -3,7 +3,6 @@ package parquet
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
@@ -39,11 +38,8 @@ type Segment struct {
 // On returns a Format that reads another file system through f's cache, which only f closes.
 // The two must have no path and version in common.
 func (f *Format) On(system files.System) *Format {
-	return &Format{files: system, cache: f.cache, footerLife: segmentFooterLife}
+	return &Format{files: system, cache: f.cache}
 }
-
-// segmentFooterLife keeps the segments that compaction deletes from filling the cache.
-const segmentFooterLife = 2 * time.Minute
 
 // Groups returns the first row of each of a segment's row groups. The caller must not
 // change them.

@@ -35,6 +35,8 @@ type Config struct {
 	// Containers holds the segments. The host deletes those that it does not need. If it
 	// is nil, pieces with segments are refused.
 	Containers *container.Store
+	// Deleted, if set, is told of each container that the host has deleted.
+	Deleted func(container int64)
 
 	// The next five are nil when embedded.
 
@@ -93,7 +95,7 @@ func Open(config Config) (*Host, error) {
 	config.MemoryBytes = cmp.Or(config.MemoryBytes, 256<<20)
 	config.Patience = cmp.Or(config.Patience, 10*time.Second)
 	config.OrphanAge = cmp.Or(config.OrphanAge, 15*time.Minute)
-	h := &Host{config: config, pins: newPins(config.Containers), replicas: map[plan.RegionID]*replica{}, broken: map[plan.RegionID]error{}}
+	h := &Host{config: config, pins: newPins(config.Containers, config.Deleted), replicas: map[plan.RegionID]*replica{}, broken: map[plan.RegionID]error{}}
 	h.ctx, h.stop = context.WithCancel(context.Background())
 	h.network = raftgroup.NewNetwork(raftgroup.NetworkConfig{
 		Node: config.Node, Cluster: config.Cluster, ServerTLS: config.ServerTLS, ClientTLS: config.ClientTLS,

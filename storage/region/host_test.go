@@ -62,7 +62,8 @@ func TestAReadWaitsForItsCommitButNotForever(t *testing.T) {
 }
 
 func TestAViewKeepsItsContainers(t *testing.T) {
-	b := embed(t, nil)
+	var told sync.Map
+	b := embed(t, func(c *Config) { c.Deleted = func(id int64) { told.Store(id, true) } })
 	pinned := b.load(1)
 	view, err := b.view(1)
 	must(t, err)
@@ -80,6 +81,7 @@ func TestAViewKeepsItsContainers(t *testing.T) {
 	view.Release()
 	view.Release()
 	b.eventually("the pinned one goes", func() bool { return !b.has(1, pinned) })
+	b.eventually("its deletion is told", func() bool { _, ok := told.Load(pinned); return ok })
 }
 
 func TestALostContainerIsAnError(t *testing.T) {

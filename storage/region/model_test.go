@@ -74,7 +74,7 @@ func marshal(t testing.TB, message proto.Message) []byte {
 	return data
 }
 
-func newMachine() *dataMachine { return newDataMachine(newPins(nil), new(wait.Signal)) }
+func newMachine() *dataMachine { return newDataMachine(newPins(nil, nil), new(wait.Signal)) }
 
 func apply(t testing.TB, m *dataMachine, command proto.Message) (refusal error) {
 	t.Helper()

@@ -14,8 +14,9 @@ import (
 // pins is the one place where a host deletes containers. It waits until no view, copy or
 // write uses them.
 type pins struct {
-	store *container.Store
-	due   bell
+	store   *container.Store
+	deleted func(id int64) // may be nil
+	due     bell
 	// sweeping is held through a round of deletion.
 	sweeping sync.Mutex
 
@@ -27,8 +28,8 @@ type pins struct {
 	going map[int64]bool
 }
 
-func newPins(store *container.Store) *pins {
-	return &pins{store: store, due: newBell(), counts: map[int64]int{}, doomed: map[int64]plan.RegionID{}, going: map[int64]bool{}}
+func newPins(store *container.Store, deleted func(int64)) *pins {
+	return &pins{store: store, deleted: deleted, due: newBell(), counts: map[int64]int{}, doomed: map[int64]plan.RegionID{}, going: map[int64]bool{}}
 }
 
 // pin keeps containers from being deleted. Unless the state machine names them while it
@@ -115,6 +116,11 @@ func (p *pins) deleteNow(needs func(plan.RegionID, int64) bool) {
 	if len(free) > 0 {
 		if err := p.store.Delete(slices.Collect(maps.Keys(free))...); err != nil {
 			slog.Warn("containers could not be deleted, and are left as orphans", "error", err)
+		}
+	}
+	for id := range free {
+		if p.deleted != nil && !p.store.Has(id) {
+			p.deleted(id)
 		}
 	}
 	p.mu.Lock()

@@ -33,6 +33,8 @@ type Config struct {
 	Temporary bool
 	// Disk is nil for the machine's.
 	Disk durable.Disk
+	// Deleted, if set, is told of each table's container that has been deleted.
+	Deleted func(container int64)
 	// Log may be nil.
 	Log *slog.Logger
 }
@@ -179,7 +181,7 @@ func (h *Holder) start() (*Node, error) {
 	d := h.directory
 	host, err := region.Open(region.Config{
 		Dir: filepath.Join(d.path, regionsName), Disk: h.disk, Node: d.Node, Cluster: d.Cluster,
-		Containers: h.containers, MemoryBytes: h.memoryBytes,
+		Containers: h.containers, Deleted: h.config.Deleted, MemoryBytes: h.memoryBytes,
 		Listener: h.network.Raft, ServerTLS: h.network.TLS, ClientTLS: h.network.TLS, Dial: h.network.Dial, Peers: h.network.Peers,
 	})
 	if err != nil {
