@@ -3,7 +3,6 @@ package datanode
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"net"
 	"slices"
 	"strconv"
@@ -15,12 +14,13 @@ import (
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/cluster/remote"
 	"github.com/querndb/quern/internal/rpc"
+	"github.com/querndb/quern/internal/sqlerr"
 )
 
 // MaxCoordinators bounds the list that updateConfigNodeGroup takes.
 const MaxCoordinators = 16
 
-var errNoCoordinator = errors.New("the worker has no coordinator")
+var errNoCoordinator = sqlerr.New(sqlerr.ConnectionFailure, "the worker has no coordinator")
 
 // coordinators are the addresses at which the worker looks for its coordinator. It stays
 // with the first, and moves that one to the back when it does not answer.

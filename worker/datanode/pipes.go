@@ -10,13 +10,10 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/querndb/quern/exchange/tsblock"
 	idl "github.com/querndb/quern/idl/datanode"
 	pb "github.com/querndb/quern/idl/quernpb"
-	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/rpc"
 	"github.com/querndb/quern/internal/sqlerr"
-	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/wasm"
 )
 
@@ -123,24 +120,16 @@ func (n *node) pipes(ctx context.Context) (metas []*pb.PipeMeta, err error) {
 	if !n.hasCoordinator() {
 		return nil, nil
 	}
-	reader := tsblock.NewReader([]types.Type{types.Text})
-	defer reader.Release()
-	_, err = n.worker.Execute(ctx, cluster.Statement{SQL: pipesAsJSON}, func(page cluster.Page) error {
-		if page.Block == nil {
-			return nil
-		} else if err := reader.Open(page.Block); err != nil {
-			return err
+	rows, err := n.callForRows(ctx, pipesAsJSON)
+	if err != nil {
+		return nil, err
+	}
+	for _, row := range rows {
+		meta := new(pb.PipeMeta)
+		if err := protojson.Unmarshal([]byte(row[0].Str()), meta); err != nil {
+			return nil, sqlerr.New(sqlerr.ProtocolViolation, "could not read a row of system.pipes: %v", err)
 		}
-		for b := reader.Next(); b != nil; b = reader.Next() {
-			for row := range b.Rows {
-				meta := new(pb.PipeMeta)
-				if err := protojson.Unmarshal([]byte(b.Columns[0].Value(row).Str()), meta); err != nil {
-					return sqlerr.New(sqlerr.ProtocolViolation, "could not read a row of system.pipes: %v", err)
-				}
-				metas = append(metas, meta)
-			}
-		}
-		return nil
-	})
-	return metas, err
+		metas = append(metas, meta)
+	}
+	return metas, nil
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/querndb/quern/exchange/tsblock"
 	"github.com/querndb/quern/idl/common"
 	idl "github.com/querndb/quern/idl/datanode"
 	"github.com/querndb/quern/internal/cluster"
@@ -17,7 +16,6 @@ import (
 	"github.com/querndb/quern/internal/rpc"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/sqltext"
-	"github.com/querndb/quern/internal/types"
 )
 
 // countsTimeout is how long a heartbeat waits for the coordinator's counts.
@@ -108,24 +106,11 @@ func (n *node) describeQuotas(ctx context.Context, request *idl.THeartbeatReq, u
 func (n *node) countSchemas(ctx context.Context, regions map[string]int32, counts map[quota.Kind]map[int32]int64) error {
 	ctx, cancel := context.WithTimeout(ctx, countsTimeout)
 	defer cancel()
-	reader := tsblock.NewReader([]types.Type{types.Text, types.Text, types.Int64})
-	defer reader.Release()
-	statement := cluster.Statement{SQL: "SELECT schema_name, quota, used FROM system.quotas WHERE quota IN ('tables', 'series')"}
-	_, err := n.worker.Execute(ctx, statement, func(page cluster.Page) error {
-		if len(page.Block) == 0 {
-			return nil
+	rows, err := n.callForRows(ctx, "SELECT schema_name, quota, used FROM system.quotas WHERE quota IN ('tables', 'series')")
+	for _, row := range rows {
+		if region, led := regions[row[0].Str()]; led {
+			counts[quota.Kind(row[1].Str())][region] = row[2].Int()
 		}
-		if err := reader.Open(page.Block); err != nil {
-			return err
-		}
-		for b := reader.Next(); b != nil; b = reader.Next() {
-			for row := range b.Rows {
-				if region, led := regions[b.Columns[0].Peek(row).Str()]; led {
-					counts[quota.Kind(b.Columns[1].Peek(row).Str())][region] = b.Columns[2].Peek(row).Int()
-				}
-			}
-		}
-		return nil
-	})
+	}
 	return err
 }

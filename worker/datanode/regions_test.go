@@ -5,8 +5,11 @@ import (
 	"slices"
 	"testing"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/querndb/quern/idl/common"
 	idl "github.com/querndb/quern/idl/datanode"
+	pb "github.com/querndb/quern/idl/quernpb"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/cluster/codec"
 	"github.com/querndb/quern/internal/rpc"
@@ -160,4 +163,15 @@ func TestAFullDiskMakesTheNodeReadOnlyUntilItHasRoom(t *testing.T) {
 	rpctest.Eventually(t, "it takes writes again", func() bool {
 		return l.heartbeat(ctx).Status == "Running" && l.send(ctx, rowsBody(id, 1))[0] == rpc.StatusSuccess
 	})
+}
+
+func TestAWorkerWithNoCoordinatorReadsItsSchemaRegions(t *testing.T) {
+	l, ctx, region := newLoner(t, 11), t.Context(), rpc.RegionID(cluster.SchemaRegion, 6)
+	set := &common.TRegionReplicaSet{RegionId: region, DataNodeLocations: []*common.TDataNodeLocation{l.location}}
+	answers(t, rpc.StatusSuccess)(l.CreateSchemaRegion(ctx, &idl.TCreateSchemaRegionReq{RegionReplicaSet: set, StorageGroup: "s"}))
+	patterns := must(proto.Marshal(&pb.PathPatterns{Version: codec.SchemaVersion, Patterns: []string{"root.s.**"}}))
+	reply := must(l.CheckTimeSeriesExistence(ctx, &idl.TCheckTimeSeriesExistenceReq{PatternTree: patterns, SchemaRegionIdList: []*common.TConsensusGroupId{region}}))
+	if reply.Status.Code != rpc.StatusSuccess || reply.GetExists() {
+		t.Fatalf("got %s", reply.Status.GetMessage())
+	}
 }

@@ -40,7 +40,7 @@ func (n *node) stayRegistered(ctx context.Context) error {
 		}
 		select {
 		case <-ticker.C:
-		case <-n.modeChanged:
+		case <-n.registerDue:
 		case <-ctx.Done():
 			return nil
 		}
@@ -95,9 +95,10 @@ func (n *node) setMode(mode cluster.Mode) {
 	n.registerSoon()
 }
 
+// registerSoon has stayRegistered tell the coordinator now what has changed.
 func (n *node) registerSoon() {
 	select {
-	case n.modeChanged <- struct{}{}:
+	case n.registerDue <- struct{}{}:
 	default:
 	}
 }

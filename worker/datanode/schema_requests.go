@@ -1,12 +1,10 @@
 package datanode
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/querndb/quern/exchange/tsblock"
 	"github.com/querndb/quern/idl/common"
 	pb "github.com/querndb/quern/idl/quernpb"
 	"github.com/querndb/quern/internal/cluster"
@@ -15,7 +13,6 @@ import (
 	"github.com/querndb/quern/internal/rpc"
 	"github.com/querndb/quern/internal/seriespath"
 	"github.com/querndb/quern/internal/sqlerr"
-	"github.com/querndb/quern/internal/types"
 )
 
 // IoTDB's codes for the failures of calls on schemas.
@@ -123,33 +120,4 @@ func devicePath(text string) (schema, name string, err error) {
 		return names[0], names[1], nil
 	}
 	return "", "", sqlerr.New(sqlerr.InvalidName, "%.200q is not a legal path here: it must be root.schema.name, with no wildcard", text)
-}
-
-// callForRows has the coordinator run a statement that returns a few rows.
-func (n *node) callForRows(ctx context.Context, sql string, parameters ...string) (rows [][]types.Value, err error) {
-	var columns []types.Type
-	_, err = n.worker.Execute(ctx, cluster.Statement{SQL: sql, Parameters: parameters}, func(page cluster.Page) error {
-		for _, field := range page.Columns {
-			columns = append(columns, field.Type)
-		}
-		if page.Block == nil {
-			return nil
-		}
-		reader := tsblock.NewReader(columns)
-		defer reader.Release()
-		if err := reader.Open(page.Block); err != nil {
-			return err
-		}
-		for b := reader.Next(); b != nil; b = reader.Next() {
-			for i := range b.Rows {
-				row := make([]types.Value, len(columns))
-				for j, column := range b.Columns {
-					row[j] = column.Value(i)
-				}
-				rows = append(rows, row)
-			}
-		}
-		return nil
-	})
-	return rows, err
 }

@@ -77,7 +77,7 @@ type node struct {
 	// disabled asks the coordinator to take the replicas elsewhere.
 	disabled atomic.Bool
 
-	modeChanged chan struct{} // holds one notice
+	registerDue chan struct{} // holds one notice
 	stop        context.CancelFunc
 }
 
@@ -89,7 +89,7 @@ func Serve(ctx context.Context, w *worker.Worker, config Config) error {
 	config.Joined = cmp.Or(config.Joined, new(atomic.Bool))
 	stopping, stop := context.WithCancel(ctx)
 	defer stop()
-	n := &node{worker: w, config: config, modeChanged: make(chan struct{}, 1), stop: stop}
+	n := &node{worker: w, config: config, registerDue: make(chan struct{}, 1), stop: stop}
 	n.holder, n.peers = w.Directory(), remote.NewHolders(config.TLS)
 	defer n.peers.Close()
 	homes := rpc.NewWideClient(config.TLS, triggerConnections)

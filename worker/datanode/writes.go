@@ -117,12 +117,6 @@ func (n *node) sendLoadCommand(ctx context.Context, request *idl.TLoadCommandReq
 	return loadReply(rpc.Status(statusLoadFailed, err)), nil
 }
 
-// call has the coordinator run a statement that returns nothing of use.
-func (n *node) call(ctx context.Context, sql string, parameters ...string) error {
-	_, err := n.worker.Execute(ctx, cluster.Statement{SQL: sql, Parameters: parameters}, nil)
-	return err
-}
-
 // upkeep has the coordinator rewrite tables, unless this node has no regions.
 func (n *node) upkeep(ctx context.Context, sql string, parameters ...string) *common.TSStatus {
 	if n.worker.Mode() == cluster.ModeReadOnly {
