@@ -2,7 +2,6 @@ package container
 
 import (
 	"context"
-	"io"
 	"io/fs"
 	"strconv"
 	"strings"
@@ -47,7 +46,7 @@ func (f blockFiles) Open(_ context.Context, path string) (file files.File, err e
 	err = f.find(path, func(c *container, b *Block) error {
 		reader, err := c.openBlock(b)
 		if err == nil {
-			file = blockFile{reader}
+			file = blockFile{reader, files.Info{Path: path, Size: b.End()}}
 		}
 		return err
 	})
@@ -74,21 +73,14 @@ func (blockFiles) Remove(context.Context, string) error                 { return
 
 func onlyRead() error { return sqlerr.Unsupported("listing or changing containers as files") }
 
-type blockFile struct{ *blockReader }
+type blockFile struct {
+	*blockReader
+	info files.Info
+}
 
-func (f blockFile) Size() int64     { return f.block.End() }
+func (f blockFile) Size() int64     { return f.info.Size }
 func (f blockFile) Version() string { return Version }
 
 func (f blockFile) ReadAt(p []byte, offset int64) (int, error) {
-	if offset < 0 {
-		return 0, refuse(f.container.ID, ErrBadArgument, "a negative offset")
-	}
-	n := int(max(0, min(int64(len(p)), f.Size()-offset)))
-	if err := f.read(p[:n], offset); err != nil {
-		return 0, err
-	}
-	if n < len(p) {
-		return n, io.EOF
-	}
-	return n, nil
+	return files.ReadWithin(f.info, p, offset, func(p []byte) error { return f.read(p, offset) })
 }

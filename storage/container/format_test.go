@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/querndb/quern/internal/sqlerr"
-	"github.com/querndb/quern/storage/durable"
+	"github.com/querndb/quern/storage/durable/durabletest"
 )
 
 // sample returns the descriptor of an open container with two commits, and its archive
@@ -115,7 +115,7 @@ func FuzzArchive(f *testing.F) {
 		wrapped, _ = appendRecord(wrapped, json.RawMessage(block))
 		wrapped = append(wrapped, data...)
 		for _, archive := range [][]byte{raw, binary.BigEndian.AppendUint32(wrapped, crc32c(0, wrapped))} {
-			s := open(t, durable.OS{}, t.TempDir())
+			s := open(t, durabletest.New(1), t.TempDir()) // which waits for no disk
 			if s.Import(1, bytes.NewReader(archive)) != nil {
 				expectEmpty(t, s)
 			} else if tree, err := s.scan(t.Context(), 1, nil); err != nil || !tree.isWhole() {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/querndb/quern/internal/plan"
@@ -35,10 +36,10 @@ type ScrubConfig struct {
 // A Scrubber verifies a store's containers in the background, and repairs those of tables
 // as soon as it or any read finds damage. A store has at most one.
 type Scrubber struct {
-	store  *Store
-	config ScrubConfig
-	stop   context.CancelFunc
-	done   chan struct{}
+	store   *Store
+	config  ScrubConfig
+	stop    context.CancelFunc
+	running sync.WaitGroup
 }
 
 // NewScrubber starts a scrubber, which must be closed. It reads nothing at first.
@@ -48,17 +49,16 @@ func NewScrubber(store *Store, config ScrubConfig) *Scrubber {
 		config.Log = slog.New(slog.DiscardHandler)
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Scrubber{store: store, config: config, stop: stop, done: make(chan struct{}, 2)}
-	go s.patrol(ctx)
-	go s.attend(ctx)
+	s := &Scrubber{store: store, config: config, stop: stop}
+	s.running.Go(func() { s.patrol(ctx) })
+	s.running.Go(func() { s.attend(ctx) })
 	return s
 }
 
 // Close stops the scrubber, and waits for it.
 func (s *Scrubber) Close() {
 	s.stop()
-	<-s.done
-	<-s.done
+	s.running.Wait()
 }
 
 // A Report counts what one scrub did.
@@ -93,7 +93,6 @@ func (s *Scrubber) isDamaged(id int64) bool { return !s.store.Healthy(id) && s.s
 
 // patrol verifies each container when its turn is due.
 func (s *Scrubber) patrol(ctx context.Context) {
-	defer func() { s.done <- struct{}{} }()
 	pace := func(bytes int64) { sleep.For(ctx, time.Duration(bytes)*time.Second/time.Duration(s.config.Rate)) }
 	for sleep.For(ctx, s.config.Every/100) {
 		for _, entry := range s.store.List() {
@@ -113,7 +112,6 @@ func (s *Scrubber) patrol(ctx context.Context) {
 
 // attend repairs damage when it is noticed, and keeps at what it could not repair.
 func (s *Scrubber) attend(ctx context.Context) {
-	defer func() { s.done <- struct{}{} }()
 	var retry <-chan time.Time
 	pause := firstRepairPause
 	for {

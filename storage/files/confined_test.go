@@ -15,11 +15,11 @@ import (
 
 func guarded(t *testing.T, root string) System {
 	t.Helper()
-	system, err := Guard(Local{}, Roots{Write: []string{root + "/allow"}, Deny: []string{root + "/allow/state"}})
+	confine, err := NewGuard(Roots{Write: []string{root + "/allow"}, Deny: []string{root + "/allow/state"}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return system
+	return confine(Local{})
 }
 
 // The link appears at the worst moment: once the path has been resolved and judged.

@@ -63,10 +63,11 @@ func TestGlob(t *testing.T) {
 func TestGuard(t *testing.T) {
 	root := tree(t, "private/a", "tables/a", "tables2/a", "tables/out->../private", "tables/file->../private/a", "tables/in->a",
 		"allow/out->../private", "allow/dangling->../private/new", "allow/tables->../tables", "allow/sub/state/a", "alias->tables")
-	system, err := Guard(Local{}, Roots{Read: []string{root + "/alias"}, Write: []string{root + "/allow"}, Deny: []string{root + "/allow/sub/state"}})
+	confine, err := NewGuard(Roots{Read: []string{root + "/alias"}, Write: []string{root + "/allow"}, Deny: []string{root + "/allow/sub/state"}})
 	if err != nil {
 		t.Fatal(err)
 	}
+	system := confine(Local{})
 	const denied = sqlerr.InsufficientPrivilege
 	for path, want := range map[string]sqlerr.Code{
 		"tables/a": "", "alias/a": "", "tables/in": "", "tables/none": sqlerr.UndefinedFile,

@@ -19,18 +19,10 @@ type Roots struct {
 	Deny []string
 }
 
-// Guard returns system confined to roots. A local path is judged by where its
-// symbolic links lead, and one that is refused gives 42501 whether or not it exists.
-// It is then reached by a Local that no change of links can lead astray, not by system.
-func Guard(system System, roots Roots) (System, error) {
-	confine, err := NewGuard(roots)
-	if err != nil {
-		return nil, err
-	}
-	return confine(system), nil
-}
-
-// NewGuard returns Guard for any number of systems. The roots are resolved now, once.
+// NewGuard returns a function that confines a system to roots, which are resolved now, once.
+// A local path is judged by where its symbolic links lead, and one that is refused gives
+// 42501 whether or not it exists. It is then reached by a Local that no change of links can
+// lead astray, not by the system.
 func NewGuard(roots Roots) (confine func(System) System, err error) {
 	var real Roots
 	var errs [3]error

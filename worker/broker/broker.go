@@ -89,9 +89,6 @@ func Serve(listener net.Listener, config Config) *Server {
 // Sweep drops the descriptors that have expired. The server calls it regularly.
 func (s *Server) Sweep() { s.open.expire(false) }
 
-// Descriptors returns the number of open readers and writers.
-func (s *Server) Descriptors() int { return s.open.count() }
-
 // Close ends every call, and discards the files that are being written.
 func (s *Server) Close() {
 	s.stop()

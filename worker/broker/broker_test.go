@@ -114,7 +114,7 @@ func TestBehaviourThroughTheBroker(t *testing.T) {
 	t.Run("s3", func(t *testing.T) {
 		filestest.Run(t, f.table, strings.Replace(f.store.Root, "s3://", "broker+s3a://"+f.address+"/", 1))
 	})
-	if n := f.Descriptors(); n != 0 {
+	if n := f.open.count(); n != 0 {
 		t.Errorf("%d descriptors remain", n)
 	}
 }
@@ -211,7 +211,7 @@ func TestAbandonedDescriptorsGoAndASteadyOneStays(t *testing.T) {
 	for range abandoned {
 		f.want(0, f.reader("careless", f.url("f")).OpStatus)
 	}
-	if n := f.Descriptors(); n != MaxReaders+1 {
+	if n := f.open.count(); n != MaxReaders+1 {
 		t.Errorf("%d descriptors are open", n)
 	}
 	for range 6 {
@@ -219,7 +219,7 @@ func TestAbandonedDescriptorsGoAndASteadyOneStays(t *testing.T) {
 		f.want(0, f.read(steady, 0, 1).OpStatus)
 		f.pass(DefaultExpiry / 4)
 	}
-	if n, left := f.Descriptors(), must(os.ReadDir(f.dir)); n != 1 || len(f.open.clients) != 1 || len(left) != 1 {
+	if n, left := f.open.count(), must(os.ReadDir(f.dir)); n != 1 || len(f.open.clients) != 1 || len(left) != 1 {
 		t.Errorf("%d descriptors of %d clients remain, and the files %v", n, len(f.open.clients), left)
 	}
 	for range MaxWriters {
@@ -298,4 +298,10 @@ func FuzzBraces(f *testing.F) {
 			t.Errorf("%d patterns", len(patterns))
 		}
 	})
+}
+
+func (t *descriptors) count() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.open)
 }

@@ -243,9 +243,3 @@ func (t *descriptors) expire(all bool) {
 		_ = d.end(false) // nobody waits for it
 	}
 }
-
-func (t *descriptors) count() int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return len(t.open)
-}

@@ -46,10 +46,11 @@ func TestFaultsInTheFileQuoteNoKey(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	reached := files.Router(func(string) (files.System, error) { return nil, sqlerr.New(sqlerr.ObjectInUse, "reached") })
-	guarded, err := files.Guard(reached, files.Roots{Read: []string{"s3a://lake/tables/"}, Write: []string{"s3://out"}})
+	confine, err := files.NewGuard(files.Roots{Read: []string{"s3a://lake/tables/"}, Write: []string{"s3://out"}})
 	if err != nil {
 		t.Fatal(err)
 	}
+	guarded := confine(reached)
 	for path, want := range map[string][2]bool{ // whether it may be read, and written
 		"s3://lake/tables/t": {true, false}, "s3://out/f": {true, true}, "s3://out": {true, false},
 		"s3://lake": {}, "s3://lake/tables2": {}, "s3://outer/f": {}, "s3://out/../lake/f": {}, `s3://out/..\lake`: {}, "hdfs://out/f": {},
