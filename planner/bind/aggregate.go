@@ -116,6 +116,8 @@ func (b *binder) signature(name string, args []*expr.Expr, n *pg.FuncCall) expr.
 	switch {
 	case signature.OrderedSet && !n.AggWithinGroup:
 		fail(n.Location, sqlerr.WrongObjectType, "WITHIN GROUP is required for ordered-set aggregate %s", name)
+	case err != nil && wantsNumber(name, args):
+		raise(n.Location, sqlerr.From(err).WithHint(textColumnHint))
 	case err != nil:
 		raise(n.Location, err)
 	case n.AggWithinGroup && !signature.OrderedSet:

@@ -6,15 +6,21 @@ import (
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
-// suggest hints at the known name nearest to a misspelled one, if any is near.
+// suggest hints at what was meant by an unknown name: what other engines call so, or else the
+// nearest known name, if any is near.
 func suggest(err *sqlerr.Error, what, name string, known []string) *sqlerr.Error {
+	if hint := foreignHint(what, name); hint != "" {
+		return err.WithHint("%s", hint)
+	}
 	best, least := "", min(len(name)/2, 3)+1
 	for _, candidate := range known {
 		if d := editDistance(strings.ToLower(name), strings.ToLower(candidate)); d < least && candidate != name {
 			best, least = candidate, d
 		}
 	}
-	switch {
+	switch hint := mistakenHint(what, name); {
+	case best == "" && hint != "":
+		return err.WithHint("%s", hint)
 	case best == "":
 		return err
 	case best != strings.ToLower(best):

@@ -67,24 +67,15 @@ func syntaxError(text, message string, character int) error {
 	if character <= 0 {
 		return err
 	}
-	for at := range text {
+	at := len(text)
+	for offset := range text {
 		if character--; character == 0 {
-			err.Hint = dialectHint(text[:at], text[at:])
-			return err.At(at + 1)
+			at = offset
+			break
 		}
 	}
-	return err.At(len(text) + 1)
-}
-
-// dialectHint says how to write here what another engine accepts, or is "".
-func dialectHint(before, rest string) string {
-	last := strings.ToLower(strings.TrimSpace(before[max(0, len(before)-64):]))
-	last = last[strings.LastIndexAny(last, " \t\r\n")+1:]
-	switch {
-	case strings.HasPrefix(rest, "'") && (last == "from" || last == "join"):
-		return "A file is read by read_csv('path'), read_parquet('path') or read_json('path')."
-	case strings.EqualFold(rest[:min(len(rest), len("describe "))], "describe ") && (last == "" || strings.HasSuffix(last, ";")):
-		return `The shell's \d NAME shows a table's columns, as does information_schema.columns.`
+	if err.Code == sqlerr.SyntaxError {
+		err.Hint = dialectHint(text, at)
 	}
-	return ""
+	return err.At(at + 1)
 }
