@@ -5,7 +5,6 @@ package peers
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -17,6 +16,7 @@ import (
 	"github.com/querndb/quern/coordinator/flightsql"
 	"github.com/querndb/quern/coordinator/pipes"
 	"github.com/querndb/quern/internal/certs"
+	"github.com/querndb/quern/internal/jsonfile"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
@@ -66,11 +66,11 @@ func parse(text []byte) (map[string]peer, error) {
 		Version int             `json:"version"`
 		Peers   map[string]peer `json:"peers"`
 	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	switch err := decoder.Decode(&file); {
-	case err != nil || decoder.More():
+	switch err := jsonfile.Decode(text, &file); {
+	case errors.Is(err, jsonfile.ErrUnknownField):
 		return nil, errors.New("it must be one JSON object, whose peers have only address, user, password, tls, tls_ca, insecure and roles")
+	case err != nil:
+		return nil, err
 	case file.Version != fileVersion:
 		return nil, fmt.Errorf(`it must have "version": %d`, fileVersion)
 	}

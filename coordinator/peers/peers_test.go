@@ -14,7 +14,7 @@ func TestTheFileIsCheckedAndNeverQuoted(t *testing.T) {
 		`"address": "far.invalid:1", "password": "sesame"`: "off loopback",
 		`"address": "ann:sesame@localhost"`:                "HOST:PORT",
 		`"address": "localhost:1", "sesame": 1`:            "one JSON object",
-		`"address": "localhost:1", "password": sesame`:     "one JSON object",
+		`"address": "localhost:1", "password": sesame`:     "line 1 is not valid JSON",
 	} {
 		_, err := parse([]byte(`{"version": 1, "peers": {"p": {` + members + `}}}`))
 		if (err == nil) != (want == "") || err != nil && (!strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "sesame")) {

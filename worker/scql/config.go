@@ -1,9 +1,7 @@
 package scql
 
 import (
-	"bytes"
 	"crypto/ed25519"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -12,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/querndb/quern/internal/jsonfile"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/planner"
@@ -85,9 +84,7 @@ func LoadParty(path, tables string) (party Party, err error) {
 	var file PartyFile
 	text, err := os.ReadFile(path)
 	if err == nil {
-		decoder := json.NewDecoder(bytes.NewReader(text))
-		decoder.DisallowUnknownFields()
-		err = decoder.Decode(&file)
+		err = jsonfile.Decode(text, &file)
 	}
 	if err == nil {
 		party, err = file.load(filepath.Dir(path), tables)

@@ -1,13 +1,12 @@
 package mount
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
 
+	"github.com/querndb/quern/internal/jsonfile"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/storage/files"
 	"github.com/querndb/quern/storage/files/s3"
@@ -67,20 +66,9 @@ func parseLocations(text []byte) (Locations, error) {
 		Version   int       `json:"version"`
 		Locations Locations `json:"locations"`
 	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(&file)
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, fmt.Errorf("line %d is not valid JSON", 1+bytes.Count(text[:min(int(syntax.Offset), len(text))], []byte("\n")))
-	}
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return nil, fmt.Errorf("%q has a value of the wrong type", mismatch.Field)
-	}
-	switch {
+	switch err := jsonfile.Decode(text, &file); {
 	case err != nil:
 		return nil, err
-	case decoder.More():
-		return nil, errors.New("something follows its one JSON object")
 	case file.Version != locationsVersion:
 		return nil, fmt.Errorf(`it must have "version": %d`, locationsVersion)
 	}
