@@ -136,8 +136,11 @@ func findSetting(name string) (*setting, error) {
 	i := slices.IndexFunc(allSettings, func(s setting) bool { return strings.EqualFold(s.name, name) })
 	if i < 0 {
 		hint := "SHOW ALL lists the settings."
-		if name == "tables" {
+		switch name {
+		case "tables":
 			hint = `The shell's \d lists the tables, as does information_schema.tables.`
+		case "threads", "memory_limit", "work_mem", "max_parallel_workers_per_gather":
+			hint = "The flags --threads and --memory size each worker."
 		}
 		return nil, sqlerr.New(sqlerr.UndefinedObject, "unrecognized configuration parameter %q", name).WithHint("%s", hint)
 	}

@@ -78,11 +78,7 @@ func (r *clusterRole) run(ctx context.Context) error {
 	if err := writeReadyFile(r.readyFile, addresses); err != nil {
 		return err
 	}
-	connect := addresses.Coordinator.Flight
-	if r.access.certsDir != "" {
-		connect += " --tls-ca " + filepath.Join(r.access.certsDir, certs.AuthorityFile)
-	}
-	fmt.Printf("Ready. Connect with: quern sql --connect %s\n", connect)
+	fmt.Print(r.welcome(addresses))
 
 	log := r.startLog("cluster", &r.config)
 	for _, c := range slices.Concat(head, workers) {
@@ -139,4 +135,20 @@ func (r *clusterRole) awaitJoined(ctx context.Context, control string) error {
 	}
 	defer coordinator.Close()
 	return coordinator.AwaitWorkers(ctx, r.workers)
+}
+
+// welcome says how to reach each door. Scripts wait for its first line.
+func (r *clusterRole) welcome(addresses clusterReady) string {
+	doors, scheme, trust := addresses.Coordinator, "http", ""
+	if r.access.certsDir != "" {
+		scheme, trust = "https", " --tls-ca "+filepath.Join(r.access.certsDir, certs.AuthorityFile)
+	}
+	text := "Ready. Connect with: quern sql --connect " + doors.Flight + trust + "\n"
+	if doors.Postgres != "" {
+		text += "                 or: psql postgresql://quern@" + doors.Postgres + "/quern\n"
+	}
+	if doors.HTTP != "" {
+		text += "   Watch queries at: " + scheme + "://" + doors.HTTP + "\n"
+	}
+	return text
 }

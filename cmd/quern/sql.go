@@ -54,7 +54,14 @@ func sqlCommand() *cobra.Command {
 	r.login.register(flags)
 	r.folders.registerFolders(flags)
 	r.resources.register(flags)
-	return newCommand(command, r)
+	command = newCommand(command, r)
+	command.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return errors.New("sql takes only flags: -c for statements, -f for a script, --tables for a folder of files, --data-dir for a database")
+		}
+		return nil
+	}
+	return command
 }
 
 func (r *sqlRole) check() error {

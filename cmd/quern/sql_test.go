@@ -87,6 +87,7 @@ func TestMistakesInTheCommandLine(t *testing.T) {
 		"sql --format xml":                       "--format",
 		"sql --memory 512":                       "give a unit",
 		"sql --cache lots":                       "not a size",
+		"sql sales.db":                           "--data-dir",
 		"sql --workers -1":                       "--workers",
 		"sql -c x -f y":                          "not both",
 		"sql --connect 127.0.0.1:1 --threads 2":  "no effect",
@@ -99,6 +100,21 @@ func TestMistakesInTheCommandLine(t *testing.T) {
 		if got := run(t, "", strings.Fields(line)...); got.status == 0 || !strings.Contains(got.stderr, want) {
 			t.Errorf("%s: got %+v", line, got)
 		}
+	}
+}
+
+func TestANewUserIsShownTheWay(t *testing.T) {
+	c := startCluster(t, "", "--workers=1")
+	if rest := c.line() + c.line(); !strings.Contains(rest, "psql postgresql://quern@"+c.Coordinator.Postgres+"/quern") || !strings.Contains(rest, "http://"+c.Coordinator.HTTP) {
+		t.Errorf("the cluster went on to print %q", rest)
+	}
+	for _, address := range []string{c.Coordinator.Postgres, c.Coordinator.HTTP} {
+		if got := run(t, "", "sql", "--connect", address, "-c", "SELECT 1"); !strings.Contains(got.stderr, "--flight") {
+			t.Errorf("at the wrong port: got %+v", got)
+		}
+	}
+	if got := c.client("SET threads = 2").finish(); !strings.Contains(got.stderr, "--threads") {
+		t.Errorf("got %+v", got)
 	}
 }
 

@@ -89,5 +89,9 @@ func decodeError(err error, address string) error {
 	if carrier.GRPCStatus().Code() == codes.ResourceExhausted {
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "too large for the coordinator at %s: %s", address, carrier.GRPCStatus().Message())
 	}
-	return sqlerr.New(sqlerr.ConnectionFailure, "no answer from a coordinator at %s: %s", address, carrier.GRPCStatus().Message())
+	failure := sqlerr.New(sqlerr.ConnectionFailure, "no answer from a coordinator at %s: %s", address, carrier.GRPCStatus().Message())
+	if strings.Contains(failure.Message, "server preface: http2") { // something answered, but not in HTTP/2
+		return failure.WithHint("The address must be the coordinator's --flight port, not that of --postgres or --http.")
+	}
+	return failure
 }
