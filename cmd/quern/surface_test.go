@@ -40,7 +40,7 @@ func TestTheSupportedSurface(t *testing.T) {
 		t.Fatal(r.stderr)
 	}
 	got := strings.Split(strings.TrimSpace(strings.ReplaceAll(r.stdout, `"`, "")), "\n")[1:]
-	got = slices.Concat(got, commandSurface(rootCommand()), goSurface("quern", repository), goSurface("guest", filepath.Join(repository, "guest")))
+	got = slices.Concat(got, optionSurface(t), commandSurface(rootCommand()), goSurface("quern", repository), goSurface("guest", filepath.Join(repository, "guest")))
 	for _, code := range declaredCodes() {
 		got = append(got, "sqlstate "+code)
 	}
