@@ -18,6 +18,8 @@ func TestOtherDialectsGetAHintThatWorks(t *testing.T) {
 		{"SELECT * FROM read_csv('a', types = {'a': 'int'})", "types =>", "SELECT * FROM read_csv('a', types => 'a int')"},
 		{`SELECT * FROM read_csv("a.csv")`, "single quotes", ""},
 		{`SELECT * FROM a WHERE k::text = "Carl"`, "single quotes", ""},
+		{"SELECT * FROM read_csv('a', decimal => ',')", "keyword", `SELECT * FROM read_csv('a', "decimal" => ',', trim = true)`},
+		{"SELECT * FROM read_csv('a', null => 'NA')", "keyword", `SELECT * FROM read_csv('a', "null" => 'NA')`},
 		{"SELECT `k` FROM a", "double quotes", `SELECT "k" FROM a`},
 		{"FROM a", "SELECT * FROM", "TABLE a"},
 		{"SELECT 1;DESCRIBE a", `\d NAME`, ""},

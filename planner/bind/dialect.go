@@ -79,7 +79,7 @@ func mistakenHint(what, name string) string {
 }
 
 const textColumnHint = "Cast the text to a number. A file's column is text if some value is no number, or is unclear: " +
-	"read_csv takes nullstr => 'NA', decimal => ',' and types."
+	"read_csv takes nullstr => 'NA', decimal_separator => ',' and types."
 
 // wantsNumber reports whether an aggregate was given one text, and would take a number.
 func wantsNumber(name string, args []*expr.Expr) bool {

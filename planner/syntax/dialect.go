@@ -32,6 +32,7 @@ var habits = sync.OnceValue(func() (all []habit) {
 		{` (try|safe)_cast \( .*HERE as `, "Guard a CAST with CASE, which computes it only for the rows that pass."},
 		{` interval HERE \d`, "An interval goes in quotes: interval '1 day'."},
 		{` or replace HERE table `, "Run DROP TABLE IF EXISTS first."},
+		{` (decimal|null|time|trim) HERE = > `, "The argument's name is a keyword, and goes in double quotes."},
 		{` HERE \[ `, "An array is written ARRAY['a', 'b']."},
 		{` (columns|types) = (> )?HERE \{ `, "Give a file's types as types => 'id int, name text'."},
 	} {
