@@ -34,9 +34,6 @@ type (
 // Bind, count from the start of sql.
 func Parse(sql string) ([]Statement, error) { return syntax.Parse(sql) }
 
-// IsBlank reports whether text holds only white space and finished comments.
-func IsBlank(text string) bool { return syntax.IsBlank(text) }
-
 // Bind resolves a statement against the catalog, which it does not change.
 func Bind(ctx context.Context, s Statement, catalog Catalog, session Session) (Command, error) {
 	b := statementBinder{ctx, s, catalog, session}

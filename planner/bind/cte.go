@@ -8,6 +8,7 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // A cte is a query named by WITH.
@@ -80,7 +81,7 @@ func (b *binder) define(c *cte) {
 
 // isCorrelated reports whether n reads a column or a working table that it does not define.
 func (b *binder) isCorrelated(n *plan.Node) bool {
-	defined, tables, correlated := map[expr.ColumnID]bool{}, map[plan.SpoolID]bool{}, false
+	defined, tables, correlated := plan.ColumnSet{}, map[plan.SpoolID]bool{}, false
 	for _, s := range b.spools {
 		tables[s.ID] = true
 	}
@@ -166,14 +167,13 @@ func (b *binder) settleSpools(root *plan.Node) []plan.Spool {
 // worthCopying reports whether each reader should compute the spool for itself. A
 // mere scan is better read again, with each reader's filters inside it.
 func (s spool) worthCopying() bool {
-	trivial, volatile := true, false
+	trivial := true
 	s.Root.Walk(func(n *plan.Node) {
 		switch n.Op.(type) {
 		case *plan.Scan, *plan.SpoolScan, *plan.Series, *plan.Project:
 		default:
 			trivial = false
 		}
-		volatile = volatile || slices.ContainsFunc(exprsOf(n.Op), (*expr.Expr).IsVolatile)
 	})
-	return !volatile && (s.hint == pg.CTEMaterialize_CTEMaterializeNever || trivial && s.hint != pg.CTEMaterialize_CTEMaterializeAlways)
+	return !traits.HoldsVolatile(s.Root) && (s.hint == pg.CTEMaterialize_CTEMaterializeNever || trivial && s.hint != pg.CTEMaterialize_CTEMaterializeAlways)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // groups is a bound GROUP BY.
@@ -107,7 +108,7 @@ func (b *binder) groupingKeys(s *scope, g *groups, n *pg.Node) []int {
 
 // checkGroupable rejects, as a key, an entry of the select list that is computed after grouping.
 func (k *block) checkGroupable(key *expr.Expr, at location) {
-	if reads(key, k.aggregateColumns()) {
+	if traits.Reads(key, k.aggregateColumns()) {
 		fail(at, sqlerr.GroupingError, "aggregate functions are not allowed in GROUP BY")
 	}
 	for _, window := range append(slices.Clip(k.windows), cmp.Or(k.series, &plan.Window{})) {
@@ -119,8 +120,8 @@ func (k *block) checkGroupable(key *expr.Expr, at location) {
 	}
 }
 
-func (k *block) aggregateColumns() map[expr.ColumnID]bool {
-	set := map[expr.ColumnID]bool{}
+func (k *block) aggregateColumns() plan.ColumnSet {
+	set := plan.ColumnSet{}
 	for _, call := range k.aggregates {
 		set[call.Out.ID] = true
 	}
@@ -188,7 +189,7 @@ func (b *binder) aggregate(s *scope, node *plan.Node, groups *groups) (*plan.Nod
 	k := s.block
 	op := &plan.Aggregate{Calls: k.aggregates}
 	node = b.attach(b.expandSets(node, k.takeSets(groups.keys)), append(exprsOf(op), groups.keys...)...)
-	g := &grouping{binder: b, scope: s, input: columnSet(node), calls: map[expr.ColumnID]*expr.Expr{}}
+	g := &grouping{binder: b, scope: s, input: plan.SetOf(node.Columns()), calls: map[expr.ColumnID]*expr.Expr{}}
 	keys := b.newProjection(node)
 	if len(groups.sets) > 1 {
 		keys.passable = nil

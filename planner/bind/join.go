@@ -8,6 +8,7 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 var joinKinds = map[pg.JoinType]plan.JoinKind{
@@ -21,7 +22,7 @@ func (b *binder) join(s *scope, n *pg.JoinExpr) source {
 	laterals := b.laterals
 	right := b.fromItem(&scope{namespace: s.plus(left.namespace), parent: s.parent, block: s.block}, n.Rarg)
 	op := &plan.Join{Kind: joinKinds[n.Jointype]}
-	op.Lateral = b.laterals != laterals && planReads(right.node, columnSet(left.node))
+	op.Lateral = b.laterals != laterals && traits.PlanReads(right.node, plan.SetOf(left.node.Columns()))
 	if op.Lateral && op.Kind != plan.InnerJoin && op.Kind != plan.LeftJoin {
 		fail(nowhere, sqlerr.InvalidColumnReference, "the combining JOIN type must be INNER or LEFT for a LATERAL reference")
 	}
@@ -109,9 +110,9 @@ func (b *binder) joinOn(op *plan.Join, left, right *plan.Node) *plan.Node {
 	op.Condition.Walk(func(e *expr.Expr) {
 		switch {
 		case b.subqueries[e.Column] == nil:
-		case !b.readsThroughSubqueries(e, columnSet(right)):
+		case !b.readsThroughSubqueries(e, plan.SetOf(right.Columns())):
 			left = b.attach(left, e)
-		case !b.readsThroughSubqueries(e, columnSet(left)):
+		case !b.readsThroughSubqueries(e, plan.SetOf(left.Columns())):
 			right = b.attach(right, e)
 		}
 	})
@@ -126,10 +127,4 @@ func (b *binder) joinOn(op *plan.Join, left, right *plan.Node) *plan.Node {
 	default:
 	}
 	return plan.New(&plan.Join{Kind: plan.LeftJoin, Lateral: true}, left, b.filter(right, op.Condition))
-}
-
-// planReads reports whether any expression in n reads a column of the set.
-func planReads(n *plan.Node, set map[expr.ColumnID]bool) bool {
-	return slices.ContainsFunc(exprsOf(n.Op), func(e *expr.Expr) bool { return reads(e, set) }) ||
-		slices.ContainsFunc(n.Inputs, func(input *plan.Node) bool { return planReads(input, set) })
 }

@@ -13,7 +13,7 @@ type grouping struct {
 	scope *scope
 	keys  []plan.Assignment
 	// input are the columns that are gone, unless they are keys.
-	input map[expr.ColumnID]bool
+	input plan.ColumnSet
 	// calls are the values of grouping(), and of the time of a grid's series.
 	calls map[expr.ColumnID]*expr.Expr
 }

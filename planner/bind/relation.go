@@ -67,12 +67,12 @@ func (r *relation) rename(what, name string, aliases []string, at location) {
 type projection struct {
 	namer *plan.Namer
 	// passable are the input's columns that no assignment has passed up yet.
-	passable map[expr.ColumnID]bool
+	passable plan.ColumnSet
 	out      []plan.Assignment
 }
 
 func (b *binder) newProjection(input *plan.Node) *projection {
-	return &projection{namer: b.namer, passable: columnSet(input)}
+	return &projection{namer: b.namer, passable: plan.SetOf(input.Columns())}
 }
 
 // add returns a column of its own that holds e.
@@ -98,21 +98,6 @@ func (p *projection) share(name string, e *expr.Expr) plan.Column {
 		return p.out[i].Column
 	}
 	return p.add(name, e)
-}
-
-func columnSet(n *plan.Node) map[expr.ColumnID]bool {
-	columns := n.Columns()
-	set := make(map[expr.ColumnID]bool, len(columns))
-	for _, c := range columns {
-		set[c.ID] = true
-	}
-	return set
-}
-
-// reads reports whether e reads any column of the set.
-func reads(e *expr.Expr, set map[expr.ColumnID]bool) bool {
-	return e != nil && (e.Op == expr.OpColumn && set[e.Column] ||
-		slices.ContainsFunc(e.Args, func(arg *expr.Expr) bool { return reads(arg, set) }))
 }
 
 // rewriteExprs replaces every expression in the plan n.

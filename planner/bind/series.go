@@ -9,6 +9,7 @@ import (
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // seriesFunctions are the window functions that take the ORDER BY of their window for
@@ -21,7 +22,7 @@ func (b *binder) timeOf(s *scope, name string, args []*expr.Expr, at location) *
 	timed := slices.DeleteFunc(slices.Clone(s.tables), func(t *table) bool { return t.timeColumn() == nil })
 	read := slices.DeleteFunc(slices.Clone(s.tables), func(t *table) bool {
 		return !slices.ContainsFunc(t.columns, func(v variable) bool {
-			return reads(args[0], map[expr.ColumnID]bool{v.value.Column: true})
+			return traits.Reads(args[0], plan.ColumnSet{v.value.Column: true})
 		})
 	})
 	if len(read) == 1 && read[0].timeColumn() != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // A subquery is the right side of a join whose left side is not yet known.
@@ -145,11 +146,11 @@ func (b *binder) waits(e *expr.Expr) bool {
 }
 
 // readsThroughSubqueries is reads, looking also into the subqueries that e waits for.
-func (b *binder) readsThroughSubqueries(e *expr.Expr, set map[expr.ColumnID]bool) bool {
-	found := reads(e, set)
+func (b *binder) readsThroughSubqueries(e *expr.Expr, set plan.ColumnSet) bool {
+	found := traits.Reads(e, set)
 	e.Walk(func(x *expr.Expr) {
 		if sub := b.subqueries[x.Column]; sub != nil && !found {
-			found = planReads(sub.node, set) || b.readsThroughSubqueries(sub.join.Test, set)
+			found = traits.PlanReads(sub.node, set) || b.readsThroughSubqueries(sub.join.Test, set)
 		}
 	})
 	return found
@@ -176,7 +177,7 @@ func (b *binder) attachWhere(node *plan.Node, e, reached *expr.Expr) *plan.Node 
 			if sub.join.Kind == plan.SingleJoin {
 				sub.join.Condition = reached
 			}
-			outer := columnSet(node)
+			outer := plan.SetOf(node.Columns())
 			rewriteExprs(sub.node, func(e *expr.Expr) *expr.Expr { return guard(e, reached, outer, false) })
 		}
 		return plan.New(sub.join, node, sub.node)
@@ -198,8 +199,8 @@ func (b *binder) attachWhere(node *plan.Node, e, reached *expr.Expr) *plan.Node 
 
 // guard makes NULL, where reached does not hold, each part of e that reads only outer
 // columns and could cause an error: by itself, or as an operand of what may fail.
-func guard(e, reached *expr.Expr, outer map[expr.ColumnID]bool, operand bool) *expr.Expr {
-	if !reads(e, outer) || !operand && !e.CanFail() {
+func guard(e, reached *expr.Expr, outer plan.ColumnSet, operand bool) *expr.Expr {
+	if !traits.Reads(e, outer) || !operand && !e.CanFail() {
 		return e
 	}
 	onlyOuter := true
@@ -269,11 +270,11 @@ func filterBelowLaterals(node *plan.Node, terms []*expr.Expr) *plan.Node {
 	if !ok || len(terms) == 0 || join.Kind == plan.RightJoin || join.Kind == plan.FullJoin || !hasLateral(node) {
 		return filtered(node, terms...)
 	}
-	right := columnSet(node.Inputs[1])
+	right := plan.SetOf(node.Inputs[1].Columns())
 	right[join.Mark.ID] = true
 	var below, above []*expr.Expr
 	for _, term := range terms {
-		if reads(term, right) || term.IsVolatile() {
+		if traits.Reads(term, right) || term.IsVolatile() {
 			above = append(above, term)
 		} else {
 			below = append(below, term)

@@ -9,6 +9,7 @@ import (
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // tableFunction binds a function call, or ROWS FROM, as a FROM item.
@@ -152,13 +153,13 @@ func (k *block) takeSets(exprs []*expr.Expr) []plan.Assignment {
 // expandSets runs set-returning calls side by side, after those in their arguments.
 func (b *binder) expandSets(node *plan.Node, sets []plan.Assignment) *plan.Node {
 	for len(sets) > 0 {
-		pending := map[expr.ColumnID]bool{}
+		pending := plan.ColumnSet{}
 		for _, set := range sets {
 			pending[set.Column.ID] = true
 		}
 		var now, later []plan.Assignment
 		for _, set := range sets {
-			if reads(set.Expr, pending) {
+			if traits.Reads(set.Expr, pending) {
 				later = append(later, set)
 			} else {
 				now = append(now, set)

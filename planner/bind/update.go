@@ -47,7 +47,7 @@ func (b *binder) search(n *pg.RangeVar, privilege string, with *pg.WithClause, f
 
 // checkReading requires the SELECT privilege if e reads the old row.
 func (b *binder) checkReading(f *search, e *expr.Expr) {
-	if f.mayRead || !b.readsThroughSubqueries(e, columnSet(f.old.node)) {
+	if f.mayRead || !b.readsThroughSubqueries(e, plan.SetOf(f.old.node.Columns())) {
 		return
 	}
 	if _, err := b.catalog.Relation(b.ctx, f.name); err != nil {

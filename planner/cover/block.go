@@ -8,6 +8,7 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // Past these bounds, a part of a query is left as it is.
@@ -82,9 +83,7 @@ func (d *describer) describe(n *plan.Node) *block {
 	if b != nil {
 		return b
 	}
-	volatile := false
-	n.EachExpr(func(e **expr.Expr) { volatile = volatile || (*e).IsVolatile() })
-	if d.nodes++; !volatile && d.nodes <= maxNodes {
+	if d.nodes++; !traits.IsVolatile(n.Op) && d.nodes <= maxNodes {
 		b = d.describeOp(n)
 	}
 	if b == nil {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
-	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // maxValues bounds the rows of a VALUES list that are compared.
@@ -193,7 +193,7 @@ func (d *describer) aggregate(n *plan.Node, a *plan.Aggregate, in *block) *block
 	var lifted []*expr.Expr
 	rest.terms = slices.DeleteFunc(slices.Clone(in.terms), func(term *expr.Expr) bool {
 		for _, key := range a.Keys {
-			if a.Sets != nil || isLoose(key.Expr.Type) || key.Expr.Op == expr.OpConstant {
+			if a.Sets != nil || traits.MayBeLoose(key.Expr.Type) || key.Expr.Op == expr.OpConstant {
 				continue
 			}
 			if over := replaced(term, key.Expr, key.Column.Ref()); over != nil && over != term {
@@ -251,9 +251,4 @@ func rebuilt(e *expr.Expr, find func(*expr.Expr) *expr.Expr) *expr.Expr {
 	changed := *e
 	changed.Args = args
 	return &changed
-}
-
-// isLoose reports whether equal values of t may be told apart, as 0 and -0 can.
-func isLoose(t types.Type) bool {
-	return t.IsFloat() || t.IsNested() || t.Kind == types.KindInterval || t.Kind == types.KindJSON
 }

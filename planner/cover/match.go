@@ -7,6 +7,7 @@ import (
 
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 const (
@@ -121,7 +122,7 @@ func (m *match) supply(names *naming, values []*expr.Expr) supply {
 
 // isConstant reports whether just one value passes t.
 func (t test) isConstant() bool {
-	return t.comparison == expr.Equal && len(t.values) == 1 && !isLoose(t.subject.Type)
+	return t.comparison == expr.Equal && len(t.values) == 1 && !traits.MayBeLoose(t.subject.Type)
 }
 
 // derive returns nil if it cannot.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // maxPairings bounds the ways that are tried to pair leaves with those alike, as in a self-join.
@@ -48,7 +49,7 @@ func newNaming(labels map[expr.ColumnID]expr.ColumnID, terms []*expr.Expr) *nami
 		if !term.IsCall(expr.Equal) {
 			continue
 		}
-		if a, b := term.Args[0], term.Args[1]; a.Op == expr.OpColumn && b.Op == expr.OpColumn && a.Type.Equal(b.Type) && !isLoose(a.Type) {
+		if a, b := term.Args[0], term.Args[1]; a.Op == expr.OpColumn && b.Op == expr.OpColumn && a.Type.Equal(b.Type) && !traits.MayBeLoose(a.Type) {
 			if x, y := n.ofAtom(a), n.ofAtom(b); x != y {
 				n.equal[max(x, y)] = min(x, y)
 			}
@@ -119,7 +120,7 @@ func (n *naming) ofCall(c plan.AggregateCall) string {
 	if c.Name == "count" && !c.Distinct && len(c.Args) == 1 && c.Args[0].Op == expr.OpConstant && !c.Args[0].Value.IsNull() {
 		c.Args = nil
 	}
-	distinct := c.Distinct && !ignoresRepeats(c.Name)
+	distinct := c.Distinct && !traits.IgnoresRepeats(c.Name)
 	return digest("aggregate", c.Name, strconv.FormatBool(distinct), digest(n.all(c.Args)...), n.of(c.Filter), n.ofOrder(c.OrderBy))
 }
 

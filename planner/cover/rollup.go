@@ -8,6 +8,7 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // groups describe a view that has a row for each group of a block.
@@ -30,7 +31,7 @@ func groupsOf(b *block, columns []*expr.Expr) *groups {
 	g := &groups{input: &input}
 	exact, loose, calls := map[string]*expr.Expr{}, map[string]*expr.Expr{}, map[string]*plan.AggregateCall{}
 	for _, key := range l.grouping.Keys {
-		if g.keys = append(g.keys, key.Expr); isLoose(key.Expr.Type) {
+		if g.keys = append(g.keys, key.Expr); traits.MayBeLoose(key.Expr.Type) {
 			loose[l.out[key.Column.ID].Name] = key.Expr
 		} else {
 			exact[l.out[key.Column.ID].Name] = key.Expr
@@ -143,10 +144,6 @@ func (m *match) hasSameGroups(have *groups, want *grouping) bool {
 	return all(viewKeys, func(key string) bool { return fixed[key] }) && all(want.Keys, isKnown)
 }
 
-func ignoresRepeats(name string) bool {
-	return slices.Contains([]string{"min", "max", "any_value", "bool_and", "bool_or", "bit_and", "bit_or"}, name)
-}
-
 // result returns the value of a call, or nil if the view lacks what that takes.
 func (r *rollUp) result(c plan.AggregateCall) *expr.Expr {
 	if stored := r.stored[r.ofCall(c)]; stored != nil && r.upper == nil {
@@ -154,7 +151,7 @@ func (r *rollUp) result(c plan.AggregateCall) *expr.Expr {
 	}
 	var result *expr.Expr
 	switch isReal := len(c.Args) > 0 && c.Args[0].Type.Kind == types.KindFloat32; {
-	case ignoresRepeats(c.Name):
+	case traits.IgnoresRepeats(c.Name):
 		result = r.combined(c, c.Name)
 	case c.Name == "avg" && !isReal: // a stored sum of reals is rounded
 		result = r.mean(c)
@@ -164,7 +161,7 @@ func (r *rollUp) result(c plan.AggregateCall) *expr.Expr {
 	case c.Name == "sum" && !isReal, c.Name == "bit_xor":
 		result = r.combined(c, c.Name)
 	}
-	if result == nil && (c.Distinct || ignoresRepeats(c.Name)) {
+	if result == nil && (c.Distinct || traits.IgnoresRepeats(c.Name)) {
 		result = r.overKeys(c)
 	}
 	if result == nil {

@@ -35,7 +35,7 @@ func (d *decorrelator) findAsOf(n *plan.Node) *asOf {
 	if !ok || limit.Count != 1 || limit.Offset != 0 || kind != plan.InnerJoin && kind != plan.LeftJoin {
 		return nil
 	}
-	p := puller{d, setOf(n.Inputs[0].Columns())}
+	p := puller{d, plan.SetOf(n.Inputs[0].Columns())}
 	input, order := limited(right)
 	in := p.pull(input)
 	if len(order) == 0 || !p.isLocal(&plan.Sort{Keys: order}, in) {
@@ -63,7 +63,7 @@ func (a *asOf) classify(p puller, e, ordered *expr.Expr) bool {
 		a.keys = append(a.keys, key)
 		return ok && !p.needsOuterRow(key.Right, a.pulled)
 	}
-	if p.outer.covers(e) {
+	if p.outer.Covers(e) {
 		a.checks = append(a.checks, e)
 		return true
 	}
@@ -71,7 +71,7 @@ func (a *asOf) classify(p puller, e, ordered *expr.Expr) bool {
 		return false
 	}
 	inner := slices.IndexFunc(e.Args, func(arg *expr.Expr) bool { return sameOrder(arg, ordered, a.node) })
-	if inner < 0 || !p.outer.covers(e.Args[1-inner]) {
+	if inner < 0 || !p.outer.Covers(e.Args[1-inner]) {
 		return false
 	}
 	if later := (e.Name == expr.Greater || e.Name == expr.GreaterEqual) == (inner == 0); later != a.forward {

@@ -16,6 +16,7 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // Query rewrites q in place so that it holds no lateral join.
@@ -82,8 +83,8 @@ func (d *decorrelator) withDomains(n *plan.Node) *plan.Node {
 func (d *decorrelator) flatten(n *plan.Node) *plan.Node {
 	join, left, right := *n.Op.(*plan.Join), n.Inputs[0], n.Inputs[1]
 	join.Lateral = false
-	p := puller{d, setOf(left.Columns())}
-	if !p.outer.readBy(right) {
+	p := puller{d, plan.SetOf(left.Columns())}
+	if !traits.PlanReads(right, p.outer) {
 		return plan.New(&join, left, right)
 	}
 	if row := findSingleRow(right); row != nil {
@@ -138,41 +139,6 @@ func limited(n *plan.Node) (*plan.Node, []plan.SortKey) {
 		return input.Inputs[0], sort.Keys
 	}
 	return input, nil
-}
-
-// A columnSet is a set of columns.
-type columnSet map[expr.ColumnID]bool
-
-func setOf(columns []plan.Column) columnSet {
-	set := make(columnSet, len(columns))
-	for _, c := range columns {
-		set[c.ID] = true
-	}
-	return set
-}
-
-// in reports whether e reads any of the columns.
-func (s columnSet) in(e *expr.Expr) bool {
-	return e != nil && (e.Op == expr.OpColumn && s[e.Column] || slices.ContainsFunc(e.Args, s.in))
-}
-
-// covers reports whether e reads no other columns.
-func (s columnSet) covers(e *expr.Expr) bool {
-	if e.Op == expr.OpColumn {
-		return s[e.Column]
-	}
-	return !slices.ContainsFunc(e.Args, func(arg *expr.Expr) bool { return !s.covers(arg) })
-}
-
-// readBy reports whether n, or a node below it, reads any of the columns.
-func (s columnSet) readBy(n *plan.Node) bool {
-	return anyExpr(n.Op, s.in) || slices.ContainsFunc(n.Inputs, s.readBy)
-}
-
-func anyExpr(op plan.Op, test func(*expr.Expr) bool) bool {
-	found := false
-	plan.Visitor{Expr: func(e **expr.Expr) { found = found || test(*e) }}.Visit(op)
-	return found
 }
 
 func substitute(op plan.Op, with map[expr.ColumnID]*expr.Expr) {

@@ -6,6 +6,7 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // A domain is the distinct values of the left columns that the right side of a
@@ -13,7 +14,7 @@ import (
 type domain struct {
 	*decorrelator
 	columns []plan.Column
-	outer   columnSet
+	outer   plan.ColumnSet
 	// source has the columns. It is never itself part of the plan, only copied.
 	source *plan.Node
 	// recursions holds, for each Recursive that the domain is being pushed through,
@@ -31,7 +32,7 @@ func (d *decorrelator) joinOnDomain(n *plan.Node) *plan.Node {
 	// The old left side is consumed, and must not answer for n's columns any longer.
 	n.Inputs[0] = d.withDomains(n.Inputs[0])
 	left, m := d.newDomain(n.Inputs[0], right)
-	if row := findSingleRow(right); row != nil && m.outer.readBy(row.source) {
+	if row := findSingleRow(right); row != nil && traits.PlanReads(row.source, m.outer) {
 		// Only an aggregate gets here: flatten takes every Values.
 		input, keys := m.push(row.source.Inputs[0])
 		aggregate := row.source.Op.(*plan.Aggregate)
@@ -47,7 +48,7 @@ func (d *decorrelator) joinOnDomain(n *plan.Node) *plan.Node {
 
 // newDomain returns the domain of right, and what is to stand for left.
 func (d *decorrelator) newDomain(left, right *plan.Node) (*plan.Node, *domain) {
-	read := columnSet{}
+	read := plan.ColumnSet{}
 	note := plan.Visitor{Expr: func(e **expr.Expr) {
 		(*e).Walk(func(x *expr.Expr) { read[x.Column] = true })
 	}}
@@ -57,11 +58,11 @@ func (d *decorrelator) newDomain(left, right *plan.Node) (*plan.Node, *domain) {
 	if !isCheap(left) {
 		if !d.readsWorkingTable(left) {
 			left = d.spool(left)
-		} else if isVolatile(left) {
+		} else if traits.HoldsVolatile(left) {
 			d.err = sqlerr.Unsupported("a volatile function under a correlated subquery in a recursive term")
 		}
 	}
-	return left, &domain{d, columns, setOf(columns), left, map[plan.SpoolID][]plan.Column{}}
+	return left, &domain{d, columns, plan.SetOf(columns), left, map[plan.SpoolID][]plan.Column{}}
 }
 
 // spool returns a scan, with the same columns, of a new spool that holds n.
@@ -77,13 +78,9 @@ func (d *decorrelator) spool(n *plan.Node) *plan.Node {
 func isCheap(n *plan.Node) bool {
 	switch n.Op.(type) {
 	case *plan.Scan, *plan.SpoolScan, *plan.Series, *plan.Values, *plan.Filter, *plan.Project:
-		return !anyExpr(n.Op, (*expr.Expr).IsVolatile) && (len(n.Inputs) == 0 || isCheap(n.Inputs[0]))
+		return !traits.IsVolatile(n.Op) && (len(n.Inputs) == 0 || isCheap(n.Inputs[0]))
 	}
 	return false
-}
-
-func isVolatile(n *plan.Node) bool {
-	return anyExpr(n.Op, (*expr.Expr).IsVolatile) || slices.ContainsFunc(n.Inputs, isVolatile)
 }
 
 func (d *decorrelator) readsWorkingTable(n *plan.Node) bool {

@@ -7,13 +7,14 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // A puller moves what reads the outer columns to the top of a subplan. It changes
 // nothing that it is given, so that an attempt may fail.
 type puller struct {
 	*decorrelator
-	outer columnSet
+	outer plan.ColumnSet
 }
 
 // pulled stands for a correlated subplan: the rows of node for which the
@@ -27,7 +28,7 @@ type pulled struct {
 
 // pull returns nil if n needs a domain.
 func (p puller) pull(n *plan.Node) *pulled {
-	if !p.outer.readBy(n) {
+	if !traits.PlanReads(n, p.outer) {
 		return &pulled{node: n, deferred: map[expr.ColumnID]*expr.Expr{}}
 	}
 	switch op := n.Op.(type) {
@@ -84,7 +85,7 @@ func isPartial(e *expr.Expr) bool {
 
 // isLocal reports whether op can run on in's node as it is.
 func (p puller) isLocal(op plan.Op, in *pulled) bool {
-	return in != nil && !anyExpr(op, func(e *expr.Expr) bool { return p.needsOuterRow(e, in) })
+	return in != nil && !traits.Evaluates(op, func(e *expr.Expr) bool { return p.needsOuterRow(e, in) })
 }
 
 func (p puller) filter(op *plan.Filter, in *pulled) *pulled {
@@ -119,7 +120,7 @@ func (p puller) project(op *plan.Project, in *pulled) *pulled {
 			out = append(out, a)
 		}
 	}
-	kept, wanted := setOf(plan.Assigned(out)), columnSet{}
+	kept, wanted := plan.SetOf(plan.Assigned(out)), plan.ColumnSet{}
 	for _, e := range slices.AppendSeq(slices.Clone(in.predicates), maps.Values(deferred)) {
 		for _, id := range e.Columns() {
 			wanted[id] = true
@@ -138,7 +139,7 @@ func (p puller) project(op *plan.Project, in *pulled) *pulled {
 func (p puller) equality(e *expr.Expr) (inner int, ok bool) {
 	if (e.IsCall(expr.Equal) || e.IsCall(expr.NotDistinct)) && !e.IsVolatile() {
 		for inner := range 2 {
-			if !p.outer.in(e.Args[inner]) && p.outer.covers(e.Args[1-inner]) {
+			if !traits.Reads(e.Args[inner], p.outer) && p.outer.Covers(e.Args[1-inner]) {
 				return inner, true
 			}
 		}
@@ -152,7 +153,7 @@ func (p puller) partition(in *pulled) (keys []*expr.Expr, ok bool) {
 	for _, predicate := range in.predicates {
 		if inner, ok := p.equality(predicate); ok {
 			keys = append(keys, predicate.Args[inner])
-		} else if !p.outer.covers(predicate) || predicate.IsVolatile() {
+		} else if !p.outer.Covers(predicate) || predicate.IsVolatile() {
 			return nil, false
 		}
 	}
@@ -246,7 +247,7 @@ func (p puller) join(op *plan.Join, left, right *plan.Node) *pulled {
 	for id := range in.deferred {
 		unavailable[id] = true
 	}
-	if !p.isLocal(op, in) || unavailable.readBy(right) {
+	if !p.isLocal(op, in) || traits.PlanReads(right, unavailable) {
 		return nil
 	}
 	in.node = plan.New(op, in.node, right)

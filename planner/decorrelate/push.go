@@ -7,10 +7,11 @@ import (
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // dependsOn reports whether the rows of n vary with the value of the domain.
-func (m *domain) dependsOn(n *plan.Node) bool { return m.outer.readBy(n) || m.carriedBy(n) }
+func (m *domain) dependsOn(n *plan.Node) bool { return traits.PlanReads(n, m.outer) || m.carriedBy(n) }
 
 // carriedBy reports whether n reads a working table that carries the domain.
 func (m *domain) carriedBy(n *plan.Node) bool {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // An input within both limits takes less time to process than to spread.
@@ -70,16 +71,10 @@ func (d *distributor) plan(n *plan.Node) stream {
 
 // twice applies n in every instance and final to what they yield.
 func (d *distributor) twice(n *plan.Node, final plan.Op, in stream) stream {
-	if in.single || hasVolatile(n) {
+	if in.single || traits.IsVolatile(n.Op) {
 		return d.gather(in).then(n)
 	}
 	return d.gather(in.then(n)).then(&plan.Node{Op: final, Rows: n.Rows})
-}
-
-func hasVolatile(n *plan.Node) bool {
-	found := false
-	n.EachExpr(func(e **expr.Expr) { found = found || (*e).IsVolatile() })
-	return found
 }
 
 func (d *distributor) limit(n *plan.Node, limit *plan.Limit, in stream) stream {
@@ -91,7 +86,7 @@ func (d *distributor) limit(n *plan.Node, limit *plan.Limit, in stream) stream {
 
 // sort has each instance sort its own rows, and merges them.
 func (d *distributor) sort(n *plan.Node, sort *plan.Sort, in stream) stream {
-	if in.single || hasVolatile(n) {
+	if in.single || traits.IsVolatile(n.Op) {
 		return d.gather(in).then(n)
 	}
 	merged := d.gather(in.then(n))

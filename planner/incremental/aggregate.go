@@ -7,6 +7,7 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // An aggregation turns aggregate calls into the accumulators of a grouping.
@@ -29,7 +30,7 @@ func (c *circuit) aggregate(input relation, keys []*expr.Expr, calls []plan.Aggr
 	results := positions(expr.TypesOf(keys))
 	for i, key := range keys {
 		// The group must show a key that one of its rows still has.
-		if isLoose(key.Type) {
+		if traits.IsLoose(key.Type) {
 			results[i] = a.extreme("min", key)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // A circuit names columns by their place, so that it owes nothing to the ids of the plan
@@ -116,13 +117,9 @@ func lookupKey(values []*expr.Expr) *expr.Expr {
 	return call("lookup_key", values...)
 }
 
-// isLoose reports whether equal values of t can be told apart, as 0 and -0 can, or a
-// month and 30 days.
-func isLoose(t types.Type) bool { return t.IsFloat() || t.Kind == types.KindInterval }
-
 // exact returns what sorts as e does, and is equal only for the very same values.
 func exact(e *expr.Expr) *expr.Expr {
-	if isLoose(e.Type) {
+	if traits.IsLoose(e.Type) {
 		return when(notNull(e), call("row", e))
 	}
 	return e
@@ -130,7 +127,7 @@ func exact(e *expr.Expr) *expr.Expr {
 
 // fromExact undoes exact, for a value of type t.
 func fromExact(e *expr.Expr, t types.Type) *expr.Expr {
-	if isLoose(t) {
+	if traits.IsLoose(t) {
 		return call("field", e, expr.Constant(types.Text, types.StringValue("f1")))
 	}
 	return e

@@ -5,7 +5,7 @@ import (
 
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
-	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // simplifyAggregates leaves each aggregation fewer keys to hash and calls to update,
@@ -43,8 +43,7 @@ func dropRepeatedCalls(a *plan.Aggregate) (derived []plan.Assignment) {
 func dropDependentKeys(a *plan.Aggregate) (derived []plan.Assignment) {
 	plain := plan.ColumnSet{}
 	for _, key := range a.Keys {
-		// Equal floats, like equal intervals, can differ in ways that a function sees.
-		if t := key.Column.Type; key.Passes() && !t.IsFloat() && !t.IsNested() && t.Layout() != types.LayoutInterval {
+		if key.Passes() && !traits.MayBeLoose(key.Column.Type) {
 			plain[key.Column.ID] = true
 		}
 	}

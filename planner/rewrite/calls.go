@@ -6,6 +6,7 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // collects reports whether a call keeps its inputs, and so has no useful partial state.
@@ -25,11 +26,6 @@ func countsRows(name string) bool {
 	return name == "count" || name == "regr_count" || name == "approx_count_distinct"
 }
 
-// ignoresRepeats reports whether the aggregate is the same with and without DISTINCT.
-func ignoresRepeats(name string) bool {
-	return slices.Contains([]string{"min", "max", "any_value", "bool_and", "bool_or", "bit_and", "bit_or"}, name)
-}
-
 // combiner returns the aggregate that makes c's result for a group out of its results
 // for parts of the group, or "".
 func combiner(c plan.AggregateCall) string {
@@ -38,7 +34,7 @@ func combiner(c plan.AggregateCall) string {
 		return ""
 	case c.Name == "count", c.Name == "sum" && c.Out.Type.Kind != types.KindFloat32:
 		return "sum"
-	case ignoresRepeats(c.Name), c.Name == "bit_xor":
+	case traits.IgnoresRepeats(c.Name), c.Name == "bit_xor":
 		return c.Name
 	}
 	return ""

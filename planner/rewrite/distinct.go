@@ -6,6 +6,7 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // lowerDistinctCalls turns an aggregation with DISTINCT calls into two. The lower one
@@ -35,7 +36,7 @@ func (o *optimizer) lowerDistinctCalls() {
 // which takes a pass over the rows. It also returns the other calls.
 func distinctPasses(a *plan.Aggregate) (passes [][]plan.AggregateCall, plain []plan.AggregateCall) {
 	for i := range a.Calls {
-		a.Calls[i].Distinct = a.Calls[i].Distinct && !ignoresRepeats(a.Calls[i].Name)
+		a.Calls[i].Distinct = a.Calls[i].Distinct && !traits.IgnoresRepeats(a.Calls[i].Name)
 	}
 	distinct, plain := partition(a.Calls, func(c plan.AggregateCall) bool { return c.Distinct && !collects(&c) })
 	for len(distinct) > 0 {

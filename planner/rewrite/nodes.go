@@ -6,6 +6,7 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // transform replaces every node of a tree by f's answer, inputs first.
@@ -28,13 +29,9 @@ func holds(n *plan.Node, test func(*plan.Node) bool) bool {
 }
 
 // evaluates reports whether one of n's own expressions passes the test.
-func evaluates(n *plan.Node, test func(*expr.Expr) bool) bool {
-	found := false
-	n.EachExpr(func(e **expr.Expr) { found = found || test(*e) })
-	return found
-}
+func evaluates(n *plan.Node, test func(*expr.Expr) bool) bool { return traits.Evaluates(n.Op, test) }
 
-func isVolatile(n *plan.Node) bool { return evaluates(n, (*expr.Expr).IsVolatile) }
+func isVolatile(n *plan.Node) bool { return traits.IsVolatile(n.Op) }
 
 func outputs(n *plan.Node) plan.ColumnSet { return plan.SetOf(n.Columns()) }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/planner/estimate"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // maxInlinedNodes bounds the nodes that inlining one spool may add. A chain of spools
@@ -102,7 +103,7 @@ func (o *optimizer) betterInlined(root *plan.Node, readers int) bool {
 			reduces = true
 		}
 	})
-	return !reduces && nodes*readers <= maxInlinedNodes && !holds(root, isVolatile) && (!joins || estimates.Rows(root) >= scanned)
+	return !reduces && nodes*readers <= maxInlinedNodes && !traits.HoldsVolatile(root) && (!joins || estimates.Rows(root) >= scanned)
 }
 
 // wantedByAny returns terms, over a spool's columns, that hold of every row that some
