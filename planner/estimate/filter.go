@@ -45,11 +45,7 @@ func (r *Relation) Selectivity(condition *expr.Expr) float64 {
 func (r *Relation) keep(e *expr.Expr) float64 {
 	switch e.Op {
 	case expr.OpAnd:
-		fraction := 1.0
-		for _, term := range e.Args {
-			fraction *= r.keep(term)
-		}
-		return fraction
+		return r.keepAll(e.Args)
 	case expr.OpOr:
 		return r.keepAny(e)
 	case expr.OpConstant:
@@ -63,6 +59,20 @@ func (r *Relation) keep(e *expr.Expr) float64 {
 		return r.keepCall(e)
 	}
 	return 0.5
+}
+
+// keepAll takes the ORs last. An OR narrows no column, so a term that follows from one, as
+// those that the optimizer derives do, would otherwise count a second time.
+func (r *Relation) keepAll(terms []*expr.Expr) float64 {
+	fraction := 1.0
+	for _, ors := range []bool{false, true} {
+		for _, term := range terms {
+			if (term.Op == expr.OpOr) == ors {
+				fraction *= r.keep(term)
+			}
+		}
+	}
+	return fraction
 }
 
 func (r *Relation) keepAny(e *expr.Expr) float64 {
