@@ -127,3 +127,19 @@ f|t|188
 NULL|f|13
 t|t|52
 f|NULL|2
+
+-- Grouping sets have several rows, even with no keys but constants.
+SELECT count(*) FROM generate_series(1, 3) LEFT JOIN (SELECT 1 FROM generate_series(1, 5) GROUP BY GROUPING SETS ((), ())) s ON true;
+----
+6
+
+SELECT count(*) FROM generate_series(1, 3) LEFT JOIN (SELECT 1 c FROM generate_series(1, 5) GROUP BY ROLLUP (1)) s ON true;
+----
+6
+
+-- Grouping below the join would take a month and 30 days for one value.
+SELECT extract(day FROM i)::int, count(*)
+FROM (SELECT interval '1 month' i FROM generate_series(1, 1000) UNION ALL SELECT interval '30 days' FROM generate_series(1, 1000)) s, generate_series(1, 3) GROUP BY 1;
+----
+0|3000
+30|3000

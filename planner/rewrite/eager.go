@@ -6,6 +6,7 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/planner/estimate"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // How many rows must fall into each early group for grouping twice to pay. Less is
@@ -65,16 +66,24 @@ func (o *optimizer) aggregateBelowJoin(n *plan.Node, estimates *estimate.Estimat
 // first, and by what. If neither is, there are no keys.
 func earlyGrouping(n *plan.Node, estimates *estimate.Estimator) (side int, keys []plan.Column) {
 	a, joined := n.Op.(*plan.Aggregate), n.Inputs[0]
-	grouped := plan.ColumnSet{}
-	joined.EachExpr(func(e **expr.Expr) { grouped.AddRead(*e) })
+	grouped, computedFrom := plan.ColumnSet{}, plan.ColumnSet{}
+	note := func(e **expr.Expr) {
+		if grouped.AddRead(*e); (*e).Op != expr.OpColumn {
+			computedFrom.AddRead(*e)
+		}
+	}
+	joined.EachExpr(note)
 	for _, key := range a.Keys {
-		grouped.AddRead(key.Expr)
+		note(&key.Expr)
 	}
 	for side, input := range joined.Inputs {
 		if !computableOn(a.Calls, input, side == 1 && joined.Op.(*plan.Join).Kind == plan.LeftJoin) {
 			continue
 		}
 		keys := columnsIn(input, grouped)
+		if slices.ContainsFunc(keys, func(c plan.Column) bool { return computedFrom[c.ID] && traits.IsLoose(c.Type) }) {
+			continue
+		}
 		groups := estimates.Of(input).Groups(mapped(keys, plan.Column.Ref))
 		reduction := min(estimates.Rows(input), estimates.Rows(joined)) / groups
 		if reduction >= earlyReduction || reduction >= earlyReductionSameTable && groups <= 2*estimates.Rows(n) {

@@ -26,7 +26,7 @@ func uniqueOn(n *plan.Node, columns plan.ColumnSet) bool {
 	case *plan.Values:
 		return len(op.Rows) <= 1
 	case *plan.Aggregate:
-		return op.Phase != plan.Partial && !slices.ContainsFunc(op.Keys, func(key plan.Assignment) bool {
+		return op.Phase != plan.Partial && op.Sets == nil && !slices.ContainsFunc(op.Keys, func(key plan.Assignment) bool {
 			return !columns[key.Column.ID] && key.Expr.Op != expr.OpConstant
 		})
 	case *plan.Limit:
