@@ -401,3 +401,27 @@ error 42601
 SELECT 1 IN (SELECT k, w FROM b);
 ----
 error 42601
+
+-- Outer values that are equal need not have the same result.
+SELECT i, f, (SELECT count(*) FROM generate_series(27, 32) g WHERE date '2024-02-01' + g < date '2024-02-01' + i), (SELECT max(f::text || id) FROM b)
+FROM (VALUES (interval '1 month', 0::float8), ('30 days', '-0'), (NULL, NULL)) v(i, f);
+----
+1 mon|0|2|07
+30 days|-0|3|-07
+NULL|NULL|0|NULL
+
+-- AND and OR keep rows from a subquery, as CASE does.
+SELECT id, k <> 3 OR (SELECT w FROM b WHERE b.k = a.k) IS NULL, k = 3 AND (SELECT w FROM b WHERE b.k = a.k) IS NULL FROM a WHERE id IN (1, 4, 5);
+----
+1|t|f
+4|t|NULL
+5|t|t
+
+SELECT id, (SELECT max(acos(w - 30)) > 1 FROM b WHERE b.k = a.k) FROM a WHERE id = 3;
+----
+3|t
+
+SELECT id, ARRAY(SELECT id FROM (SELECT id FROM b WHERE b.k = a.k ORDER BY id DESC) s) FROM a WHERE id IN (1, 3);
+----
+1|{7,2,1}
+3|{6,3}

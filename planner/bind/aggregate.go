@@ -57,8 +57,9 @@ func (b *binder) addAggregate(s *scope, name string, n *pg.FuncCall, bind func()
 		}
 	}
 	result := b.resolveAggregate(&call, name, n, k)
+	shares := k.mayShare(&plan.Aggregate{Calls: []plan.AggregateCall{call}})
 	for _, earlier := range k.aggregates {
-		if earlier.Name == call.Name && earlier.Distinct == call.Distinct && earlier.Filter.Equal(call.Filter) &&
+		if shares && earlier.Name == call.Name && earlier.Distinct == call.Distinct && earlier.Filter.Equal(call.Filter) &&
 			slices.EqualFunc(earlier.Args, call.Args, (*expr.Expr).Equal) && sameOrder(earlier.OrderBy, call.OrderBy) {
 			return earlier.Out.Ref()
 		}

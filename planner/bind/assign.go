@@ -64,7 +64,7 @@ func (b *binder) defaultOf(s *slot) *expr.Expr {
 		b.views = append(b.views, Name{})
 		defer func() { b.views = b.views[:len(b.views)-1] }()
 		defer unplace()
-		e := b.in(&scope{block: &block{}}, clause{name: "DEFAULT expressions"}, parseStored(s.defaultSQL))
+		e := b.in(&scope{block: &block{}}, clause{name: "DEFAULT expressions", standalone: true}, parseStored(s.defaultSQL))
 		if b.waits(e) {
 			refuse(nowhere, "a subquery in a DEFAULT expression")
 		}

@@ -143,7 +143,8 @@ func (b *binder) settleSpools(root *plan.Node) []plan.Spool {
 	var kept []plan.Spool
 	for _, s := range slices.Backward(b.spools) {
 		scans := readers[s.ID]
-		if len(scans) > 1 && !s.worthCopying() {
+		// Even a lone reader may come to run many times, in a subquery or a recursive term.
+		if len(scans) > 0 && traits.HoldsVolatile(s.Root) || len(scans) > 1 && !s.worthCopying() {
 			kept = append(kept, s.Spool)
 			s.Root.Walk(noteReader)
 			continue
@@ -175,5 +176,5 @@ func (s spool) worthCopying() bool {
 			trivial = false
 		}
 	})
-	return !traits.HoldsVolatile(s.Root) && (s.hint == pg.CTEMaterialize_CTEMaterializeNever || trivial && s.hint != pg.CTEMaterialize_CTEMaterializeAlways)
+	return s.hint == pg.CTEMaterialize_CTEMaterializeNever || trivial && s.hint != pg.CTEMaterialize_CTEMaterializeAlways
 }

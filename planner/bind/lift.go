@@ -71,9 +71,11 @@ func (g *grouping) liftColumn(e *expr.Expr) *expr.Expr {
 		g.ungrouped(e)
 	}
 	if sub := g.subqueries[e.Column]; sub != nil && sub.liftedBy != g {
-		sub.liftedBy = g
-		sub.join.Test = g.lift(sub.join.Test)
-		rewriteExprs(sub.node, g.lift)
+		sub.liftedBy, sub.value = g, g.lift(sub.value)
+		if sub.join != nil {
+			sub.join.Test = g.lift(sub.join.Test)
+			rewriteExprs(sub.node, g.lift)
+		}
 	}
 	return e
 }

@@ -37,7 +37,7 @@ func Load(ctx context.Context, n *pg.CopyStmt, open func([]plan.LoadedField) (*p
 	if n.WhereClause != nil {
 		columns := variablesOf(r.columns)
 		s.namespace = namespace{[]*table{{name: n.Relation.Relname, columns: columns}}, columns}
-		condition := b.condition(s, clause{name: "COPY FROM WHERE conditions"}, n.WhereClause)
+		condition := b.condition(s, clause{name: "COPY FROM WHERE conditions", standalone: true}, n.WhereClause)
 		if b.waits(condition) {
 			fail(locate(n.WhereClause), sqlerr.FeatureNotSupported, "cannot use subquery in COPY FROM WHERE condition")
 		}

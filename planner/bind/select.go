@@ -10,12 +10,15 @@ import (
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // A clause is a place for an expression, which decides what calls it may hold.
 type clause struct {
 	name                      string
 	aggregates, windows, sets bool
+	// standalone says that the expression is part of no plan, and so can wait for nothing.
+	standalone bool
 }
 
 var (
@@ -36,9 +39,11 @@ type block struct {
 	// PostgreSQL, what has no order of its own sees the rows in this one.
 	inputOrder []plan.SortKey
 
-	// written holds the entries of the select list that have subqueries. Those are
-	// never Equal once bound, so GROUP BY and ORDER BY match them by their trees.
+	// written holds the entries of the select list that have subqueries or unshared calls.
+	// Those are never Equal once bound, so GROUP BY and ORDER BY match them by their trees.
 	written []writtenTarget
+	// unshared counts the times that mayShare has refused.
+	unshared int
 
 	aggregates   []plan.AggregateCall
 	groupings    []groupingCall
@@ -52,6 +57,15 @@ type block struct {
 	series     *plan.Window
 	seriesAt   location
 	seriesTime plan.Column
+}
+
+// mayShare reports whether the call that op holds can take the result of an earlier one like it.
+func (k *block) mayShare(op plan.Op) bool {
+	if traits.IsVolatile(op) {
+		k.unshared++
+		return false
+	}
+	return true
 }
 
 // in binds an expression of the given clause.
@@ -161,10 +175,10 @@ func (b *binder) finishSelect(q *pg.SelectStmt, s *scope, node *plan.Node) *rela
 	for _, window := range k.windows {
 		node = plan.New(window, b.attach(node, exprsOf(window)...))
 	}
-	// A sorted input stays sorted up to a LIMIT, but decorrelation needs to be told.
+	// A sorted input stays sorted for a LIMIT or an ARRAY(…), but decorrelation needs to be told.
 	plain := !grouped && len(k.windows) == 0 && len(k.sets) == 0 && len(q.DistinctClause) == 0
 	node = b.expandSets(node, k.sets)
-	if plain && len(o.order) == 0 && s.parent.inQuery() && (q.LimitCount != nil || q.LimitOffset != nil) {
+	if plain && len(o.order) == 0 && s.parent.inQuery() {
 		o.order = k.inputOrder
 	}
 	return b.limit(q, s, b.project(node, o))

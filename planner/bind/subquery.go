@@ -1,21 +1,20 @@
 package bind
 
 import (
-	"slices"
-
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
-	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // A subquery is the right side of a join whose left side is not yet known.
 type subquery struct {
 	join *plan.Join
 	node *plan.Node
+	// value is set in the place of those two by once.
+	value *expr.Expr
 	// results are the columns that stand for it in expressions.
 	results []plan.Column
 	// liftedBy is the last grouping that restated it.
@@ -31,6 +30,17 @@ func (b *binder) await(join *plan.Join, node *plan.Node, results ...plan.Column)
 		b.subqueries[c.ID], refs[i] = sub, c.Ref()
 	}
 	return refs
+}
+
+// once returns what has the value of e, however often it is read for one row. A volatile e
+// waits as a subquery does, to be computed by an operator of its own.
+func (b *binder) once(s *scope, e *expr.Expr) *expr.Expr {
+	if !e.IsVolatile() || s.block.clause.standalone {
+		return e
+	}
+	column := b.namer.Column("operand", e.Type)
+	b.subqueries[column.ID] = &subquery{value: e, results: []plan.Column{column}}
+	return column.Ref()
 }
 
 func (b *binder) subLink(s *scope, n *pg.SubLink) *expr.Expr {
@@ -126,6 +136,9 @@ func (b *binder) quantified(s *scope, n *pg.SubLink, r *relation) *expr.Expr {
 	} else if len(right) < len(left) {
 		fail(n.Location, sqlerr.SyntaxError, "subquery has too few columns")
 	}
+	for i, e := range left {
+		left[i] = b.once(s, e)
+	}
 	operator := expr.Equal
 	if len(n.OperName) > 0 {
 		operator = functionName(n.OperName, n.Location)
@@ -138,153 +151,4 @@ func (b *binder) quantified(s *scope, n *pg.SubLink, r *relation) *expr.Expr {
 		return not(b.mark(r.node, b.compareRows(n.Location, opposite, left, right)))
 	}
 	return not(b.mark(r.node, not(b.compareRows(n.Location, operator, left, right))))
-}
-
-// waits reports whether e needs a subquery that is not yet in the plan.
-func (b *binder) waits(e *expr.Expr) bool {
-	return len(b.subqueries) > 0 && e != nil && (b.subqueries[e.Column] != nil || slices.ContainsFunc(e.Args, b.waits))
-}
-
-// readsThroughSubqueries is reads, looking also into the subqueries that e waits for.
-func (b *binder) readsThroughSubqueries(e *expr.Expr, set plan.ColumnSet) bool {
-	found := traits.Reads(e, set)
-	e.Walk(func(x *expr.Expr) {
-		if sub := b.subqueries[x.Column]; sub != nil && !found {
-			found = traits.PlanReads(sub.node, set) || b.readsThroughSubqueries(sub.join.Test, set)
-		}
-	})
-	return found
-}
-
-// attach joins to node the subqueries that exprs wait for.
-func (b *binder) attach(node *plan.Node, exprs ...*expr.Expr) *plan.Node {
-	for _, e := range exprs {
-		node = b.attachWhere(node, e, nil)
-	}
-	return node
-}
-
-// attachWhere is attach for an expression that is evaluated only on rows where
-// reached holds. A subquery's second row, or a bad value that it takes from the
-// outer row, is an error only on those.
-func (b *binder) attachWhere(node *plan.Node, e, reached *expr.Expr) *plan.Node {
-	if !b.waits(e) {
-		return node
-	}
-	if sub := b.subqueries[e.Column]; sub != nil {
-		node = b.claim(node, sub)
-		if reached != nil && !reached.IsVolatile() {
-			if sub.join.Kind == plan.SingleJoin {
-				sub.join.Condition = reached
-			}
-			outer := plan.SetOf(node.Columns())
-			rewriteExprs(sub.node, func(e *expr.Expr) *expr.Expr { return guard(e, reached, outer, false) })
-		}
-		return plan.New(sub.join, node, sub.node)
-	}
-	for i, arg := range e.Args {
-		switch {
-		case e.Op == expr.OpCase && i%2 == 1:
-			node = b.attachWhere(node, arg, andThen(reached, e.Args[i-1]))
-			reached = andThen(reached, when(e.Args[i-1], expr.Bool(false), expr.Bool(true)))
-		case e.Op == expr.OpCoalesce:
-			node = b.attachWhere(node, arg, reached)
-			reached = andThen(reached, expr.Predicate(expr.IsNull, arg))
-		default:
-			node = b.attachWhere(node, arg, reached)
-		}
-	}
-	return node
-}
-
-// guard makes NULL, where reached does not hold, each part of e that reads only outer
-// columns and could cause an error: by itself, or as an operand of what may fail.
-func guard(e, reached *expr.Expr, outer plan.ColumnSet, operand bool) *expr.Expr {
-	if !traits.Reads(e, outer) || !operand && !e.CanFail() {
-		return e
-	}
-	onlyOuter := true
-	e.Walk(func(x *expr.Expr) { onlyOuter = onlyOuter && (x.Op != expr.OpColumn || outer[x.Column]) })
-	if onlyOuter {
-		return when(reached, e, null(e.Type))
-	}
-	guarded := *e
-	guarded.Args = make([]*expr.Expr, len(e.Args))
-	for i, arg := range e.Args {
-		guarded.Args[i] = guard(arg, reached, outer, operand || e.Type.Kind != types.KindBool)
-	}
-	return &guarded
-}
-
-// andThen is AND, evaluated in order. First may be nil.
-func andThen(first, second *expr.Expr) *expr.Expr {
-	if first == nil {
-		return second
-	}
-	return when(first, second, expr.Bool(false))
-}
-
-// claim stops waiting for sub, and returns node ready to be its left side.
-func (b *binder) claim(node *plan.Node, sub *subquery) *plan.Node {
-	for _, c := range sub.results {
-		delete(b.subqueries, c.ID)
-	}
-	// The test also reads sub's own columns, which nothing waits for.
-	return b.attach(node, sub.join.Test)
-}
-
-// filter keeps the rows of node for which condition, which may be nil, holds. The
-// terms without subqueries go first, so that those run for fewer rows.
-func (b *binder) filter(node *plan.Node, condition *expr.Expr) *plan.Node {
-	var plain, waiting []*expr.Expr
-	for _, term := range condition.Conjuncts() {
-		if b.waits(term) {
-			waiting = append(waiting, term)
-		} else {
-			plain = append(plain, term)
-		}
-	}
-	node = filterBelowLaterals(node, plain)
-	uses := map[expr.ColumnID]int{}
-	expr.And(waiting...).Walk(func(e *expr.Expr) { uses[e.Column]++ })
-	for _, term := range waiting {
-		mark, kind := term, plan.SemiJoin
-		if term.IsCall(expr.Not) {
-			mark, kind = term.Args[0], plan.AntiJoin
-		}
-		sub := b.subqueries[mark.Column]
-		if sub != nil && uses[mark.Column] == 1 && sub.join.Kind == plan.MarkJoin && (kind == plan.SemiJoin || sub.join.Test == nil) {
-			node = plan.New(&plan.Join{Kind: kind, Condition: sub.join.Test, Lateral: true}, b.claim(node, sub), sub.node)
-		} else {
-			node = filtered(b.attach(node, term), term)
-		}
-	}
-	return node
-}
-
-// filterBelowLaterals filters node, putting each term below the lateral joins whose
-// right side it does not read. Decorrelation may have to compute a left side on its
-// own, out of the optimizer's reach.
-func filterBelowLaterals(node *plan.Node, terms []*expr.Expr) *plan.Node {
-	join, ok := node.Op.(*plan.Join)
-	if !ok || len(terms) == 0 || join.Kind == plan.RightJoin || join.Kind == plan.FullJoin || !hasLateral(node) {
-		return filtered(node, terms...)
-	}
-	right := plan.SetOf(node.Inputs[1].Columns())
-	right[join.Mark.ID] = true
-	var below, above []*expr.Expr
-	for _, term := range terms {
-		if traits.Reads(term, right) || term.IsVolatile() {
-			above = append(above, term)
-		} else {
-			below = append(below, term)
-		}
-	}
-	node.Inputs[0] = filterBelowLaterals(node.Inputs[0], below)
-	return filtered(node, above...)
-}
-
-func hasLateral(node *plan.Node) bool {
-	join, ok := node.Op.(*plan.Join)
-	return ok && (join.Lateral || hasLateral(node.Inputs[0]))
 }

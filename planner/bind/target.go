@@ -19,12 +19,13 @@ func (b *binder) targets(s *scope, list []*pg.Node) []variable {
 		if expanded, ok := b.expandStar(s, target.Val); ok {
 			targets = append(targets, expanded...)
 		} else {
+			unshared := s.block.unshared
 			e, name := b.expr(s, target.Val), target.Name
 			if name == "" {
 				name, _ = columnName(target.Val)
 			}
 			targets = append(targets, variable{name, e})
-			if b.waits(e) {
+			if b.waits(e) || s.block.unshared != unshared {
 				s.block.written = append(s.block.written, writtenTarget{target.Val, e})
 			}
 		}

@@ -90,7 +90,10 @@ func (b *binder) windowCallWith(s *scope, name string, n *pg.FuncCall, arguments
 	} else {
 		result = b.resolveWindowFunction(&call, n.Location)
 	}
-	return b.shareWindowCall(k.shareWindow(window), call, result)
+	if window = k.shareWindow(window); !k.mayShare(&plan.Window{Calls: []plan.WindowCall{call}}) {
+		return b.addWindowCall(window, call, result)
+	}
+	return b.shareWindowCall(window, call, result)
 }
 
 func checkWindowCall(c clause, name string, n *pg.FuncCall) {
@@ -137,6 +140,10 @@ func (b *binder) shareWindowCall(window *plan.Window, call plan.WindowCall, resu
 			return earlier.Out.Ref()
 		}
 	}
+	return b.addWindowCall(window, call, result)
+}
+
+func (b *binder) addWindowCall(window *plan.Window, call plan.WindowCall, result types.Type) *expr.Expr {
 	call.Out = b.namer.Column(function.Shown(call.Name), result)
 	window.Calls = append(window.Calls, call)
 	return call.Out.Ref()

@@ -119,9 +119,7 @@ func (d *decorrelator) marked(n *plan.Node) (*plan.Node, *expr.Expr) {
 
 // limitEach applies a limit to each partition of n, whose order is given.
 func (d *decorrelator) limitEach(n *plan.Node, limit *plan.Limit, partition []*expr.Expr, order []plan.SortKey) *plan.Node {
-	number := d.namer.Column("row_number", types.Int64)
-	frame := plan.Frame{End: plan.FrameBound{Kind: plan.CurrentRow}}
-	calls := []plan.WindowCall{{Name: "row_number", Frame: frame, Out: number}}
+	n, number := d.numbered(n, partition, order)
 	var bounds []*expr.Expr
 	if limit.Offset > 0 {
 		bounds = append(bounds, expr.Predicate(expr.Greater, number.Ref(), bigint(limit.Offset)))
@@ -129,7 +127,15 @@ func (d *decorrelator) limitEach(n *plan.Node, limit *plan.Limit, partition []*e
 	if last := limit.Offset + limit.Count; limit.Count != plan.NoLimit && last >= 0 {
 		bounds = append(bounds, expr.Predicate(expr.LessEqual, number.Ref(), bigint(last)))
 	}
-	return filter(plan.New(&plan.Window{PartitionBy: partition, OrderBy: order, Calls: calls}, n), bounds...)
+	return filter(n, bounds...)
+}
+
+// numbered adds a column that counts the rows of each partition of n from 1.
+func (d *decorrelator) numbered(n *plan.Node, partition []*expr.Expr, order []plan.SortKey) (*plan.Node, plan.Column) {
+	number := d.namer.Column("row_number", types.Int64)
+	frame := plan.Frame{End: plan.FrameBound{Kind: plan.CurrentRow}}
+	calls := []plan.WindowCall{{Name: "row_number", Frame: frame, Out: number}}
+	return plan.New(&plan.Window{PartitionBy: partition, OrderBy: order, Calls: calls}, n), number
 }
 
 // limited returns the input of a Limit node without its Sort, and that Sort's keys.

@@ -55,6 +55,7 @@ func (d *decorrelator) newDomain(left, right *plan.Node) (*plan.Node, *domain) {
 	right.Walk(func(n *plan.Node) { note.Visit(n.Op) })
 	columns := slices.DeleteFunc(slices.Clone(left.Columns()), func(c plan.Column) bool { return !read[c.ID] })
 
+	left, columns = d.distinguish(left, columns, traits.HoldsVolatile(right))
 	if !isCheap(left) {
 		if !d.readsWorkingTable(left) {
 			left = d.spool(left)
@@ -63,6 +64,26 @@ func (d *decorrelator) newDomain(left, right *plan.Node) (*plan.Node, *domain) {
 		}
 	}
 	return left, &domain{d, columns, plan.SetOf(columns), left, map[plan.SpoolID][]plan.Column{}}
+}
+
+// distinguish adds to left, and to the columns of its domain, what keeps apart the rows that
+// are equal in those columns and yet may not share a result.
+func (d *decorrelator) distinguish(left *plan.Node, columns []plan.Column, volatile bool) (*plan.Node, []plan.Column) {
+	if volatile && !d.readsWorkingTable(left) { // only a spool keeps its rows' numbers
+		numbered, number := d.numbered(left, nil, nil)
+		return numbered, append(columns, number)
+	}
+	var exact []plan.Assignment
+	for _, c := range columns {
+		if traits.IsLoose(c.Type) {
+			e := traits.Exact(c.Ref())
+			exact = append(exact, plan.Assignment{Column: d.namer.Column(c.Name, e.Type), Expr: e})
+		}
+	}
+	if len(exact) == 0 {
+		return left, columns
+	}
+	return plan.New(&plan.Project{Out: append(plan.Pass(left.Columns()...), exact...)}, left), append(columns, plan.Assigned(exact)...)
 }
 
 // spool returns a scan, with the same columns, of a new spool that holds n.

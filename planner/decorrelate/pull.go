@@ -72,20 +72,23 @@ func (p puller) needsOuterRow(e *expr.Expr, in *pulled) bool {
 // may rely on its predicates to keep away. Overflow does not count.
 func isPartial(e *expr.Expr) bool {
 	if e.Op == expr.OpCast {
-		return e.Args[0].Type.Kind == types.KindText && len(e.Columns()) > 0
+		from := e.Args[0].Type.Kind
+		return (from == types.KindText || from == types.KindJSON) && len(e.Columns()) > 0
 	}
 	switch e.Name {
 	case "/", "%", "div", "mod":
 		return len(e.Args[1].Columns()) > 0
-	case "sqrt", "ln", "log", "log10", "to_date", "to_timestamp", "make_date", "numeric", "jsonb":
+	case "sqrt", "ln", "log", "log10", "asin", "acos", "asind", "acosd", "acosh", "atanh", "chr",
+		"to_date", "to_timestamp", "to_number", "make_date", "make_time", "make_timestamp", "make_timestamptz", "numeric", "jsonb":
 		return e.CanFail()
 	}
 	return false
 }
 
-// isLocal reports whether op can run on in's node as it is.
+// isLocal reports whether op can run on in's node as it is. A volatile one cannot, since
+// the outer rows would share its results.
 func (p puller) isLocal(op plan.Op, in *pulled) bool {
-	return in != nil && !traits.Evaluates(op, func(e *expr.Expr) bool { return p.needsOuterRow(e, in) })
+	return in != nil && !traits.IsVolatile(op) && !traits.Evaluates(op, func(e *expr.Expr) bool { return p.needsOuterRow(e, in) })
 }
 
 func (p puller) filter(op *plan.Filter, in *pulled) *pulled {

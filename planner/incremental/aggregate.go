@@ -101,7 +101,7 @@ func (a *aggregation) accumulate(name string, arg argument) *expr.Expr {
 }
 
 func (a *aggregation) extreme(name string, value *expr.Expr) *expr.Expr {
-	return fromExact(a.accumulate(name, argument{value: exact(value)}), value.Type)
+	return fromExact(a.accumulate(name, argument{value: traits.Exact(value)}), value.Type)
 }
 
 // lower returns the result of a call, over the grouping's columns.

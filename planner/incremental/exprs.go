@@ -117,15 +117,7 @@ func lookupKey(values []*expr.Expr) *expr.Expr {
 	return call("lookup_key", values...)
 }
 
-// exact returns what sorts as e does, and is equal only for the very same values.
-func exact(e *expr.Expr) *expr.Expr {
-	if traits.IsLoose(e.Type) {
-		return when(notNull(e), call("row", e))
-	}
-	return e
-}
-
-// fromExact undoes exact, for a value of type t.
+// fromExact undoes traits.Exact, for a value of type t.
 func fromExact(e *expr.Expr, t types.Type) *expr.Expr {
 	if traits.IsLoose(t) {
 		return call("field", e, expr.Constant(types.Text, types.StringValue("f1")))

@@ -6,6 +6,7 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // A flow is a plan for rows with signed weights. Making another flow from it uses it up.
@@ -159,7 +160,7 @@ func (f *flow) grouped(keys []*expr.Expr, summaries ...summary) *flow {
 // merged returns each row once, with the named aggregate of its weights unless that is 0.
 func (f *flow) merged(aggregate string) *flow {
 	n := len(f.columns)
-	g := f.grouped(mapped(f.columns, exact), summary{aggregate, f.weight})
+	g := f.grouped(mapped(f.columns, traits.Exact), summary{aggregate, f.weight})
 	g = g.where(expr.Predicate(expr.NotEqual, g.columns[n], bigint(0))).weighted(g.columns[n]).first(n)
 	g.columns = slices.Clone(g.columns)
 	for i, c := range f.columns {

@@ -6,6 +6,7 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // An index is a relation whose rows are also kept in a bag, by key.
@@ -141,7 +142,7 @@ func (c *circuit) marked(p pairing, pairs relation) relation {
 				intern(&keys, column)
 			}
 		}
-		if keys = mapped(keys, exact); pairs == nil {
+		if keys = mapped(keys, traits.Exact); pairs == nil {
 			pairs = c.inner(p)
 		}
 		members = c.project(pairs, keys)

@@ -7,6 +7,7 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 // A ranking adds to each row its ranks within a partition, of which the top n of each group
@@ -68,7 +69,7 @@ func (r *ranking) ranked(f *flow) *flow {
 			w.OrderBy[i].Expr = over(key.Expr, rows)
 		}
 		if name == "row_number" { // the same rows must get the same numbers each time
-			w.OrderBy = append(w.OrderBy, mapped(f.columns, func(column *expr.Expr) plan.SortKey { return plan.SortKey{Expr: exact(column)} })...)
+			w.OrderBy = append(w.OrderBy, mapped(f.columns, func(column *expr.Expr) plan.SortKey { return plan.SortKey{Expr: traits.Exact(column)} })...)
 		}
 		w.Calls = []plan.WindowCall{{Name: name, Frame: plan.Frame{End: plan.FrameBound{Kind: plan.CurrentRow}}, Out: f.e.column(types.Int64)}}
 		f = f.with(plus(f.columns, w.Calls[0].Out.Ref())...)

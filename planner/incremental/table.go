@@ -7,6 +7,7 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/types"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 const (
@@ -119,7 +120,7 @@ func (t *table) find(f *flow, s search) *flow {
 	width, wanted := len(f.columns), allOver(s.keys, f.columns)
 	sortKey := []*expr.Expr{lookupKey(wanted)}
 	if s.whole {
-		sortKey, wanted = t.sortKey(f.columns), mapped(f.columns, exact)
+		sortKey, wanted = t.sortKey(f.columns), mapped(f.columns, traits.Exact)
 	}
 	if s.kind == plan.SemiJoin {
 		f, width = f.weighted(bigint(1)), 0
@@ -136,7 +137,7 @@ func (t *table) find(f *flow, s search) *flow {
 	}
 	have := allOver(t.keys, stored.columns)
 	if s.whole {
-		have = mapped(stored.columns[:t.width], exact)
+		have = mapped(stored.columns[:t.width], traits.Exact)
 	}
 	j.Keys = append(j.Keys, alike(have, f.columns[width+len(sortKey):])...)
 	stored.rows = f.rows
@@ -179,7 +180,7 @@ func (t *table) show(e *epoch, f *flow) {
 	if gone := changes.read().deletions(); gone != nil && !e.building {
 		// A copy is deleted if its number, among those alike, is within the weight.
 		found := t.find(gone, search{kind: plan.InnerJoin, whole: true, ids: true}).first(t.width + 1)
-		found = found.running(bigint(1), mapped(found.columns[:t.width], exact), nil)
+		found = found.running(bigint(1), mapped(found.columns[:t.width], traits.Exact), nil)
 		t.remove(e, found.where(not(positive(call("+", found.columns[t.width+1], found.weight)))))
 	}
 	t.insert(e, repeated(changes.read()))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/planner/internal/traits"
 )
 
 const (
@@ -37,7 +38,7 @@ func (c *circuit) top(input relation, order []plan.SortKey, limit *plan.Limit) (
 	}
 	t := &top{all: c.index(input, nil, nil), order: slices.Clone(order), offset: limit.Offset, end: limit.Offset + limit.Count}
 	for _, column := range columnsOf(input) {
-		t.order = append(t.order, plan.SortKey{Expr: exact(column)})
+		t.order = append(t.order, plan.SortKey{Expr: traits.Exact(column)})
 	}
 	for _, key := range t.order {
 		c.describe([]*expr.Expr{key.Expr}, key.Descending, key.NullsFirst)
@@ -75,7 +76,7 @@ func (t *top) delta(e *epoch) *flow {
 func (t *top) stillLeading(leaders, changes *flow) *flow {
 	width := len(t.types)
 	f := union(leaders.with(plus(leaders.columns, bigint(1))...), changes.with(plus(changes.columns, bigint(0))...))
-	f = f.grouped(mapped(f.columns[:width], exact), summary{"sum", f.weight}, summary{"max", f.columns[width]})
+	f = f.grouped(mapped(f.columns[:width], traits.Exact), summary{"sum", f.weight}, summary{"max", f.columns[width]})
 	columns, wasLeader := slices.Clone(f.columns[:width]), f.columns[width+1]
 	for i, typ := range t.types {
 		columns[i] = fromExact(columns[i], typ)

@@ -17,6 +17,19 @@ func IsLoose(t types.Type) bool { return t.IsFloat() || t.Kind == types.KindInte
 // MayBeLoose is IsLoose, but also true of the types that can hold a loose value.
 func MayBeLoose(t types.Type) bool { return IsLoose(t) || t.IsNested() || t.Kind == types.KindJSON }
 
+// Exact returns what sorts as e does, and is equal only for the very same values. Materialized
+// views store it.
+func Exact(e *expr.Expr) *expr.Expr {
+	if !IsLoose(e.Type) {
+		return e
+	}
+	row, err := expr.Call("row", e)
+	if err != nil {
+		panic(err) // a row takes any type
+	}
+	return &expr.Expr{Op: expr.OpCase, Type: row.Type, Args: []*expr.Expr{expr.Predicate(expr.IsNotNull, e), row, expr.Constant(row.Type, types.Null)}}
+}
+
 // IgnoresRepeats reports whether the aggregate is the same with and without DISTINCT.
 func IgnoresRepeats(aggregate string) bool {
 	return slices.Contains([]string{"min", "max", "any_value", "bool_and", "bool_or", "bit_and", "bit_or"}, aggregate)
