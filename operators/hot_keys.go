@@ -3,11 +3,14 @@ package operators
 import (
 	"encoding/binary"
 	"slices"
+	"sync/atomic"
 
 	"github.com/querndb/quern/exchange"
 	"github.com/querndb/quern/internal/cluster"
+	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/vector"
+	"github.com/querndb/quern/operators/pipeline"
 )
 
 const (
@@ -79,8 +82,32 @@ func frequent(samples []uint64, n int) (values []uint64) {
 	return slices.Compact(values)
 }
 
-// A fork is the two ways out for a shuffle's rows.
-type fork struct{ cold, hot cluster.BlockWriter }
+// A bypass is the edge by which the drivers of a shuffle send the rows of hot keys.
+type bypass struct {
+	part   *pipeline.Part
+	outlet cluster.Outlet
+	// counter names the rows in the profile.
+	counter string
+	rows    atomic.Int64
+}
+
+// finish is called after every fork's Flush.
+func (p *bypass) finish() {
+	p.part.Count(p.counter, p.rows.Load())
+	p.part.Count(plan.BytesSent, p.outlet.BytesSent())
+	p.outlet.Finish()
+}
+
+// A fork is one driver's two ways out for a shuffle's rows.
+type fork struct {
+	cold, hot cluster.BlockWriter
+	sieve     *keySieve
+	bypassed  *atomic.Int64
+}
+
+func (p *bypass) newFork(cold cluster.BlockWriter) fork {
+	return fork{cold, p.outlet.NewWriter(), newKeySieve(p.outlet.Receivers()), &p.rows}
+}
 
 func (f fork) Ready() error {
 	if err := f.cold.Ready(); err != nil {
@@ -96,22 +123,24 @@ func (f fork) Flush() error {
 	return f.hot.Flush()
 }
 
-// split writes the rows of hotKeys one way and the rest the other, and counts the former.
-func (s *keySieve) split(b *vector.Batch, keys []*vector.Vector, hotKeys []uint64, to fork) (int64, error) {
+// split writes the rows of hotKeys one way and the rest the other.
+func (f fork) split(b *vector.Batch, keys []*vector.Vector, hotKeys []uint64) error {
 	if len(hotKeys) == 0 {
-		return 0, to.cold.Write(b, keys)
+		return f.cold.Write(b, keys)
 	}
+	s := f.sieve
 	s.equip(b, keys)
 	cold, hot := s.divide(s.hasher.Hash(keys, b.Rows), hotKeys)
 	if len(hot) > 0 {
 		s.picked.Select(b, hot)
-		if err := to.hot.Write(s.picked, nil); err != nil || len(cold) == 0 {
-			return int64(len(hot)), err
+		f.bypassed.Add(int64(len(hot)))
+		if err := f.hot.Write(s.picked, nil); err != nil || len(cold) == 0 {
+			return err
 		}
 	}
 	s.picked.Select(b, cold)
 	vector.SelectAll(s.keys.Columns, keys, cold)
-	return int64(len(hot)), to.cold.Write(s.picked, s.keys.Columns)
+	return f.cold.Write(s.picked, s.keys.Columns)
 }
 
 // divide lists the rows of other keys, and those of hot ones. It has no branch on which a

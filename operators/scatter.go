@@ -15,23 +15,25 @@ const maxScatteredKeys = 16
 
 // A scatterer is what the drivers of the right input's Send share in a plan.Scatter.
 type scatterer struct {
-	part              *pipeline.Part
-	scattered, notice cluster.Outlet
+	scattered bypass
+	notice    cluster.Outlet
 
 	mu   sync.Mutex
 	keys atomic.Pointer[[]uint64] // replaced, never changed
-	rows atomic.Int64
 }
 
 func (c *compiler) newScatterer(part *pipeline.Part, scatter *plan.Scatter) *scatterer {
 	edges := c.instance.Exchange
-	s := &scatterer{part: part, scattered: edges.Outlet(scatter.Scattered), notice: edges.Outlet(scatter.Notice)}
+	s := &scatterer{
+		scattered: bypass{part: part, outlet: edges.Outlet(scatter.Scattered), counter: "hot_rows_scattered"},
+		notice:    edges.Outlet(scatter.Notice),
+	}
 	s.keys.Store(new([]uint64))
 	return s
 }
 
 func (s *scatterer) wrap(cold cluster.BlockWriter) cluster.BlockWriter {
-	return &scatteringWriter{s, fork{cold, s.scattered.NewWriter()}, newKeySieve(s.scattered.Receivers())}
+	return &scatteringWriter{s, s.scattered.newFork(cold)}
 }
 
 func (s *scatterer) add(hot []uint64) {
@@ -43,33 +45,26 @@ func (s *scatterer) add(hot []uint64) {
 }
 
 func (s *scatterer) finish() error {
-	s.part.Count("hot_rows_scattered", s.rows.Load())
-	s.part.Count(plan.BytesSent, s.scattered.BytesSent())
-	s.scattered.Finish()
+	s.scattered.finish()
 	return sendHashes(s.notice, *s.keys.Load())
 }
 
 type scatteringWriter struct {
 	*scatterer
 	fork
-	sieve *keySieve
 }
 
 func (w *scatteringWriter) Write(b *vector.Batch, keys []*vector.Vector) error {
 	if hot := w.sieve.sample(b, keys); len(hot) > 0 {
 		w.add(hot)
 	}
-	rows, err := w.sieve.split(b, keys, *w.keys.Load(), w.fork)
-	w.rows.Add(rows)
-	return err
+	return w.split(b, keys, *w.keys.Load())
 }
 
 // A copier is what the drivers of the left input's Send share in a plan.Scatter.
 type copier struct {
-	part    *pipeline.Part
-	copied  cluster.Outlet
+	copied  bypass
 	notices cluster.Inlet
-	rows    atomic.Int64
 
 	mu     sync.Mutex
 	reader cluster.BlockReader
@@ -80,11 +75,14 @@ type copier struct {
 
 func (c *compiler) newCopier(part *pipeline.Part, scatter *plan.Scatter) *copier {
 	notices := c.instance.Exchange.Inlet(scatter.Notice)
-	return &copier{part: part, copied: c.instance.Exchange.Outlet(scatter.Copied), notices: notices, reader: notices.NewReader(cluster.AnySender)}
+	return &copier{
+		copied:  bypass{part: part, outlet: c.instance.Exchange.Outlet(scatter.Copied), counter: "hot_rows_copied"},
+		notices: notices, reader: notices.NewReader(cluster.AnySender),
+	}
 }
 
 func (c *copier) wrap(cold cluster.BlockWriter) cluster.BlockWriter {
-	return &copyingWriter{c, fork{cold, c.copied.NewWriter()}, newKeySieve(c.copied.Receivers())}
+	return &copyingWriter{c, c.copied.newFork(cold)}
 }
 
 // awaitKeys returns a *wait.Blocked until every sender of the right input has ended.
@@ -106,17 +104,14 @@ func (c *copier) awaitKeys() error {
 }
 
 func (c *copier) finish() error {
-	c.part.Count("hot_rows_copied", c.rows.Load())
-	c.part.Count(plan.BytesSent, c.copied.BytesSent())
 	c.notices.Close()
-	c.copied.Finish()
+	c.copied.finish()
 	return nil
 }
 
 type copyingWriter struct {
 	*copier
 	fork
-	sieve *keySieve
 }
 
 func (w *copyingWriter) Ready() error {
@@ -130,9 +125,7 @@ func (w *copyingWriter) Write(b *vector.Batch, keys []*vector.Vector) error {
 	if !w.complete.Load() {
 		panic("a row was written before the scattered keys were known")
 	}
-	rows, err := w.sieve.split(b, keys, w.keys, w.fork)
-	w.rows.Add(rows)
-	return err
+	return w.split(b, keys, w.keys)
 }
 
 // alongside returns the rows of a join's input, and those of the same columns that come by

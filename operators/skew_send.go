@@ -14,12 +14,11 @@ import (
 
 // A spreader is what the drivers of a Send with a plan.Skew share.
 type spreader struct {
-	part      *pipeline.Part
-	asks, hot cluster.Outlet
+	hot  bypass
+	asks cluster.Outlet
 
 	asked    atomic.Bool
 	granted  atomic.Pointer[[]uint64] // replaced, never changed
-	spread   atomic.Int64
 	mu       sync.Mutex
 	grants   cluster.BlockReader
 	answered atomic.Bool // by every owner
@@ -28,8 +27,8 @@ type spreader struct {
 func (c *compiler) newSpreader(part *pipeline.Part, skew *plan.Skew) *spreader {
 	edges := c.instance.Exchange
 	s := &spreader{
-		part: part, asks: edges.Outlet(skew.Asks), hot: edges.Outlet(skew.Hot),
-		grants: edges.Inlet(skew.Grants).NewReader(cluster.AnySender),
+		hot:  bypass{part: part, outlet: edges.Outlet(skew.Hot), counter: "hot_rows_spread"},
+		asks: edges.Outlet(skew.Asks), grants: edges.Inlet(skew.Grants).NewReader(cluster.AnySender),
 	}
 	s.granted.Store(new([]uint64))
 	return s
@@ -62,10 +61,8 @@ func (s *spreader) hotKeys() ([]uint64, error) {
 }
 
 func (s *spreader) finish() error {
-	s.part.Count("hot_rows_spread", s.spread.Load())
-	s.part.Count(plan.BytesSent, s.hot.BytesSent())
 	s.asks.Finish()
-	s.hot.Finish()
+	s.hot.finish()
 	return nil
 }
 
@@ -74,11 +71,10 @@ func (s *spreader) finish() error {
 type spreadingWriter struct {
 	*spreader
 	fork
-	sieve *keySieve
 }
 
 func (s *spreader) wrap(cold cluster.BlockWriter) cluster.BlockWriter {
-	return &spreadingWriter{s, fork{cold, s.hot.NewWriter()}, newKeySieve(s.hot.Receivers())}
+	return &spreadingWriter{s, s.hot.newFork(cold)}
 }
 
 func (w *spreadingWriter) Write(b *vector.Batch, keys []*vector.Vector) error {
@@ -94,7 +90,5 @@ func (w *spreadingWriter) Write(b *vector.Batch, keys []*vector.Vector) error {
 	if err != nil {
 		return err
 	}
-	rows, err := w.sieve.split(b, keys, granted, w.fork)
-	w.spread.Add(rows)
-	return err
+	return w.split(b, keys, granted)
 }
