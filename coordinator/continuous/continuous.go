@@ -16,6 +16,7 @@ import (
 	"github.com/querndb/quern/coordinator/task"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/planner"
 )
 
@@ -86,11 +87,6 @@ func New(host Host, clock task.Clock, log *slog.Logger) *Manager {
 
 func (m *Manager) state() *catalog.State { return m.host.Catalog().State() }
 
-func (m *Manager) nudge() {
-	select {
-	case m.wake <- struct{}{}:
-	default:
-	}
-}
+func (m *Manager) nudge() { sleep.Wake(m.wake) }
 
 func ownerOf(state *catalog.State, name string) string { return state.Ties(records.Ref(name)).Owner }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/internal/cluster"
+	"github.com/querndb/quern/internal/sleep"
 )
 
 const (
@@ -16,11 +17,12 @@ const (
 	maxRunning = 4
 	// runTimeout ends a run, which then counts as failed.
 	runTimeout = time.Hour
-	// A run that fails is tried again after a pause, which doubles.
-	firstPause, maxDoublings = time.Second, 6
 	// longestSleep lets it notice a clock that was set, a restore, and a drop by CASCADE.
 	longestSleep = time.Second
 )
+
+// afterFailure spaces the tries of a run that fails.
+var afterFailure = sleep.Backoff{First: time.Second, Longest: 64 * time.Second}
 
 // Run starts the runs that fall due, until ctx ends.
 func (m *Manager) Run(ctx context.Context) {
@@ -127,7 +129,7 @@ func (m *Manager) end(ctx context.Context, name string, t *tracker, err error) {
 		if ctx.Err() == nil && (t.failure == nil || t.failure.Error() != err.Error()) {
 			m.log.Warn("a continuous query failed", "name", name, "cause", err)
 		}
-		t.failures, t.notBefore = t.failures+1, now.Add(firstPause<<min(t.failures, maxDoublings))
+		t.failures, t.notBefore = t.failures+1, now.Add(afterFailure.Pause(t.failures))
 	}
 	t.cancel()
 	t.cancel, t.failure, t.took = nil, err, now.Sub(t.began)

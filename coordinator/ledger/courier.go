@@ -10,6 +10,7 @@ import (
 	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/step"
 )
@@ -20,12 +21,13 @@ const (
 	linger = 10 * time.Millisecond
 	// idleInterval is the time between looks at a floor or a horizon that is held back.
 	idleInterval = 500 * time.Millisecond
-	// A delivery that fails is tried again after a pause, which doubles.
-	firstPause, longestPause = 10 * time.Millisecond, time.Second
 	// maxBatch bounds the commits of one delivery, and the rollbacks that are kept for
 	// one. The floor sweeps what further ones staged.
 	maxBatch = 2048
 )
+
+// afterFailure spaces the tries of a delivery.
+var afterFailure = sleep.Backoff{First: 10 * time.Millisecond, Longest: time.Second}
 
 // ErrNoRegion tells the ledger that a region has been deleted.
 var ErrNoRegion = errors.New("the region no longer exists")
@@ -46,18 +48,11 @@ type courier struct {
 	progress signal
 }
 
-func offer(token chan<- struct{}) {
-	select {
-	case token <- struct{}{}:
-	default:
-	}
-}
-
-func (c *courier) hurry() { offer(c.urgency) }
+func (c *courier) hurry() { sleep.Wake(c.urgency) }
 
 func (c *courier) expect(statement plan.StatementID) {
 	c.ended = max(c.ended, statement)
-	offer(c.news)
+	sleep.Wake(c.news)
 }
 
 func (c *courier) rollBack(statement plan.StatementID) {
@@ -126,10 +121,9 @@ func (l *Ledger) serve(c *courier) {
 		}
 		return false
 	}
-	var pause time.Duration
-	for l.alive.Err() == nil {
-		if pause > 0 {
-			rest(pause, nil)
+	for failures := 0; l.alive.Err() == nil; {
+		if failures > 0 {
+			rest(afterFailure.Pause(failures-1), nil)
 		} else if rest(idleInterval, c.news) {
 			rest(linger, nil)
 		}
@@ -137,8 +131,8 @@ func (l *Ledger) serve(c *courier) {
 		if l.retire(c, err) {
 			return
 		}
-		if pause = min(max(2*pause, firstPause), longestPause); err == nil {
-			pause = 0
+		if failures++; err == nil {
+			failures = 0
 		}
 	}
 }

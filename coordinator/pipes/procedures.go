@@ -126,10 +126,7 @@ func (m *Manager) await(ctx context.Context, call procedure.Call) error {
 			if last := r.failure.Load(); last != nil && last.begun.After(called) {
 				return last.err
 			}
-			select {
-			case r.hurry <- struct{}{}:
-			default:
-			}
+			sleep.Wake(r.hurry)
 		}
 		sleep.Unless(ctx, glance, state.Replaced())
 	}

@@ -19,12 +19,13 @@ import (
 const (
 	// After a step a pipe rests, so that changes gather: longer for a folder, where each step is a file.
 	peerRest, folderRest = 100 * time.Millisecond, time.Second
-	// After a failure it pauses, twice as long each time. The longest pause is too short for
-	// a table's writers to overrun the history that is kept for it.
-	firstPause, maxDoublings = 100 * time.Millisecond, 4
 	// An attempt that fails is not made again for so many times as long as it took, within a limit.
 	failureRests, maxFailureRest = 3, time.Minute
 )
+
+// afterFailure spaces a pipe's tries. The longest pause is too short for a table's writers to
+// overrun the history that is kept for it.
+var afterFailure = sleep.Backoff{First: 100 * time.Millisecond, Longest: 1600 * time.Millisecond}
 
 var errDropped = sqlerr.New(sqlerr.UndefinedObject, "the pipe was dropped")
 
@@ -102,7 +103,7 @@ func (r *runner) backOff(ctx context.Context, last *failure, earlier int) {
 	}
 	r.failure.Store(last)
 	until := time.Now().Add(min(failureRests*time.Since(last.begun), maxFailureRest))
-	for sleep.Unless(ctx, firstPause<<min(earlier, maxDoublings), r.hurry) && time.Now().Before(until) {
+	for sleep.Unless(ctx, afterFailure.Pause(earlier), r.hurry) && time.Now().Before(until) {
 		_ = r.round(ctx, false) // the failure to show is the delivery's
 	}
 }

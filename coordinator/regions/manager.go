@@ -15,6 +15,7 @@ import (
 
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sleep"
 )
 
 const (
@@ -113,12 +114,7 @@ func (m *Manager) Close() {
 func (m *Manager) Awake() <-chan struct{} { return m.awake }
 
 // Review has the loop look at the regions soon, as after a schema was dropped.
-func (m *Manager) Review() {
-	select {
-	case m.kick <- struct{}{}:
-	default:
-	}
-}
+func (m *Manager) Review() { sleep.Wake(m.kick) }
 
 // announce wakes those who await a change. The caller holds mu.
 func (m *Manager) announce() {

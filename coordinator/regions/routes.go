@@ -17,8 +17,8 @@ import (
 // ErrGone is the error for a region that was deleted with its schema.
 var ErrGone error = sqlerr.New(sqlerr.UndefinedTable, "the table's schema has been dropped")
 
-// The pauses of AtLeader between rounds of a region's replicas.
-const firstPause, longestPause = time.Millisecond, 100 * time.Millisecond
+// betweenRounds spaces AtLeader's rounds of a region's replicas.
+var betweenRounds = sleep.Backoff{First: time.Millisecond, Longest: 100 * time.Millisecond}
 
 // DataRegions returns the routes of all data regions, in order of id.
 func (m *Manager) DataRegions() []cluster.Route {
@@ -287,7 +287,7 @@ func (m *Manager) checkQuorum(r region) error {
 // sqlerr.NotLeader nor is lost. After Config.Patience it fails with 08006.
 func (m *Manager) AtLeader(ctx context.Context, id plan.RegionID, do func(cluster.Regions) error) error {
 	deadline := time.Now().Add(m.config.Patience)
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	for round := 0; ; round++ {
 		workers, err := m.replicas(ctx, id)
 		if err != nil {
 			return err
@@ -302,7 +302,7 @@ func (m *Manager) AtLeader(ctx context.Context, id plan.RegionID, do func(cluste
 				WithHint("Most of its replicas must be running: system.regions lists them.")
 		}
 		m.Review()
-		if !sleep.For(ctx, pause) {
+		if !sleep.For(ctx, betweenRounds.Pause(round)) {
 			return context.Cause(ctx)
 		}
 	}

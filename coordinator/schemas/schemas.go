@@ -98,10 +98,7 @@ func (m *Manager) Changed(state *catalog.State, names []planner.Name) {
 // schedule is called under mu.
 func (m *Manager) schedule(schema string) {
 	m.due[schema] = true
-	select {
-	case m.wake <- struct{}{}:
-	default:
-	}
+	sleep.Wake(m.wake)
 }
 
 // Run keeps the copies current and finishes drops, until ctx ends. Each schema has a

@@ -16,6 +16,7 @@ import (
 	"github.com/querndb/quern/coordinator/task"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sleep"
 )
 
 // An Engine is the coordinator.
@@ -42,8 +43,8 @@ const (
 	churnBytes = 64 << 10
 	// flushers run at once, so that a table that is locked for long holds up no other.
 	flushers = 4
-	// A share whose rewrite failed rests for an Interval, doubled up to this many times.
-	maxDoublings = 6
+	// A share whose rewrites fail rests for an Interval at first, and at last for this many.
+	longestRest = 64
 )
 
 // A Keeper decides when to rewrite what. It follows the commits to know where to look,
@@ -92,12 +93,7 @@ type lane struct {
 	wake  chan struct{} // holds one token
 }
 
-func (l *lane) nudge() {
-	select {
-	case l.wake <- struct{}{}:
-	default:
-	}
-}
+func (l *lane) nudge() { sleep.Wake(l.wake) }
 
 // Counts are the keeper's figures.
 type Counts struct {

@@ -154,7 +154,7 @@ func (k *Keeper) endTurn(ctx context.Context, at place, t *turn, err error, rest
 	if err == nil {
 		t.failures = 0
 	} else if ctx.Err() == nil {
-		rest = k.limits.Interval << min(t.failures, maxDoublings)
+		rest = sleep.Backoff{First: k.limits.Interval, Longest: longestRest * k.limits.Interval}.Pause(t.failures)
 		t.failures++
 		k.log.Warn("a table could not be flushed or compacted", "table", at.table, "region", at.region, "again_in", rest, "cause", err)
 	}

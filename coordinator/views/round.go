@@ -127,7 +127,7 @@ func (m *Manager) attempt(ctx context.Context, r Record, through plan.Commit, pl
 		if table := m.state().Table(r.Table); table != nil && (t.failure == nil || t.failure.Error() != err.Error()) {
 			m.log.WarnContext(ctx, "a materialized view has stopped", "view", table.QualifiedName().String(), "cause", err)
 		}
-		t.notBefore = time.Now().Add(max(firstPause<<min(t.failures, maxDoublings), buildRests*done.took))
+		t.notBefore = time.Now().Add(max(afterFailure.Pause(t.failures), buildRests*done.took))
 		t.failure, t.failedAt, t.failures = err, through, t.failures+1
 	})
 	if done.built {

@@ -9,14 +9,13 @@ import (
 
 	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/internal/plan"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
 const (
 	// pollInterval is the time between looks at the files and plain views that a view reads.
 	pollInterval = time.Second
-	// A view that fails is tried again after a pause, which doubles.
-	firstPause, maxDoublings = 50 * time.Millisecond, 6
 	// sampleInterval is the time between the epochs of a view that stay in the history unasked.
 	sampleInterval = time.Minute
 	// maxLookPause bounds the pause between two looks for views that are due.
@@ -26,6 +25,9 @@ const (
 	// buildRests is how many times as long as a build or a failure took the view then rests.
 	buildRests = 3
 )
+
+// afterFailure spaces the tries of a view that fails.
+var afterFailure = sleep.Backoff{First: 50 * time.Millisecond, Longest: 3200 * time.Millisecond}
 
 // Run starts a round for each family in which a view is due, until ctx ends.
 func (m *Manager) Run(ctx context.Context) {
@@ -41,10 +43,7 @@ func (m *Manager) Run(ctx context.Context) {
 				// Each view's failure is in its tracker.
 				_, _ = m.round(ctx, request{views: family})
 				m.release(family)
-				select {
-				case ended <- struct{}{}:
-				default:
-				}
+				sleep.Wake(ended)
 			})
 		}
 		// However many commits and views there are, looking takes a small share of one thread.

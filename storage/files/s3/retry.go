@@ -83,7 +83,7 @@ func (s *System) retry(ctx context.Context, bucket string, request func(*attempt
 		if failures++; failures == maxAttempts || stalls == maxStalls {
 			return err
 		}
-		pause := min(s.timing.firstPause<<(failures-1), s.timing.lastPause)
+		pause := sleep.Backoff{First: s.timing.firstPause, Longest: s.timing.lastPause}.Pause(failures - 1)
 		if !sleep.For(ctx, pause/2+rand.N(pause/2+1)) {
 			return context.Cause(ctx)
 		}
