@@ -16,8 +16,6 @@ import (
 
 // A Change is a planner.Definition that was valid when it was checked.
 type Change struct {
-	// Tag is the statement's command tag.
-	Tag string
 	// Table is the native table that it creates. The caller must set its Regions before
 	// the commit. It is nil for any other change, and if IF NOT EXISTS has found the name taken.
 	Table *Table
@@ -31,11 +29,10 @@ type Change struct {
 
 // Check returns the change that command asks for, under a session's user and search path.
 func (c *Catalog) Check(ctx context.Context, user access.User, command planner.Command, path []string) (_ *Change, err error) {
-	definition, ok := command.(planner.Definition)
-	if !ok {
+	if _, ok := command.(planner.Definition); !ok {
 		return nil, sqlerr.Unsupported("this change to the catalog")
 	}
-	change := &Change{Tag: definition.Tag(), catalog: c}
+	change := &Change{catalog: c}
 	edit := func(e *Editor) error { return e.define(command) }
 	switch command := command.(type) {
 	case *planner.CreateTable:

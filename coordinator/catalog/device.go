@@ -155,8 +155,7 @@ func (s *State) matching(paths *seriespath.Set, within string) iter.Seq2[*Device
 
 // sees reports whether rights include any privilege on a device, and the use of its schema.
 func (s *State) sees(rights access.Rights, d *Device) bool {
-	return s.checkSchema(rights, access.Usage, d.Schema) == nil &&
-		slices.ContainsFunc(access.TablePrivileges, func(privilege access.Privilege) bool { return s.May(rights, privilege, objectOf(d.name())) })
+	return s.MayUseSchema(rights, d.Schema) && s.mayUse(rights, d.name())
 }
 
 var seriesFields = TextFields("path", "schema_name", "table_name", "column_name", "data_type", "kind")
@@ -193,26 +192,4 @@ func (s *Snapshot) MatchSeries(ctx context.Context, patterns types.Value) (*plan
 		}
 	}
 	return found, nil
-}
-
-// blackList has the series that are barred, and those whose drops have steps left.
-func (s *Snapshot) blackList() Computed {
-	return Computed{Fields: slices.Concat(seriesFields, TextFields("state")), Rows: func(context.Context) (rows [][]types.Value, err error) {
-		for key := range bars.All(s.state) {
-			d := s.state.Device(nameOfKey(key))
-			for _, series := range d.Series {
-				if series.Barred && s.state.sees(s.user, d) {
-					rows = append(rows, append(d.row(series), types.StringValue("barred")))
-				}
-			}
-		}
-		for _, removal := range removals.All(s.state) {
-			for _, series := range removal.Series {
-				if s.user.Has(removal.Owner) {
-					rows = append(rows, append(removal.row(series), types.StringValue("dropped")))
-				}
-			}
-		}
-		return rows, nil
-	}}
 }

@@ -36,6 +36,16 @@ func (c *Catalog) As(ctx context.Context, user access.User, path []string, chang
 	}, nil
 }
 
+// Inspect lends look an Editor, to resolve a user's names and check rights. What it changes
+// is dropped.
+func (c *Catalog) Inspect(ctx context.Context, user access.User, path []string, look func(*Editor) error) error {
+	edit, err := c.As(ctx, user, path, look)
+	if err != nil {
+		return err
+	}
+	return edit(c.State().draft())
+}
+
 // expandPath puts the user's name in the place of "$user".
 func expandPath(path []string, user access.User) []string {
 	if i := slices.Index(path, "$user"); i >= 0 {
@@ -72,7 +82,7 @@ func (e *Editor) Place(name planner.Name) (planner.Name, error) {
 		if len(candidates) == 0 {
 			return name, sqlerr.New(sqlerr.InvalidSchemaName, "no schema on the search_path can hold %q", name.Name)
 		}
-		usable := slices.IndexFunc(candidates, func(schema string) bool { return e.checkSchema(e.Rights, access.Usage, schema) == nil })
+		usable := slices.IndexFunc(candidates, func(schema string) bool { return e.MayUseSchema(e.Rights, schema) })
 		name.Schema = candidates[max(usable, 0)]
 	}
 	return name, e.checkSchema(e.Rights, access.Create, name.Schema)

@@ -131,13 +131,10 @@ func (s *State) mayCall(rights access.Rights, name planner.Name) bool {
 // createFunction compiles the module once, however often the edit runs.
 func (c *Catalog) createFunction(ctx context.Context, user access.User, path []string, command *planner.CreateFunction) (func(*Editor) error, error) {
 	// A user who may not create it must not be able to have a module compiled either.
-	may, err := c.As(ctx, user, path, func(e *Editor) error {
+	err := c.Inspect(ctx, user, path, func(e *Editor) error {
 		_, err := e.Place(command.Name)
 		return cmp.Or(err, checkLimits(e.Rights, command.Limits))
 	})
-	if err == nil {
-		err = may(c.State().draft())
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -326,32 +323,4 @@ func (e *Editor) grantFunction(command *planner.GrantFunction) error {
 		}
 	}
 	return nil
-}
-
-// functionsTable is system.functions, which lists those that the user may call.
-func (s *Snapshot) functionsTable() Computed {
-	fields := append(TextFields("schema_name", "name", "kind", "parameters", "result", "owner", "module", "entry", "memory_limit", "time_limit"),
-		types.Field{Name: "strict", Type: types.Bool}, types.Field{Name: "immutable", Type: types.Bool})
-	return Computed{Fields: fields, Rows: func(context.Context) (rows [][]types.Value, err error) {
-		for key, f := range functions.All(s.state) {
-			name, kind, params := nameOfKey(key), wasm.Scalar, []string(nil)
-			if !s.state.mayCall(s.user, name) || s.state.checkSchema(s.user, access.Usage, name.Schema) != nil {
-				continue
-			}
-			if f.Extern.Aggregate {
-				kind = wasm.Aggregate
-			}
-			for _, t := range f.Params {
-				params = append(params, t.sql().String())
-			}
-			result := f.Result.sql().String()
-			if f.Trigger != nil {
-				kind, params, result = wasm.Trigger, []string{f.Trigger.signature()}, "trigger"
-			}
-			row := TextRow(name.Schema, name.Name, string(kind), strings.Join(params, ", "), result, s.state.Ties(FunctionRef(name)).Owner,
-				f.Extern.Module, f.Entry, bytesize.Format(f.Extern.Limits.Memory), f.Extern.Limits.Time.String())
-			rows = append(rows, append(row, types.BoolValue(f.Extern.Strict), types.BoolValue(!f.Extern.Volatile)))
-		}
-		return rows, nil
-	}}
 }

@@ -44,7 +44,7 @@ func (s *Snapshot) informationSchema() map[string]Computed {
 
 func (s *Snapshot) standardSchemas(context.Context) (records []record, err error) {
 	for _, schema := range s.schemas() {
-		if s.state.checkSchema(s.user, access.Usage, schema) == nil || s.state.checkSchema(s.user, access.Create, schema) == nil || schema == bind.DefaultSchema {
+		if s.state.MayUseSchema(s.user, schema) || s.state.checkSchema(s.user, access.Create, schema) == nil || schema == bind.DefaultSchema {
 			records = append(records, record{"catalog_name": bind.DatabaseName, "schema_name": schema, "schema_owner": s.state.Owner(access.Object{Schema: schema})})
 		}
 	}

@@ -84,15 +84,12 @@ func (c *Catalog) CheckMaterialized(ctx context.Context, user access.User, path 
 // Materialized finds a materialized view that a user owns. It returns nil if IF EXISTS
 // passes over it.
 func (c *Catalog) Materialized(ctx context.Context, user access.User, path []string, target planner.AlterTarget) (table *Table, err error) {
-	find, err := c.As(ctx, user, path, func(e *Editor) error {
+	err = c.Inspect(ctx, user, path, func(e *Editor) error {
 		name, ok, err := e.alterable(target)
 		if ok {
 			table = e.TableNamed(name)
 		}
 		return err
 	})
-	if err == nil {
-		err = find(c.State().draft())
-	}
 	return table, err
 }

@@ -90,7 +90,7 @@ func (s *Snapshot) classes(ctx context.Context) ([]class, error) {
 
 // effectivePath returns the schemas of the search path that exist, and that the user may use.
 func (s *Snapshot) effectivePath(implicit bool) []string {
-	path := slices.DeleteFunc(slices.Clone(s.path), func(schema string) bool { return s.state.checkSchema(s.user, access.Usage, schema) != nil })
+	path := slices.DeleteFunc(slices.Clone(s.path), func(schema string) bool { return !s.state.MayUseSchema(s.user, schema) })
 	if implicit && !slices.Contains(path, bind.CatalogSchema) {
 		path = slices.Insert(path, 0, bind.CatalogSchema)
 	}
@@ -109,7 +109,7 @@ func (s *Snapshot) eachClass(ctx context.Context, describe func(class) []record)
 // typeClasses lists the composite types that the user may see, each with a table of its attributes.
 func (s *Snapshot) typeClasses() (classes []class) {
 	for key, t := range rowTypes.All(s.state) {
-		if name := nameOfKey(key); s.state.checkSchema(s.user, access.Usage, name.Schema) == nil {
+		if name := nameOfKey(key); s.state.MayUseSchema(s.user, name.Schema) {
 			first, _ := s.state.findType(s.user, s.path, planner.Name{Name: name.Name})
 			classes = append(classes, class{
 				Name: name, oid: int64(t.oid()), kind: "c", owner: s.state.Ties(typeRef(name)).Owner, visible: first == name, table: &Table{Columns: t.Attributes},

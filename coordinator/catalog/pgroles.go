@@ -99,7 +99,7 @@ func (s *Snapshot) lookupSchemas(context.Context) (records []record, err error) 
 	for _, schema := range s.schemas() {
 		records = append(records, record{
 			"oid":      s.schemaOID(schema),
-			"users":    s.rolesThat(func(r access.Rights) bool { return s.state.checkSchema(r, access.Usage, schema) == nil }),
+			"users":    s.rolesThat(func(r access.Rights) bool { return s.state.MayUseSchema(r, schema) }),
 			"creators": s.rolesThat(func(r access.Rights) bool { return s.state.checkSchema(r, access.Create, schema) == nil }),
 		})
 	}

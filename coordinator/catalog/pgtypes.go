@@ -19,13 +19,8 @@ type PostgresType struct {
 	sqlName, category string
 }
 
-// The OIDs of the types whose binary form is not that of the type that holds them.
-const (
-	OIDOfOID      = 26
-	OIDOfRegclass = 2205
-	OIDOfRegtype  = 2206
-	OIDOfJSONB    = 3802
-)
+// OIDOfJSONB is that of the one type whose binary form has a version before the value.
+const OIDOfJSONB = 3802
 
 // postgresTypes has first, for each of our kinds, the type that clients are told.
 var postgresTypes = []PostgresType{
@@ -49,11 +44,11 @@ var postgresTypes = []PostgresType{
 
 	{18, 1002, 1, types.Text, "char", `"char"`, "Z"},
 	{19, 1003, 64, types.Text, "name", "name", "S"},
-	{OIDOfOID, 1028, 4, types.Int64, "oid", "oid", "N"},
+	{26, 1028, 4, types.Int64, "oid", "oid", "N"},
 	{1042, 1014, -1, types.Text, "bpchar", "character", "S"},
 	{1043, 1015, -1, types.Text, "varchar", "character varying", "S"},
-	{OIDOfRegclass, 2210, 4, types.Int64, "regclass", "regclass", "N"},
-	{OIDOfRegtype, 2211, 4, types.Int64, "regtype", "regtype", "N"},
+	{2205, 2210, 4, types.Int64, "regclass", "regclass", "N"},
+	{2206, 2211, 4, types.Int64, "regtype", "regtype", "N"},
 	{OIDOfJSONB, 3807, -1, types.JSON, "jsonb", "jsonb", "U"},
 }
 

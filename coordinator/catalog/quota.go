@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/internal/bytesize"
 	"github.com/querndb/quern/internal/quota"
 )
@@ -51,11 +50,6 @@ func (s *State) ThrottleQuotas(user string) Quotas {
 
 // Throttled yields the users that have quotas.
 func (s *State) Throttled() iter.Seq2[string, Quotas] { return throttleQuotas.All(s) }
-
-// MayUseSchema reports whether rights include USAGE on a schema.
-func (s *State) MayUseSchema(rights access.Rights, schema string) bool {
-	return s.checkSchema(rights, access.Usage, schema) == nil
-}
 
 // SetSpaceQuotas changes some quotas of a schema. An amount of 0 removes one.
 func (d *Draft) SetSpaceQuotas(schema string, changes Quotas) error {

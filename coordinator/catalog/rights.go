@@ -2,11 +2,9 @@ package catalog
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/querndb/quern/coordinator/access"
-	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/planner"
 	"github.com/querndb/quern/planner/bind"
 )
@@ -34,9 +32,14 @@ func (s *Snapshot) check(ctx context.Context, privilege access.Privilege, name p
 // Borrowed reports whether a view has let the statement read something that its user may not.
 func (s *Snapshot) Borrowed() bool { return s.borrowed }
 
-// mayUse reports whether the user has any privilege on a relation.
-func (s *Snapshot) mayUse(object access.Object) bool {
-	return slices.ContainsFunc(access.TablePrivileges, func(privilege access.Privilege) bool { return s.state.May(s.user, privilege, object) })
+// mayUse reports whether rights include any privilege on a relation.
+func (s *State) mayUse(rights access.Rights, name planner.Name) bool {
+	return slices.ContainsFunc(access.TablePrivileges, func(privilege access.Privilege) bool { return s.May(rights, privilege, objectOf(name)) })
+}
+
+// MayUseSchema reports whether rights include USAGE on a schema.
+func (s *State) MayUseSchema(rights access.Rights, schema string) bool {
+	return s.checkSchema(rights, access.Usage, schema) == nil
 }
 
 // MayDeleteWhere reports whether rights may delete a table's rows by their values. As for
@@ -52,42 +55,4 @@ func CheckFiles(rights access.Rights, role string) error {
 		return access.Denied("to reach files by their path").WithHint("It takes membership in the role %s.", role)
 	}
 	return nil
-}
-
-// accessTables describe the roles, and the grants that concern the user.
-func (s *Snapshot) accessTables() map[string]Computed {
-	flag := func(name string) types.Field { return types.Field{Name: name, Type: types.Bool} }
-	return map[string]Computed{
-		"roles": {slices.Concat(TextFields("name"), []types.Field{
-			flag("superuser"), flag("login"), flag("create_role"),
-			{Name: "valid_until", Type: types.TimestampTZ}, {Name: "member_of", Type: types.List(types.Text)},
-		}), s.roleRows},
-		"black_list": s.blackList(),
-		"functions":  s.functionsTable(),
-		"grants":     {TextFields("grantee", "privilege", "schema_name", "table_name"), s.grantRows},
-	}
-}
-
-func (s *Snapshot) roleRows(context.Context) (rows [][]types.Value, err error) {
-	for _, name := range slices.Sorted(maps.Keys(s.policy.Roles)) {
-		role, until := s.policy.Roles[name], types.Null
-		if role.ValidUntil != nil {
-			until = types.IntValue(*role.ValidUntil)
-		}
-		groups := types.NestedValue(types.List(types.Text), TextRow(slices.Sorted(maps.Keys(role.MemberOf))...)...)
-		rows = append(rows, append(TextRow(name), types.BoolValue(role.Superuser), types.BoolValue(role.Login), types.BoolValue(role.CreateRole), until, groups))
-	}
-	return rows, nil
-}
-
-func (s *Snapshot) grantRows(context.Context) (rows [][]types.Value, err error) {
-	for key, granted := range grants.All(s.state) {
-		object := objectOf(nameOfKey(key))
-		for _, g := range granted {
-			if s.user.Has(g.Grantee) || s.user.Has(s.state.Owner(object)) {
-				rows = append(rows, append(TextRow(g.Grantee, string(g.Privilege)), TextOrNull(object.Schema), TextOrNull(object.Name)))
-			}
-		}
-	}
-	return rows, nil
 }

@@ -84,7 +84,7 @@ func (s *State) findType(rights access.Rights, path []string, name planner.Name)
 	}
 	for _, schema := range path {
 		switch found := (planner.Name{Schema: schema, Name: name.Name}); {
-		case s.checkSchema(rights, access.Usage, schema) != nil:
+		case !s.MayUseSchema(rights, schema):
 		case s.isType(found):
 			return found, nil
 		case s.relation(found) != nil:

@@ -39,7 +39,7 @@ func (c *Catalog) Snapshot(user access.User, path []string, system map[string]Co
 	if s.user, err = s.policy.RightsOf(user); err != nil {
 		return nil, err
 	}
-	s.system = s.accessTables()
+	s.system = s.ownSystemTables()
 	maps.Copy(s.system, system)
 	return s, nil
 }
@@ -135,11 +135,19 @@ func (s *Snapshot) Files(ctx context.Context, format plan.Format, paths []string
 	return s.table(ctx, storage.Spec{Format: format, Paths: paths, Options: options})
 }
 
+// Loaded returns the table of files that a COPY FROM reads.
+func (s *Snapshot) Loaded(ctx context.Context, path string, format plan.Format, options map[string]string, fields []plan.LoadedField) (*plan.Table, error) {
+	if err := CheckFiles(s.user, access.ReadFiles); err != nil {
+		return nil, err
+	}
+	return s.catalog.store.Loaded(ctx, path, format, options, fields)
+}
+
 // Names lists the relations of a schema, or for "" of the search path, in order.
 func (s *Snapshot) Names(ctx context.Context, schema string) (names []string) {
 	for _, schema := range s.searched(ctx, schema) {
 		names = append(names, slices.DeleteFunc(slices.Collect(maps.Keys(s.computed(schema))), isLookup)...)
-		if isBuiltIn(schema) || s.state.checkSchema(s.user, access.Usage, schema) != nil {
+		if isBuiltIn(schema) || !s.state.MayUseSchema(s.user, schema) {
 			continue
 		}
 		var own []string
@@ -150,7 +158,7 @@ func (s *Snapshot) Names(ctx context.Context, schema string) (names []string) {
 			_ = s.discover(ctx) // the rest can still be listed
 			own = slices.AppendSeq(own, maps.Keys(s.found))
 		}
-		names = append(names, slices.DeleteFunc(own, func(name string) bool { return !s.mayUse(access.Object{Schema: schema, Name: name}) })...)
+		names = append(names, slices.DeleteFunc(own, func(name string) bool { return !s.state.mayUse(s.user, planner.Name{Schema: schema, Name: name}) })...)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"encoding/json"
 	"fmt"
 	"iter"
 	"slices"
@@ -121,6 +120,17 @@ func (t *Table) position(id plan.FieldID) int {
 	return -1
 }
 
+// HasColumn reports whether a column is still there.
+func (t *Table) HasColumn(id plan.FieldID) bool { return t.position(id) >= 0 }
+
+// HasDropped reports whether the table once had a column, and no longer does.
+func (t *Table) HasDropped(id plan.FieldID) bool {
+	return id > 0 && id <= t.LastField && !t.HasColumn(id)
+}
+
+// DroppedColumns counts those that the table once had.
+func (t *Table) DroppedColumns() int { return int(t.LastField) - len(t.Columns) }
+
 // index is position by name.
 func (t *Table) index(name string) int {
 	return slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })
@@ -197,90 +207,19 @@ func (d *Draft) Clear(id plan.TableID) error {
 	return nil
 }
 
+// Cleared returns the tables that the edit has so far dropped or cleared.
+func (d *Draft) Cleared() []*Table { return slices.Clone(d.cleared) }
+
+// Altered returns the native tables that the edit has so far made or redefined.
+func (d *Draft) Altered() (altered []*Table) {
+	for ref := range d.dirty {
+		if table, found := tables.Get(d.State, ref.Name); found && ref.Kind == tables.kind {
+			altered = append(altered, table)
+		}
+	}
+	return altered
+}
+
 func droppedTable() error {
 	return sqlerr.New(sqlerr.UndefinedTable, "the table was dropped while the statement ran")
-}
-
-// storedColumn is the JSON of a Column.
-type storedColumn struct {
-	ID plan.FieldID `json:"id"`
-	storedField
-	Declared string `json:"declared,omitempty"`
-	NotNull  bool   `json:"not_null,omitempty"`
-	Default  string `json:"default,omitempty"`
-	// Absent is as types.AppendElement writes it, and is left out for NULL.
-	Absent []byte `json:"absent,omitempty"`
-}
-
-// MarshalJSON implements json.Marshaler.
-func (c Column) MarshalJSON() ([]byte, error) {
-	stored := storedColumn{ID: c.ID, storedField: storeField(c.Field), Declared: c.Declared, NotNull: c.NotNull, Default: c.Default}
-	if !c.Absent.IsNull() {
-		stored.Absent = types.AppendElement(nil, c.Type, c.Absent)
-	}
-	return json.Marshal(stored)
-}
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (c *Column) UnmarshalJSON(encoded []byte) (err error) {
-	var stored storedColumn
-	if err := json.Unmarshal(encoded, &stored); err != nil {
-		return err
-	}
-	*c = Column{ID: stored.ID, Absent: types.Null}
-	c.NotNull, c.Declared, c.Default = stored.NotNull, stored.Declared, stored.Default
-	if c.Field, err = stored.field(); err == nil && stored.Absent != nil {
-		c.Absent, _, err = types.ReadElement(string(stored.Absent), c.Type)
-	}
-	return err
-}
-
-// storedField is the JSON of a types.Field.
-type storedField struct {
-	Name string `json:"name,omitempty"`
-	// Type is the name of its kind.
-	Type      string `json:"type"`
-	Precision uint8  `json:"precision,omitempty"`
-	Scale     uint8  `json:"scale,omitempty"`
-	// Of holds an array's element, or a record's members.
-	Of []storedField `json:"of,omitempty"`
-}
-
-func storeField(f types.Field) storedField {
-	stored := storedField{Name: f.Name, Type: f.Type.Kind.String(), Precision: f.Type.Precision, Scale: f.Type.Scale}
-	switch f.Type.Kind {
-	case types.KindList:
-		stored.Of = []storedField{storeField(types.Field{Type: f.Type.Elem()})}
-	case types.KindStruct:
-		for _, member := range f.Type.Fields() {
-			stored.Of = append(stored.Of, storeField(member))
-		}
-	}
-	return stored
-}
-
-func (s storedField) field() (f types.Field, err error) {
-	members := make([]types.Field, len(s.Of))
-	for i, member := range s.Of {
-		if members[i], err = member.field(); err != nil {
-			return f, err
-		}
-	}
-	kind := types.KindBool
-	for kind <= types.KindStruct && kind.String() != s.Type {
-		kind++
-	}
-	switch f.Name = s.Name; {
-	case kind == types.KindStruct:
-		f.Type = types.Struct(members...)
-	case kind == types.KindList && len(members) == 1:
-		f.Type = types.List(members[0].Type)
-	case kind == types.KindDecimal && s.Precision >= max(s.Scale, 1) && s.Precision <= types.MaxPrecision:
-		f.Type = types.Decimal(int(s.Precision), int(s.Scale))
-	case kind < types.KindList && kind != types.KindDecimal:
-		f.Type = types.Type{Kind: kind}
-	default:
-		err = fmt.Errorf("the type %q of %q is not valid", s.Type, s.Name)
-	}
-	return f, err
 }

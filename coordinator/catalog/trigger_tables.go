@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/querndb/quern/coordinator/access"
 	"github.com/querndb/quern/internal/sqltext"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/planner"
@@ -41,15 +40,14 @@ func (s *State) triggerArguments(t *Trigger) (arguments []string) {
 // TriggersTable is system.triggers, which lists those of the tables that a user may use. home
 // returns the worker of a stateful one, by its cluster.TriggerName, or "".
 func (c *Catalog) TriggersTable(user string, home func(name string) string) Computed {
-	flag := func(name string) types.Field { return types.Field{Name: name, Type: types.Bool} }
-	fields := append(TextFields("schema_name", "table_name", "name", "timing", "function_name", "owner"),
-		types.Field{Name: "arguments", Type: types.List(types.Text)}, flag("enabled"), flag("stateful"), flag("optimistic"), types.Field{Name: "datanode", Type: types.Text})
+	fields := slices.Concat(TextFields("schema_name", "table_name", "name", "timing", "function_name", "owner"),
+		Fields(types.List(types.Text), "arguments"), Fields(types.Bool, "enabled", "stateful", "optimistic"), TextFields("datanode"))
 	return Computed{Fields: fields, Rows: func(context.Context) (rows [][]types.Value, err error) {
 		s := c.State()
 		rights := s.Policy().Rights(user)
 		for _, t := range s.AllTriggers() {
 			table := s.Table(t.Table)
-			if !slices.ContainsFunc(access.TablePrivileges, func(p access.Privilege) bool { return s.May(rights, p, objectOf(table.QualifiedName())) }) {
+			if !s.mayUse(rights, table.QualifiedName()) {
 				continue
 			}
 			instance, _ := s.Instance(t)
