@@ -57,8 +57,6 @@ func planOf(command planner.Command) (*plan.Query, error) {
 	switch command := command.(type) {
 	case *planner.Query:
 		return command.Plan, nil
-	case *planner.Copy:
-		return command.Plan, nil
 	case *planner.Modify:
 		return command.Plan, nil
 	case *planner.CreateTableAs:

@@ -1,15 +1,11 @@
 package coordinator
 
 import (
-	"cmp"
 	"context"
-	"sync/atomic"
-	"time"
 
 	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/coordinator/ledger"
 	"github.com/querndb/quern/internal/plan"
-	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/telemetry"
 	"github.com/querndb/quern/planner"
@@ -117,33 +113,4 @@ func (s *Statement) createTableAs(ctx context.Context, p *pending, command *plan
 	}
 	s.query.created = change.Table
 	return s.modify(ctx, p, command.Fill(change.Table.Plan()))
-}
-
-// leased returns w, which waits in a transaction, as a write that is discarded if it keeps
-// others from its tables for too long. Its COMMIT then fails.
-func (s *Session) leased(w write, limit time.Duration) write {
-	limit = cmp.Or(limit, s.c.config.LockLease)
-	waiting, stop := context.WithCancel(s.alive)
-	var ended atomic.Bool
-	go func() {
-		if sleep.For(waiting, limit) && w.lock.AwaitRival(waiting) && !ended.Swap(true) {
-			s.c.config.Log.Warn("rolled back a transaction that kept others waiting for a lock", "user", s.user.Name, "limit", limit)
-			w.discard()
-		}
-	}()
-	return write{
-		tag: w.tag,
-		publish: func(ctx context.Context) error {
-			if stop(); ended.Swap(true) {
-				return sqlerr.New(sqlerr.IdleInTransactionTimeout, "the transaction was rolled back: it held a table's lock for over %s, and another statement needed it", formatDuration(limit)).
-					WithHint("COMMIT sooner, or raise idle_in_transaction_session_timeout.")
-			}
-			return w.publish(ctx)
-		},
-		discard: func() {
-			if stop(); !ended.Swap(true) {
-				w.discard()
-			}
-		},
-	}
 }

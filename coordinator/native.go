@@ -126,7 +126,7 @@ func (q *query) splitsOf(ctx context.Context, scan *plan.Scan) (splits []plan.Sp
 	if native == nil {
 		return q.c.config.Store.Splits(ctx, scan, q.env)
 	}
-	regions := regionsOf(scan)
+	regions := regionsToScan(scan)
 	if native.Only != nil {
 		regions = []plan.RegionID{native.Only.Region}
 	}

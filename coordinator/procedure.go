@@ -67,12 +67,6 @@ func (s *Statement) call(ctx context.Context, call *planner.Call, emit Emit) err
 	return emitRows(ctx, p.Results, rows, emit)
 }
 
-func (s *Session) holdsWrite() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.transaction != nil && s.transaction.claimed
-}
-
 func (c *Coordinator) proceduresTable() catalog.Computed {
 	fields := append(catalog.TextFields("name", "parameters"), types.Field{Name: "superuser_only", Type: types.Bool})
 	return catalog.Computed{Fields: fields, Rows: func(context.Context) (rows [][]types.Value, err error) {

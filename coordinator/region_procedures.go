@@ -18,9 +18,7 @@ func (c *Coordinator) regionProcedures() []procedure.Procedure {
 	change := func(name string, do func(context.Context, []types.Value) error, ids ...string) procedure.Procedure {
 		return procedure.Procedure{
 			Name: name, Parameters: catalog.Fields(types.Int32, ids...), Required: len(ids),
-			Run: func(ctx context.Context, call procedure.Call) ([][]types.Value, error) {
-				return nil, do(ctx, call.Args)
-			},
+			Run: procedure.NoRows(func(ctx context.Context, call procedure.Call) error { return do(ctx, call.Args) }),
 		}
 	}
 	return []procedure.Procedure{

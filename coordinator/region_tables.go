@@ -10,18 +10,7 @@ import (
 	"github.com/querndb/quern/coordinator/regions"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/plan"
-	"github.com/querndb/quern/internal/types"
 )
-
-// idColumn shows 0 as NULL.
-func idColumn[T any, N ~int32](name string, get func(*T) N) column[T] {
-	return column[T]{types.Field{Name: name, Type: types.Int32}, func(row *T) types.Value {
-		if id := get(row); id != 0 {
-			return types.IntValue(int64(id))
-		}
-		return types.Null
-	}}
-}
 
 var replicaColumns = func() []column[regions.Replica] {
 	type row = regions.Replica

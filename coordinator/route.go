@@ -9,9 +9,9 @@ import (
 	"github.com/querndb/quern/internal/vector"
 )
 
-// regionsOf returns the regions that can hold the rows which a scan of a native table wants:
+// regionsToScan returns the regions that can hold the rows which a scan of a native table wants:
 // only one, if a filter gives the value of the column whose hash places them.
-func regionsOf(scan *plan.Scan) []plan.RegionID {
+func regionsToScan(scan *plan.Scan) []plan.RegionID {
 	native := scan.Table.Native
 	if len(native.SortKey) == 0 || len(native.Regions) == 1 || !slices.Contains(scan.Fields, native.SortKey[0]) {
 		return native.Regions

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/querndb/quern/coordinator/access"
-	"github.com/querndb/quern/coordinator/ledger"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
@@ -32,16 +31,6 @@ type Session struct {
 	transaction *transaction
 	// running is the query that started last, while it runs.
 	running *query
-}
-
-// A write is a change that is ready, and not yet visible. Exactly one of its
-// functions is called.
-type write struct {
-	tag     string
-	publish func(context.Context) error
-	discard func()
-	// lock is nil unless it holds tables until then.
-	lock *ledger.Lock
 }
 
 // NewSession returns a session of access.Admin, with the default settings. It must be closed.
@@ -127,43 +116,4 @@ func (s *Session) track(q *query) (untrack func()) {
 			s.running = nil
 		}
 	}
-}
-
-// write makes a change visible: at once, or at the end of the transaction.
-func (s *Session) write(ctx context.Context, stage func() (write, error)) (tag string, err error) {
-	if err := s.checkWritable(); err != nil {
-		return "", err
-	}
-	s.mu.Lock()
-	t := s.transaction
-	second := t != nil && t.claimed
-	if t != nil {
-		t.claimed = true
-	}
-	s.mu.Unlock()
-	if second {
-		return "", sqlerr.Unsupported("a second write in one transaction").WithHint("COMMIT or ROLLBACK first.")
-	}
-
-	w, err := stage()
-	if t == nil {
-		if err != nil {
-			return "", err
-		}
-		return w.tag, w.publish(ctx)
-	}
-	s.mu.Lock()
-	open := s.transaction == t
-	if w.lock != nil {
-		w = s.leased(w, s.settings.client.idleTransaction)
-	}
-	if t.claimed = err == nil; t.claimed {
-		t.write = &w
-	}
-	s.mu.Unlock()
-	if err == nil && !open {
-		w.discard()
-		err = sqlerr.New(sqlerr.QueryCanceled, "the transaction ended before its write did")
-	}
-	return w.tag, err
 }

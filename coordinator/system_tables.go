@@ -27,16 +27,21 @@ type column[T any] struct {
 
 // textColumn shows "" as NULL.
 func textColumn[T any](name string, get func(*T) string) column[T] {
-	return column[T]{types.Field{Name: name, Type: types.Text}, func(row *T) types.Value {
-		if text := get(row); text != "" {
-			return types.StringValue(text)
-		}
-		return types.Null
-	}}
+	return column[T]{types.Field{Name: name, Type: types.Text}, func(row *T) types.Value { return catalog.TextOrNull(get(row)) }}
 }
 
 func intColumn[T any, N ~int | ~int32 | ~int64 | ~uint32](name string, get func(*T) N) column[T] {
 	return column[T]{types.Field{Name: name, Type: types.Int64}, func(row *T) types.Value { return types.IntValue(int64(get(row))) }}
+}
+
+// idColumn shows 0 as NULL.
+func idColumn[T any, N ~int32](name string, get func(*T) N) column[T] {
+	return column[T]{types.Field{Name: name, Type: types.Int32}, func(row *T) types.Value {
+		if id := get(row); id != 0 {
+			return types.IntValue(int64(id))
+		}
+		return types.Null
+	}}
 }
 
 func floatColumn[T any](name string, get func(*T) float64) column[T] {
@@ -168,10 +173,7 @@ var workerColumns = func() []column[WorkerInfo] {
 // workersTable describes the workers as they answer now.
 func (c *Coordinator) workersTable() catalog.Computed {
 	return tableOf(workerColumns, func(ctx context.Context) ([]WorkerInfo, error) {
-		c.members.mu.Lock()
-		workers := c.members.sorted()
-		c.members.mu.Unlock()
-		c.members.verify(ctx, workers)
+		c.members.verify(ctx, c.members.all())
 		return c.Workers(), nil
 	})
 }

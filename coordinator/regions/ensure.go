@@ -69,7 +69,7 @@ func (m *Manager) isReserved(schema string) bool {
 
 // form makes a schema's regions on some workers, or adds to failed those that could not.
 func (m *Manager) form(ctx context.Context, schema string, workers []*Worker, failed map[*Worker]error) (made bool, err error) {
-	ids, err := m.reserve(ctx, min(len(workers), MaxDataRegions)+1)
+	ids, err := m.takeIDs(ctx, min(len(workers), MaxDataRegions)+1)
 	defer func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -108,8 +108,8 @@ func (m *Manager) form(ctx context.Context, schema string, workers []*Worker, fa
 	return true, nil
 }
 
-// reserve takes n ids for good, and keeps the loop from deleting their replicas.
-func (m *Manager) reserve(ctx context.Context, n int) (ids []plan.RegionID, err error) {
+// takeIDs takes n ids for good, and keeps the loop from deleting their replicas.
+func (m *Manager) takeIDs(ctx context.Context, n int) (ids []plan.RegionID, err error) {
 	each(m.live(), func(w *Worker) error { return m.inspect(ctx, w) }) // one that fails here fails again later
 	err = m.change(func(l *layout) error {
 		m.mu.Lock()

@@ -25,6 +25,21 @@ func NativeNodes(q *plan.Query) (scans, modifies []*plan.Node) {
 	return scans, modifies
 }
 
+// Scan returns a node that reads every field of table.
+func Scan(namer *plan.Namer, table *plan.Table) *plan.Node {
+	scan := &plan.Scan{Table: table}
+	for i, field := range table.Fields {
+		scan.Read, scan.Fields = append(scan.Read, namer.Column(field.Name, field.Type)), append(scan.Fields, i)
+	}
+	return plan.New(scan)
+}
+
+// Modify returns a node that does op to the rows of input. It gives op its Out.
+func Modify(namer *plan.Namer, op plan.Modify, input *plan.Node) *plan.Node {
+	op.Out = namer.ModifyColumns()
+	return plan.New(&op, input)
+}
+
 // FieldIndex returns the place of a field in a native table, or -1.
 func FieldIndex(table *plan.Table, id plan.FieldID) int {
 	return slices.IndexFunc(table.Native.Fields, func(f plan.NativeField) bool { return f.ID == id })
@@ -51,8 +66,8 @@ func Restrict(namer *plan.Namer, n *plan.Node, current *plan.Table, id plan.Fiel
 }
 
 // CompareTime compares a timestamp with a constant of its type.
-func CompareTime(time *expr.Expr, operator string, micros int64) *expr.Expr {
-	return expr.Predicate(operator, time, expr.Constant(time.Type, types.IntValue(micros)))
+func CompareTime(moment *expr.Expr, operator string, micros int64) *expr.Expr {
+	return expr.Predicate(operator, moment, expr.Constant(moment.Type, types.IntValue(micros)))
 }
 
 // Delete returns the plan that deletes the rows of a native table for which a condition on

@@ -42,18 +42,3 @@ type Query struct {
 
 // Receive is lent each batch of a result, once the whole of it is safe from a retry.
 type Receive func(*vector.Batch) error
-
-// Scan returns a node that reads every field of table.
-func Scan(namer *plan.Namer, table *plan.Table) *plan.Node {
-	scan := &plan.Scan{Table: table}
-	for i, field := range table.Fields {
-		scan.Read, scan.Fields = append(scan.Read, namer.Column(field.Name, field.Type)), append(scan.Fields, i)
-	}
-	return plan.New(scan)
-}
-
-// Modify returns a node that does op to the rows of input. It gives op its Out.
-func Modify(namer *plan.Namer, op plan.Modify, input *plan.Node) *plan.Node {
-	op.Out = namer.ModifyColumns()
-	return plan.New(&op, input)
-}

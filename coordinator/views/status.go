@@ -134,7 +134,7 @@ func (s Summary) row() []types.Value {
 		}
 		return v
 	}
-	text := func(s string) types.Value { return valueIf(s != "", types.StringValue(s)) }
+	text := catalog.TextOrNull
 	millis := func(d time.Duration) types.Value { return types.FloatValue(float64(d.Microseconds()) / 1000) }
 	moment := func(t time.Time) types.Value { return valueIf(!t.IsZero(), types.IntValue(t.UnixMicro())) }
 	return []types.Value{
