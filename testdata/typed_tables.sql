@@ -224,3 +224,16 @@ DROP SCHEMA plant CASCADE;
 SELECT count(*) FROM pg_type WHERE typtype = 'c';
 ----
 0
+
+-- A table that is about to be dropped cannot be altered through its type either.
+CREATE TYPE pair AS (a int, b int);
+
+CREATE TABLE doomed OF pair;
+
+CALL begin_drop('root.public.doomed');
+----
+1
+
+ALTER TYPE pair DROP ATTRIBUTE b CASCADE;
+----
+error 55Q10

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -181,7 +182,7 @@ func (e *Editor) alterType(command *planner.AlterType) error {
 	}
 	rowTypes.Put(e.Draft, keyOfName(name), t)
 	for _, table := range typed {
-		if err := e.CheckOwner(table.QualifiedName()); err != nil {
+		if err := cmp.Or(e.CheckOwner(table.QualifiedName()), e.CheckUnbarred(table.QualifiedName())); err != nil {
 			return err
 		}
 		if err := e.AlterTable(table.ID, command.Changes...); err != nil {
