@@ -103,7 +103,7 @@ func (s *Statement) deferSet(name, value string, local bool) (string, error) {
 	if err := trial.set(name, value); err != nil {
 		return "", err
 	}
-	s.assignments = append(s.assignments, planner.Set{Name: name, Value: value, Local: local})
+	s.assignments = append(s.assignments, planner.Set{Name: strings.ToLower(name), Value: value, Local: local})
 	return trial.show(name)
 }
 

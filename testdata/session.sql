@@ -95,3 +95,12 @@ ROLLBACK;
 SELECT table_name, current_setting('application_name') FROM tables WHERE table_schema = 'public';
 ----
 kept|
+
+-- Outside a transaction this has no effect, however it is spelled.
+SELECT set_config('Transaction_Read_Only', 'on', false);
+----
+on
+
+SHOW transaction_read_only;
+----
+off
