@@ -39,3 +39,23 @@ func TestALongLoadThatARestartDroppedIsRememberedFromThen(t *testing.T) {
 		}
 	}
 }
+
+func TestALoadIsRolledBackOnlyOnceItIsIdle(t *testing.T) {
+	c, err := catalog.Open(catalog.Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := c.Commit(t.Context(), note("slow", open)); err != nil {
+		t.Fatal(err)
+	}
+	l, used := New(catalogOnly{catalog: c}), time.Now().Add(2*outcomeLife)
+	l.loads["slow"] = &load{pieces: map[pieceKey]bool{}, used: used}
+	for i, want := range []state{open, rolledBack} {
+		if err := l.Expire(t.Context(), used.Add(time.Duration(i)*IdleLimit)); err != nil {
+			t.Fatal(err)
+		}
+		if r, _ := records.Get(c.State(), "slow"); r.State != want || (l.loads["slow"] != nil) != (want == open) {
+			t.Errorf("it is %q, with %d loads open; want %q", r.State, len(l.loads), want)
+		}
+	}
+}
