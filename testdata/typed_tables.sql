@@ -152,6 +152,14 @@ SELECT * FROM plant.d1;
 ----
 error 55Q10
 
+WITH c AS (SELECT tag FROM plant.d1) SELECT * FROM c;
+----
+error 55Q10
+
+SELECT count(*) FROM plant.d1 WHERE CASE random(0, 1) WHEN 2 THEN temp > 0 END;
+----
+0
+
 SELECT count(*) FROM plant.d1 WHERE EXISTS (SELECT FROM plant.d2 WHERE d2.temp < d1.speed);
 ----
 error 55Q10

@@ -92,7 +92,8 @@ func (b *binder) attachValue(node *plan.Node, sub *subquery, reached *expr.Expr)
 	if node = b.attachWhere(node, sub.value, reached); reached != nil {
 		computed.Expr = when(reached, sub.value, null(sub.value.Type))
 	}
-	return plan.New(&plan.Project{Out: append(plan.Pass(node.Columns()...), computed)}, node)
+	passed := slices.DeleteFunc(slices.Clone(node.Columns()), func(c plan.Column) bool { return b.barred[c.ID] != nil })
+	return plan.New(&plan.Project{Out: append(plan.Pass(passed...), computed)}, node)
 }
 
 // guard makes NULL, where reached does not hold, each part of e that reads only outer

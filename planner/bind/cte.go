@@ -113,7 +113,7 @@ func (b *binder) readCTE(c *cte, at location) *relation {
 	case c.body == nil:
 		fail(at, sqlerr.InvalidRecursion, "query %q may refer to itself only directly, in the last term of a UNION", c.def.Ctename)
 	case c.spool == 0:
-		return c.body.renamed(c.body.node.Clone(b.namer))
+		return c.body.renamed(b.clone(c.body.node))
 	}
 	return b.readSpool(c.spool, c.body, c.body.node.Columns())
 }
@@ -151,7 +151,7 @@ func (b *binder) settleSpools(root *plan.Node) []plan.Spool {
 		}
 		for _, reader := range scans {
 			b.checkBudget()
-			body, copies := s.Root.Clone(b.namer)
+			body, copies := b.clone(s.Root)
 			body.Walk(noteReader)
 			scan := reader.Op.(*plan.SpoolScan)
 			out := make([]plan.Assignment, len(scan.Out))

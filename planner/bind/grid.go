@@ -155,11 +155,11 @@ func (b *binder) fillGrid(g *grid, node *plan.Node) *plan.Node {
 func (b *binder) reader(node *plan.Node) func() *plan.Node {
 	if b.isCorrelated(node) {
 		return func() *plan.Node {
-			copied, _ := node.Clone(b.namer)
+			copied, _ := b.clone(node)
 			return copied
 		}
 	}
-	root, _ := node.Clone(b.namer)
+	root, _ := b.clone(node)
 	id := b.namer.Spool()
 	b.spools = append(b.spools, spool{Spool: plan.Spool{ID: id, Root: root}})
 	return func() *plan.Node {

@@ -6,7 +6,6 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/querndb/quern/internal/expr"
-	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
 )
@@ -37,33 +36,4 @@ func (b *binder) matchSeries(s *scope, n *pg.FuncCall) *relation {
 		raise(locate(n.Args[0]), err)
 	}
 	return b.literalRows(found)
-}
-
-// noteBarred takes the columns of a scan, and the Relation.Barred of its table.
-func (b *binder) noteBarred(columns []plan.Column, barred map[int]error) {
-	for i, refusal := range barred {
-		if b.barred == nil {
-			b.barred = map[expr.ColumnID]error{}
-		}
-		b.barred[columns[i].ID] = refusal
-	}
-}
-
-// refuseBarred fails if a plan refers to a barred column.
-func (b *binder) refuseBarred(query *plan.Query) {
-	if b.barred == nil {
-		return
-	}
-	check := func(id *expr.ColumnID) {
-		if refusal := b.barred[*id]; refusal != nil {
-			raise(nowhere, refusal)
-		}
-	}
-	visitor := plan.Visitor{Source: check, Expr: func(e **expr.Expr) {
-		for _, id := range (*e).Columns() {
-			check(&id)
-		}
-	}}
-	whole := plan.Fragment{Roots: []*plan.Node{query.Root}, Spools: query.Spools}
-	whole.Walk(func(n *plan.Node) { visitor.Visit(n.Op) })
 }
