@@ -23,12 +23,18 @@ func TestAFlippedBitIsReportedOrHarmless(t *testing.T) {
 	if os.Getenv("QUERN_SOAK") != "" {
 		trials = 5000
 	}
-	random := rand.New(rand.NewPCG(1, 2))
+	// Damage to the first two pages looks like a torn commit. The start of each other has its layout.
+	random, pages := rand.New(rand.NewPCG(1, 2)), len(bytes.TrimRight(sound, "\x00"))/pageBytes-1
+	var bits []int
+	for i := range pages * 16 {
+		bits = append(bits, 8*((2+i/16)*pageBytes+countAt)+i%16)
+	}
 	for range trials {
-		// Damage to the first two pages looks like a torn commit. The start of each other has its layout.
-		at := (2+random.IntN(len(bytes.TrimRight(sound, "\x00"))/pageBytes-1))*pageBytes + random.IntN(1<<(4+random.IntN(9)))
-		damaged, dir := bytes.Clone(sound), t.TempDir()
-		damaged[at] ^= 1 << random.IntN(8)
+		bits = append(bits, 8*(2+random.IntN(pages))*pageBytes+random.IntN(8<<(4+random.IntN(9))))
+	}
+	for _, bit := range bits {
+		at, damaged, dir := bit/8, bytes.Clone(sound), t.TempDir()
+		damaged[at] ^= 1 << (bit % 8)
 		f.check(os.WriteFile(filepath.Join(dir, fileName), damaged, 0o600))
 		c, err := Open(Config{DataDir: dir})
 		if code := sqlerr.CodeOf(err); err != nil && (code == sqlerr.DataCorrupted || code == sqlerr.FeatureNotSupported) {

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -121,10 +120,13 @@ func openFile(dataDir string) (*file, *State, error) {
 	var d *Draft
 	if err := db.View(func(tx *bbolt.Tx) error {
 		return guarded(func() (err error) {
+			if err := verifyPages(tx); err != nil {
+				return err
+			}
 			if d, err = f.read(tx); err != nil {
 				return err
 			}
-			return cmp.Or(d.validate(), verifyPages(tx))
+			return d.validate()
 		})
 	}); err != nil {
 		return nil, nil, errors.Join(unreadable(fmt.Sprintf("the catalog %q", path), err), db.Close())
