@@ -118,6 +118,15 @@ func TestANewUserIsShownTheWay(t *testing.T) {
 	}
 }
 
+func TestFilesAreReadBesideAViewThatDoesNotCoverTheQuery(t *testing.T) {
+	got := run(t, t.TempDir(), "sql", "--format=csv", "-c", `COPY (SELECT 7 AS n) TO 'a.csv';
+		CREATE MATERIALIZED VIEW counted AS SELECT count(*) FROM read_csv('a.csv');
+		SELECT max(n) FROM read_csv('a.csv')`)
+	if got != (result{stdout: "max\n7\n"}) {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestBackslashCommands(t *testing.T) {
 	got := run(t, "", "sql", "--format=csv", "-c", "CREATE VIEW v AS SELECT 1 AS n, 1.5::numeric(4, 1) AS x;\n\\d\n\\d v\n\\dt\n\\q\nSELECT 1")
 	if want := "name,type\nv,view\ncolumn,type\nn,integer\nx,\"numeric(4,1)\"\nname,type\n"; got != (result{stdout: want}) {
