@@ -59,3 +59,18 @@ func TestFreedBuffersAreReused(t *testing.T) {
 		t.Fatal("got another buffer, or a dirty one")
 	}
 }
+
+func TestSmallMissesDropOnlyOneLargeBuffer(t *testing.T) {
+	SetPoolLimit(defaultPoolLimit)
+	defer SetPoolLimit(defaultPoolLimit)
+	const large = alwaysKept / 2
+	for _, b := range [][]byte{Alloc[byte](large), Alloc[byte](large), Alloc[byte](large), Alloc[byte](large)} {
+		Free(b)
+	}
+	for range 10 {
+		Alloc[byte](minPooled)
+	}
+	if pool.idle != 3*large {
+		t.Errorf("%d buffers of 4 are left", pool.idle/large)
+	}
+}

@@ -20,6 +20,11 @@ var pool = struct {
 	sync.Mutex
 	free        [64 * classesPerDouble][]unsafe.Pointer
 	idle, limit int
+	// lastWanted has, for each class, the count of requests when it was last asked for.
+	lastWanted [64 * classesPerDouble]uint64
+	requests   uint64
+	// surplus is how much more has been dropped than the heap has grown by.
+	surplus int
 }{limit: defaultPoolLimit}
 
 // sizeClass returns the smallest class that holds size bytes, and its size.
@@ -90,17 +95,31 @@ func Free[T any](s []T) {
 func takeIdle(class, size int) unsafe.Pointer {
 	pool.Lock()
 	defer pool.Unlock()
+	pool.requests++
+	pool.lastWanted[class] = pool.requests
 	if len(pool.free[class]) > 0 {
 		return pop(class)
 	}
 	// The heap is about to grow, so let the collector have as much of what lies unused.
-	goal := max(pool.idle-size, alwaysKept)
-	for class := len(pool.free) - 1; pool.idle > goal; class-- {
-		for len(pool.free[class]) > 0 && pool.idle > goal {
-			pop(class)
+	// One large buffer pays for many small ones.
+	for pool.surplus < size && pool.idle > alwaysKept {
+		before := pool.idle
+		pop(stalestClass())
+		pool.surplus += before - pool.idle
+	}
+	pool.surplus = max(pool.surplus-size, 0)
+	return nil
+}
+
+// stalestClass returns the class, of those with an idle buffer, that was wanted longest ago.
+func stalestClass() int {
+	stalest := -1
+	for class := range pool.free {
+		if len(pool.free[class]) > 0 && (stalest < 0 || pool.lastWanted[class] < pool.lastWanted[stalest]) {
+			stalest = class
 		}
 	}
-	return nil
+	return stalest
 }
 
 func pop(class int) unsafe.Pointer {
@@ -117,7 +136,7 @@ func SetPoolLimit(limit int64) {
 	pool.Lock()
 	defer pool.Unlock()
 	clear(pool.free[:])
-	pool.idle, pool.limit = 0, int(limit)
+	pool.idle, pool.surplus, pool.limit = 0, 0, int(limit)
 }
 
 func scramble(b []byte) {

@@ -46,6 +46,11 @@ func (b *Buffer) Append(src *vector.Batch) {
 			part.Slice(src, from, n)
 		}
 		b.open.Append(part)
+		if b.open.Rows == n && len(b.pages) > 1 { // a buffer that has filled one page will likely fill this
+			for _, column := range b.open.Columns {
+				column.Reserve(vector.MaxRows)
+			}
+		}
 		from += n
 		if b.open.Rows == vector.MaxRows || b.open.Size() >= maxPageBytes {
 			b.seal()
