@@ -89,18 +89,20 @@ func (s *sink) adapt(groups []uint32) error {
 	t := s.store.table
 	clustered := int(slices.Min(groups)) >= t.len()-2*vector.MaxRows
 	repeats := (s.rows-t.len())*minRepeatShare >= s.rows
+	// Coded keys are cheap to look up, and a first table that lasts needs no partitions.
+	hopeful := s.store.partitions == nil && t.grouper.IsCoded() && t.len() < cachedCapacity
 	switch {
 	case t.appending && s.rows < appendRows:
 		return s.store.flush()
 	case t.appending:
 		t.appending, s.capacity = false, firstCapacity
-	case !repeats:
+	case !repeats && !hopeful:
 		t.appending, s.capacity = true, appendCapacity
-	case !clustered && t.len() < s.lastCapacity():
+	case hopeful, !clustered && t.len() < s.lastCapacity():
 		s.capacity = t.len() + t.len()/2
 		return nil
 	}
-	s.rows = 0
+	s.rows, t.grouper.Expect = 0, min(t.len(), s.capacity) // the next table will be like this one
 	return s.store.flush()
 }
 

@@ -57,6 +57,7 @@ func (s *store) flush() error { return s.flushEach(func() error { return nil }) 
 // spill moves everything to disk, without first needing memory for a second copy.
 func (s *store) spill() error {
 	const enoughToWrite = 8 << 20
+	s.table.grouper.Expect = 0
 	err := s.flushEach(func() error {
 		if s.partitions.Size() < enoughToWrite {
 			return nil

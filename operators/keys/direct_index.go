@@ -21,21 +21,28 @@ const (
 
 // A directIndex finds a group with no hashing and no comparing. Each key column gives
 // a small code, and the codes, as the digits of one number, index an array. When a
-// code outgrows its digit, the digits are widened and the array is filled again.
+// code outgrows its digit, the digits are widened and the array is filled again. When
+// the number outgrows the array, a packedIndex takes the array's place.
 type directIndex struct {
-	digits   []digit
-	cells    []uint32 // a group, or unknown
-	budget   uint64
-	indexes  []uint32
-	interned []uint32
+	digits  []digit
+	cells   []uint32 // a group, or unknown
+	budget  uint64
+	indexes []uint32
+	packed  *packedIndex
+	keys    []*vector.Vector // what withInternedStrings last returned
 }
 
 // A digit codes one column. An integer's code is its distance above low, plus one,
 // and NULL's is 0. Any other type is numbered by a Grouper of its own.
 type digit struct {
-	low      int64
-	codes    uint64 // how many fit; 0 until the first batch
+	low   int64
+	codes uint64 // how many fit; 0 until the first batch
+
 	interner *Grouper
+	interned []uint32       // the codes of the last batch
+	strings  *vector.Vector // those, as a dictionary over the interner's keys
+	// memoized says that the column has come as a frozen dictionary, which is cheap to intern.
+	memoized bool
 }
 
 func isRanged(t types.Type) bool { return IsInteger(t) || t.Kind == types.KindBool }
@@ -47,17 +54,27 @@ func newDirectIndex(columns []types.Type, rows int64) *directIndex {
 		if !isRanged(t) || len(columns) > 1 && (t.Kind == types.KindTimestamp || t.Kind == types.KindTimestampTZ) {
 			x.digits[i].interner = NewGrouper(columns[i:i+1], 0, false)
 		}
+		if t.Layout() == types.LayoutString {
+			x.digits[i].strings = vector.New(t)
+		}
 	}
 	return x
 }
 
 // assign reports false, having added no group, if the keys no longer fit.
 func (x *directIndex) assign(g *Grouper, keys []*vector.Vector, groups []uint32) bool {
-	if !x.encode(keys, len(groups)) {
+	if x.packed != nil {
+		return x.packed.assign(g, keys, groups)
+	}
+	x.indexes = memory.Grow(x.indexes[:0], len(groups))
+	if !encode(x.digits, keys, x.indexes) {
 		if !x.widen(g, keys) {
-			return false
+			memory.Free(x.cells)
+			x.cells, x.packed = nil, &packedIndex{digits: x.digits}
+			return x.packed.widen(g, keys) && x.packed.assign(g, keys, groups)
 		}
-		x.encode(keys, len(groups))
+		x.indexes = memory.Grow(x.indexes[:0], len(groups))
+		encode(x.digits, keys, x.indexes)
 	}
 	if lookUp(groups, x.cells, x.indexes) {
 		return true
@@ -74,46 +91,60 @@ func (x *directIndex) assign(g *Grouper, keys []*vector.Vector, groups []uint32)
 	return true
 }
 
-// encode sets x.indexes, and reports whether every code fitted its digit.
-func (x *directIndex) encode(keys []*vector.Vector, n int) bool {
-	x.indexes = memory.Grow(x.indexes[:0], n)
-	clear(x.indexes)
-	fits := x.cells != nil
-	for i := range x.digits {
-		d := &x.digits[i]
-		if d.interner != nil {
-			x.interned = memory.Grow(x.interned[:0], n)
-			d.interner.Assign(keys[i:i+1], x.interned)
+// withInternedStrings returns the keys that were last encoded, with their strings now
+// lying in the interners.
+func (x *directIndex) withInternedStrings(keys []*vector.Vector) []*vector.Vector {
+	x.keys = append(x.keys[:0], keys...)
+	for i, d := range x.digits {
+		if d.strings != nil {
+			d.strings.SetDictionary(d.interner.Keys().Columns[0], d.interned)
+			x.keys[i] = d.strings
+		}
+	}
+	return x.keys
+}
+
+// encode sets the number of each row, and reports whether every code fitted its digit.
+func encode[N uint32 | uint64](digits []digit, keys []*vector.Vector, indexes []N) bool {
+	clear(indexes)
+	fits := true
+	for i := range digits {
+		d := &digits[i]
+		if fits = fits && d.codes > 0; d.interner != nil {
+			entries, _ := keys[i].Dictionary()
+			d.memoized = d.memoized || entries != nil && entries.ID() != 0
+			d.interned = memory.Grow(d.interned[:0], len(indexes))
+			d.interner.Assign(keys[i:i+1], d.interned)
 			fits = fits && uint64(d.interner.Len()) <= d.codes
-			indexes, codes := x.indexes[:n], uint32(d.codes)
-			for row, code := range x.interned[:n] {
-				indexes[row] = indexes[row]*codes + code
+			codes := N(d.codes)
+			for row, code := range d.interned[:len(indexes)] {
+				indexes[row] = indexes[row]*codes + N(code)
 			}
 			continue
 		}
 		switch v := keys[i].Dense(); v.Layout() {
 		case types.LayoutBool:
-			fits = fits && addDigit(x.indexes, vector.Values[uint8](v), v.Validity(), d)
+			fits = fits && addDigit(indexes, vector.Values[uint8](v), v.Validity(), d)
 		case types.LayoutInt32:
-			fits = fits && addDigit(x.indexes, vector.Values[int32](v), v.Validity(), d)
+			fits = fits && addDigit(indexes, vector.Values[int32](v), v.Validity(), d)
 		default:
-			fits = fits && addDigit(x.indexes, vector.Values[int64](v), v.Validity(), d)
+			fits = fits && addDigit(indexes, vector.Values[int64](v), v.Validity(), d)
 		}
 	}
 	return fits
 }
 
-func addDigit[T uint8 | int32 | int64](indexes []uint32, values []T, valid vector.Validity, d *digit) bool {
+func addDigit[N uint32 | uint64, T uint8 | int32 | int64](indexes []N, values []T, valid vector.Validity, d *digit) bool {
 	indexes = indexes[:len(values)]
-	low, span, codes := d.low, d.codes-1, uint32(d.codes)
+	low, span, codes := d.low, d.codes-1, N(d.codes)
 	for row, value := range values {
-		var code uint32
+		var code N
 		if !valid.IsNull(row) {
 			offset := uint64(int64(value) - low)
 			if offset >= span {
 				return false
 			}
-			code = uint32(offset) + 1
+			code = N(offset) + 1
 		}
 		indexes[row] = indexes[row]*codes + code
 	}
@@ -138,7 +169,8 @@ func (x *directIndex) widen(g *Grouper, keys []*vector.Vector) bool {
 		copy(x.cells[filled:], x.cells[:filled])
 	}
 	g.eachStored(func(stored *vector.Batch, first int) {
-		x.encode(stored.Columns, stored.Rows)
+		x.indexes = memory.Grow(x.indexes[:0], stored.Rows)
+		encode(x.digits, stored.Columns, x.indexes)
 		for row, index := range x.indexes {
 			x.cells[index] = uint32(first + row)
 		}
@@ -180,7 +212,7 @@ func (x *directIndex) size() int64 {
 	if x == nil {
 		return 0
 	}
-	size := int64(4 * cap(x.cells))
+	size := int64(4*cap(x.cells)) + x.packed.size()
 	for _, d := range x.digits {
 		if d.interner != nil {
 			size += d.interner.Size()
@@ -195,8 +227,12 @@ func (x *directIndex) release() {
 	}
 	memory.Free(x.cells)
 	memory.Free(x.indexes)
-	memory.Free(x.interned)
+	x.packed.release()
 	for _, d := range x.digits {
+		if d.strings != nil {
+			d.strings.Release()
+		}
+		memory.Free(d.interned)
 		if d.interner != nil {
 			d.interner.Release()
 		}

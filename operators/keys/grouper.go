@@ -1,6 +1,8 @@
 package keys
 
 import (
+	"slices"
+
 	"github.com/querndb/quern/internal/memory"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
@@ -9,8 +11,8 @@ import (
 // A Grouper numbers distinct keys from 0, and keeps a copy of each. It belongs to
 // one driver.
 //
-// It starts by indexing an array with the keys themselves, and falls back to a hash
-// table once they are too spread out for that.
+// It starts by indexing an array with the keys themselves. Once they are too spread out
+// for that it hashes them packed into one word, and failing that a column at a time.
 type Grouper struct {
 	// Borrow says that the long strings of the keys now being assigned outlive the
 	// groups, and need no copy.
@@ -24,6 +26,9 @@ type Grouper struct {
 	hashed   hashIndex
 	memo     dictionaryMemo
 	fresh    []uint32
+	// shared is what the long strings of stored would take if they did not lie in direct's
+	// interners. It counts as held, so that there is room to copy the groups.
+	shared int64
 }
 
 // NewGrouper returns an empty Grouper for about the given number of input rows.
@@ -39,7 +44,7 @@ func NewGrouper(columns []types.Type, rows int64, zeroHashes bool) *Grouper {
 func (g *Grouper) Reset(rows int64) {
 	g.stored.Reset(0)
 	g.hashed.clear()
-	g.memo.id = 0
+	g.memo.id, g.shared = 0, 0
 	g.direct.release()
 	g.direct = nil
 	if columns := g.stored.Columns; !g.hashed.hasher.Zero && (len(columns) > 1 || isRanged(columns[0].Type())) {
@@ -51,7 +56,10 @@ func (g *Grouper) Reset(rows int64) {
 func (g *Grouper) Len() int { return g.stored.Rows }
 
 // IsDirect reports whether keys are found without hashing.
-func (g *Grouper) IsDirect() bool { return g.direct != nil }
+func (g *Grouper) IsDirect() bool { return g.direct != nil && g.direct.packed == nil }
+
+// IsCoded reports whether keys are found without comparing their columns.
+func (g *Grouper) IsCoded() bool { return g.direct != nil }
 
 // Keys returns the key of each group, flat. It is valid until the Grouper changes.
 func (g *Grouper) Keys() *vector.Batch { return g.stored }
@@ -62,13 +70,23 @@ func (g *Grouper) Assign(keys []*vector.Vector, groups []uint32) {
 		if g.direct.assign(g, keys, groups) {
 			return
 		}
-		g.direct.release()
-		g.direct = nil
-		g.hashed.rebuild(g)
+		g.stopCoding()
 	}
 	if len(keys) != 1 || !g.memo.assign(g, keys[0], groups) {
 		g.hashed.assign(g, keys, groups)
 	}
+}
+
+// stopCoding moves the groups from the direct index to the hash table.
+func (g *Grouper) stopCoding() {
+	for _, column := range g.stored.Columns {
+		if column.Layout() == types.LayoutString {
+			column.Arena().Own(vector.Values[vector.String](column))
+		}
+	}
+	g.direct.release()
+	g.direct, g.shared = nil, 0
+	g.hashed.rebuild(g)
 }
 
 // AssignNew gives every row a group of its own, without looking its key up. Only
@@ -85,18 +103,34 @@ func (g *Grouper) store(keys []*vector.Vector, rows []uint32) {
 	if len(rows) == 0 {
 		return
 	}
+	if g.direct != nil {
+		keys = g.direct.withInternedStrings(keys)
+	}
 	if len(rows) < keys[0].Len() {
 		g.selected.Select(&vector.Batch{Columns: keys}, rows)
 		keys = g.selected.Columns
 	}
 	g.stored.Rows += len(rows)
 	for i, column := range g.stored.Columns {
-		if g.Borrow {
+		switch {
+		case g.direct != nil && column.Layout() == types.LayoutString:
 			column.AppendViews(keys[i])
-		} else {
+			g.shared += longBytes(vector.Values[vector.String](column)[g.stored.Rows-len(rows):])
+		case g.Borrow:
+			column.AppendViews(keys[i])
+		default:
 			column.Append(keys[i])
 		}
 	}
+}
+
+// longBytes sums the lengths of the strings that lie outside their views.
+func longBytes(views []vector.String) (size int64) {
+	for _, view := range views {
+		n := int64(view.Len())
+		size += n & ((vector.InlineSize - n) >> 63)
+	}
+	return size
 }
 
 // eachStored passes the stored keys to visit, a batch at a time.
@@ -109,7 +143,7 @@ func (g *Grouper) eachStored(visit func(keys *vector.Batch, first int)) {
 
 // Size returns the bytes held.
 func (g *Grouper) Size() int64 {
-	return g.stored.Size() + int64(8*cap(g.hashed.slots)+4*cap(g.memo.groups)) + g.direct.size()
+	return g.stored.Size() + g.shared + int64(8*cap(g.hashed.slots)+4*cap(g.memo.groups)) + g.direct.size()
 }
 
 // Release frees the Grouper's memory. Only Reset makes it usable again.
@@ -120,7 +154,7 @@ func (g *Grouper) Release() {
 	g.hashed.release()
 	memory.Free(g.memo.groups)
 	memory.Free(g.fresh)
-	g.direct, g.memo, g.fresh = nil, dictionaryMemo{}, nil
+	g.direct, g.memo, g.fresh, g.shared = nil, dictionaryMemo{}, nil, 0
 }
 
 // A dictionaryMemo remembers the group of each entry of a frozen dictionary, so that
@@ -135,7 +169,6 @@ type dictionaryMemo struct {
 
 const (
 	unknown = ^uint32(0)
-	pending = unknown - 1
 	// maxMemo bounds the dictionaries worth a memo, which must be cleared for each.
 	maxMemo = 1 << 17
 )
@@ -155,13 +188,8 @@ func (m *dictionaryMemo) assign(g *Grouper, v *vector.Vector, groups []uint32) b
 	if lookUp(groups, m.groups, codes) {
 		return true
 	}
-	m.missed = m.missed[:0]
-	for _, code := range codes {
-		if m.groups[code] == unknown {
-			m.groups[code] = pending
-			m.missed = append(m.missed, code)
-		}
-	}
+	m.missed = slices.Grow(m.missed[:0], len(codes))
+	m.missed = claimUnknown(m.missed[:len(codes)], m.groups, codes)
 	if m.entries == nil {
 		m.entries = []*vector.Vector{vector.New(v.Type())}
 	}
@@ -172,6 +200,19 @@ func (m *dictionaryMemo) assign(g *Grouper, v *vector.Vector, groups []uint32) b
 		m.groups[code] = m.assigned[i]
 	}
 	return lookUp(groups, m.groups, codes)
+}
+
+// claimUnknown returns in dst, once each, the codes whose entries are unknown. The caller
+// must then set those entries. It has no branch, as they come irregularly.
+func claimUnknown(dst, table, codes []uint32) []uint32 {
+	n := 0
+	for _, code := range codes {
+		group := table[code]
+		isUnknown := (uint64(group) + 1) >> 32
+		table[code], dst[n] = group-uint32(isUnknown), code
+		n += int(isUnknown)
+	}
+	return dst[:n]
 }
 
 // lookUp sets groups[i] to table[indexes[i]], and reports whether all were known.

@@ -44,10 +44,13 @@ func (x *hashIndex) reserve(groups int) {
 	}
 	old, log := x.slots, bits.Len(uint(2*groups))
 	x.slots, x.shift = memory.Zeroed[uint64](1<<log), uint(64-log)
-	for _, slot := range old {
-		if slot != 0 {
-			x.insert(slot)
-		}
+	used := 0
+	for _, slot := range old { // without a branch, as half are empty
+		old[used] = slot
+		used += int(-uint64(uint32(slot)) >> 63)
+	}
+	for _, slot := range old[:used] {
+		x.insert(slot)
 	}
 	memory.Free(old)
 }
@@ -62,36 +65,34 @@ func (x *hashIndex) insert(slot uint64) {
 
 // rebuild indexes the groups that g already has.
 func (x *hashIndex) rebuild(g *Grouper) {
+	x.clear()
 	x.reserve(g.Len())
 	g.eachStored(func(keys *vector.Batch, first int) {
-		for i, h := range x.hasher.Hash(keys.Columns, keys.Rows) {
-			x.insert(h&TagMask | uint64(first+i+1))
-		}
+		x.insertAll(x.hasher.Hash(keys.Columns, keys.Rows), first)
 	})
+}
+
+// insertAll indexes the groups from first on, which have these hashes.
+func (x *hashIndex) insertAll(hashes []uint64, first int) {
+	for i, h := range hashes {
+		x.insert(h&TagMask | uint64(first+i+1))
+	}
 }
 
 func (x *hashIndex) assign(g *Grouper, keys []*vector.Vector, groups []uint32) {
 	n := len(groups)
-	x.reserve(max(g.Len()+n, g.Expect))
 	hashes := x.hasher.Hash(keys, n)
-	if len(x.slots) > CachedSlots {
-		simd.Prefetch(x.slots, hashes, x.shift)
-	}
-	g.fresh = memory.Grow(g.fresh[:0], n)
-	x.pairs = Pairs{memory.Grow(x.pairs.Left[:0], n), memory.Grow(x.pairs.Right[:0], n)}
-	fresh := x.matchTags(hashes, uint32(g.Len()), groups, g.fresh)
-	g.store(keys, g.fresh[:fresh])
-
-	x.pairs.Truncate(n - fresh)
+	fresh := x.place(g, hashes, groups)
+	g.store(keys, fresh)
 	for i, key := range keys {
 		x.pairs.KeepEqual(key, g.stored.Columns[i])
 	}
-	if len(x.pairs.Left) == n-fresh {
+	if len(x.pairs.Left) == n-len(fresh) {
 		return
 	}
 	// Some tag belonged to another key.
 	var settled [vector.MaxRows]bool
-	for _, rows := range [][]uint32{g.fresh[:fresh], x.pairs.Left} {
+	for _, rows := range [][]uint32{fresh, x.pairs.Left} {
 		for _, row := range rows {
 			settled[row] = true
 		}
@@ -101,6 +102,21 @@ func (x *hashIndex) assign(g *Grouper, keys []*vector.Vector, groups []uint32) {
 			groups[row] = x.assignRow(g, keys, row, hashes[row])
 		}
 	}
+}
+
+// place makes room for a batch and matches its tags. It returns the rows of the new
+// groups, for g to store.
+func (x *hashIndex) place(g *Grouper, hashes []uint64, groups []uint32) []uint32 {
+	n := len(hashes)
+	x.reserve(max(g.Len()+n, g.Expect))
+	if len(x.slots) > CachedSlots {
+		simd.Prefetch(x.slots, hashes, x.shift)
+	}
+	g.fresh = memory.Grow(g.fresh[:0], n)
+	x.pairs = Pairs{memory.Grow(x.pairs.Left[:0], n), memory.Grow(x.pairs.Right[:0], n)}
+	added := x.matchTags(hashes, uint32(g.Len()), groups, g.fresh)
+	x.pairs.Truncate(n - added)
+	return g.fresh[:added]
 }
 
 // matchTags gives each row the group of the first slot with its tag, listing those
@@ -132,21 +148,26 @@ func (x *hashIndex) matchTags(hashes []uint64, next uint32, groups, fresh []uint
 
 // assignRow is the slow way, which compares keys as it probes.
 func (x *hashIndex) assignRow(g *Grouper, keys []*vector.Vector, row int, h uint64) uint32 {
-	at := h >> x.shift
-probing:
-	for ; x.slots[at] != 0; at = (at + 1) & uint64(len(x.slots)-1) {
-		if (x.slots[at]^h)&TagMask != 0 {
-			continue
-		}
-		group := uint32(x.slots[at]) - 1
+	group, _ := x.findOrAdd(g, keys, row, h, func(group int) bool {
 		for i, key := range keys {
-			if !equalAt(key, row, g.stored.Columns[i], int(group)) {
-				continue probing
+			if !equalAt(key, row, g.stored.Columns[i], group) {
+				return false
 			}
 		}
-		return group
+		return true
+	})
+	return group
+}
+
+// findOrAdd returns the group with the tag of h that is the same as a row, or else adds one.
+func (x *hashIndex) findOrAdd(g *Grouper, keys []*vector.Vector, row int, h uint64, same func(group int) bool) (group uint32, added bool) {
+	at := h >> x.shift
+	for ; x.slots[at] != 0; at = (at + 1) & uint64(len(x.slots)-1) {
+		if group := uint32(x.slots[at]) - 1; (x.slots[at]^h)&TagMask == 0 && same(int(group)) {
+			return group, false
+		}
 	}
 	g.store(keys, vector.AllRows(row + 1)[row:])
 	x.slots[at] = h&TagMask | uint64(g.Len())
-	return uint32(g.Len() - 1)
+	return uint32(g.Len() - 1), true
 }
