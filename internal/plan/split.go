@@ -1,6 +1,11 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/querndb/quern/internal/expr"
+	"github.com/querndb/quern/internal/types"
+)
 
 // Split returns the two phases that together compute a's keys and calls, with new
 // columns for the states. It leaves out a's Sets.
@@ -18,4 +23,20 @@ func (a *Aggregate) Split(namer *Namer) (partial, final *Aggregate) {
 		final.Calls = append(final.Calls, call)
 	}
 	return partial, final
+}
+
+// Mean returns what avg would give, as a t, from the sum and the count of its values, or
+// nil if they cannot be divided. The sum must be NULL wherever the count is 0.
+func Mean(sum, count *expr.Expr, t types.Type) *expr.Expr {
+	name, args := "mean_of", []*expr.Expr{sum, count}
+	if sum.Type.IsFloat() {
+		name = "/"
+	} else if sum.Type.Kind != types.KindInterval {
+		args = append(args, expr.Constant(t, types.IntValue(0)))
+	}
+	mean, err := expr.Call(name, args...)
+	if err != nil {
+		return nil
+	}
+	return &expr.Expr{Op: expr.OpCase, Type: mean.Type, Args: []*expr.Expr{expr.Predicate(expr.IsNotNull, sum), mean, expr.Constant(mean.Type, types.Null)}}
 }

@@ -215,7 +215,7 @@ func (r *rollUp) count(c plan.AggregateCall) *expr.Expr {
 	return &expr.Expr{Op: expr.OpCoalesce, Type: types.Int64, Args: []*expr.Expr{count, expr.Constant(types.Int64, types.IntValue(0))}}
 }
 
-// mean computes avg from the sum and the count. The sum is NULL wherever the count is 0.
+// mean computes avg from the sum and the count.
 func (r *rollUp) mean(c plan.AggregateCall) *expr.Expr {
 	if c.Distinct && r.upper != nil {
 		return nil
@@ -226,19 +226,7 @@ func (r *rollUp) mean(c plan.AggregateCall) *expr.Expr {
 	if sum == nil || count == nil {
 		return nil
 	}
-	var mean *expr.Expr
-	switch { // a call that fails is nil
-	case sum.Type.IsFloat():
-		mean, _ = expr.Call("/", sum, count)
-	case sum.Type.Kind == types.KindInterval:
-		mean, _ = expr.Call("mean_of", sum, count)
-	default:
-		mean, _ = expr.Call("mean_of", sum, count, expr.Constant(c.Out.Type, types.IntValue(0)))
-	}
-	if mean == nil {
-		return nil
-	}
-	return when(expr.Predicate(expr.IsNotNull, sum), mean)
+	return plan.Mean(sum, count, c.Out.Type)
 }
 
 // overKeys computes a call that takes no notice of repeats, from the keys of the view's rows.

@@ -46,6 +46,7 @@ var allRules = []rule{
 	{"prune columns", (*optimizer).pruneColumns},
 	{"fold constants", (*optimizer).foldConstants},
 	{"simplify aggregates", (*optimizer).simplifyAggregates},
+	{"chain grouping sets", (*optimizer).chainGroupingSets},
 	{"lower grouping sets", (*optimizer).lowerGroupingSets},
 	{"split distinct calls", (*optimizer).splitDistinctCalls},
 	{"lower distinct calls", (*optimizer).lowerDistinctCalls},
@@ -141,6 +142,27 @@ func (o *optimizer) eachTree(f func(*plan.Node) *plan.Node) {
 // bottomUp replaces every node by f's answer, inputs first.
 func (o *optimizer) bottomUp(f func(*plan.Node) *plan.Node) {
 	o.eachTree(func(root *plan.Node) *plan.Node { return transform(root, f) })
+}
+
+// addingSpools is bottomUp for an f whose answer may read new spools. It leaves a
+// Recursive alone, since a spool cannot read the working table.
+func (o *optimizer) addingSpools(f func(*plan.Node) (*plan.Node, []plan.Spool)) {
+	var spools []plan.Spool
+	var visit func(*plan.Node) *plan.Node
+	visit = func(n *plan.Node) *plan.Node {
+		if is[*plan.Recursive](n) {
+			return n
+		}
+		for i, input := range n.Inputs {
+			n.Inputs[i] = visit(input)
+		}
+		n, added := f(n)
+		spools = append(spools, added...)
+		return n
+	}
+	o.eachTree(visit)
+	o.Spools = append(o.Spools, spools...)
+	o.sortSpools()
 }
 
 // walk visits every node of the query, parents first.

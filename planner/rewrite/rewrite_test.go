@@ -118,8 +118,10 @@ func TestAggregates(t *testing.T) {
 	check(t, `select day, count(distinct item), count(distinct note) from sales group by day`,
 		"inner(aggregate(aggregate(sales)), aggregate(aggregate(sales)))")
 	check(t, `select sum(-item) from sales`, "aggregate(sales)")
-	check(t, `select day, item, avg(quantity) from sales group by rollup (day, item)`,
+	check(t, `select day, item, stddev(quantity) from sales group by rollup (day, item)`,
 		"final(union(expand(partial(sales)), expand(partial(values))))")
+	check(t, `select day, item, avg(quantity) from sales group by rollup (day, item)`,
+		"union(spoolscan, spoolscan, aggregate(spoolscan)); aggregate(sales); aggregate(spoolscan)")
 	check(t, `select day, array_agg(note) from sales group by grouping sets (day, item)`,
 		"aggregate(expand(sales))")
 	check(t, `select id, count(note) from customers left join sales on customer = id group by id`,

@@ -17,33 +17,22 @@ const minSplitReduction = 20
 // the wide ones that a single aggregation would need.
 func (o *optimizer) splitDistinctCalls() {
 	estimates := estimate.New(o.Query)
-	var spools []plan.Spool
-	var split func(*plan.Node) *plan.Node
-	split = func(n *plan.Node) *plan.Node {
-		if is[*plan.Recursive](n) {
-			return n // A spool cannot read the working table.
-		}
-		for i, input := range n.Inputs {
-			n.Inputs[i] = split(input)
-		}
+	o.addingSpools(func(n *plan.Node) (*plan.Node, []plan.Spool) {
 		a, ok := n.Op.(*plan.Aggregate)
 		if !ok || isVolatile(n) {
-			return n
+			return n, nil
 		}
 		parts, plain := distinctPasses(a)
 		if input := n.Inputs[0]; len(parts) == 0 || len(parts) == 1 && (allCombine(plain) || !is[*plan.Scan](input)) ||
 			len(a.Keys) > 0 && estimates.Rows(n)*minSplitReduction > estimates.Rows(input) {
-			return n
+			return n, nil
 		}
 		// The spool gets new ids, because a key may have the id of the column that it passes.
 		root, renamed := o.clone(n.Inputs[0])
 		n.EachExpr(func(e **expr.Expr) { *e = renamed.expr(*e) })
-		spools = append(spools, plan.Spool{ID: o.Namer.Spool(), Root: root})
-		return o.joinParts(a, spools[len(spools)-1])
-	}
-	o.eachTree(split)
-	o.Spools = append(o.Spools, spools...)
-	o.sortSpools()
+		spool := plan.Spool{ID: o.Namer.Spool(), Root: root}
+		return o.joinParts(a, spool), []plan.Spool{spool}
+	})
 }
 
 // joinParts computes a, whose input is now the spool, as one aggregation for each pass
