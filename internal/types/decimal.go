@@ -57,9 +57,8 @@ func (a Int128) Mul(b Int128) (Int128, bool) {
 
 // QuoRem divides, truncating towards zero. b must not be zero.
 func (a Int128) QuoRem(b Int128) (quotient, remainder Int128) {
-	n := a.Abs()
-	q, r := uint256{n.Lo, uint64(n.Hi)}.divide(b.Abs())
-	return Int128{Lo: q[0], Hi: int64(q[1])}.negateIf(a.Hi^b.Hi < 0), r.negateIf(a.Hi < 0)
+	q, r := widen(a.Abs()).divide(b.Abs())
+	return Int128{Lo: q.w0, Hi: int64(q.w1)}.negateIf(a.Hi^b.Hi < 0), r.negateIf(a.Hi < 0)
 }
 
 // MulDivRound returns a*b/c with halves rounded away from zero, and whether that
@@ -67,12 +66,10 @@ func (a Int128) QuoRem(b Int128) (quotient, remainder Int128) {
 func MulDivRound(a, b, c Int128) (Int128, bool) {
 	divisor := c.Abs()
 	q, r := multiply(a.Abs(), b.Abs()).divide(divisor)
-	if !r.below(divisor.Sub(r)) {
-		for i, carry := 0, uint64(1); i < len(q); i++ {
-			q[i], carry = bits.Add64(q[i], 0, carry)
-		}
-	}
-	return q.signed(a.Hi^b.Hi^c.Hi < 0)
+	rest := divisor.Sub(r)
+	_, borrow := bits.Sub64(r.Lo, rest.Lo, 0)
+	_, borrow = bits.Sub64(uint64(r.Hi), uint64(rest.Hi), borrow)
+	return q.plus(1 - borrow).signed(a.Hi^b.Hi^c.Hi < 0)
 }
 
 // Rescale converts a decimal between scales, rounding halves away from zero, and
@@ -81,6 +78,8 @@ func (a Int128) Rescale(from, to int) (Int128, bool) {
 	switch {
 	case from-to > MaxPrecision || a == Int128{}:
 		return Int128{}, true
+	case to == from:
+		return a, a.FitsPrecision(MaxPrecision)
 	case to-from > MaxPrecision:
 		return Int128{}, false
 	case to < from:
@@ -130,27 +129,38 @@ func quotientAsFloat(m Int128, divisor uint64) float64 {
 	return math.Ldexp(float64(quotient|min(lost|remainder, 1)), -shift)
 }
 
-// A uint256 is an intermediate result, least significant word first.
-type uint256 [4]uint64
+// A uint256 is an intermediate result, least significant word first. Unlike an array, it stays in registers.
+type uint256 struct{ w0, w1, w2, w3 uint64 }
+
+// widen takes a as unsigned.
+func widen(a Int128) uint256 { return uint256{w0: a.Lo, w1: uint64(a.Hi)} }
 
 // multiply takes both factors as unsigned.
 func multiply(a, b Int128) (p uint256) {
-	for i, x := range [...]uint64{a.Lo, uint64(a.Hi)} {
-		for j, y := range [...]uint64{b.Lo, uint64(b.Hi)} {
-			hi, lo := bits.Mul64(x, y)
-			var carry uint64
-			p[i+j], carry = bits.Add64(p[i+j], lo, 0)
-			p[i+j+1], carry = bits.Add64(p[i+j+1], hi, carry)
-			if i+j+2 < len(p) {
-				p[i+j+2] += carry
-			}
-		}
-	}
-	return p
+	p.w1, p.w0 = bits.Mul64(a.Lo, b.Lo)
+	p.w3, p.w2 = bits.Mul64(uint64(a.Hi), uint64(b.Hi))
+	return p.plusMiddle(a.Lo, uint64(b.Hi)).plusMiddle(uint64(a.Hi), b.Lo)
+}
+
+// plusMiddle adds x*y, shifted up by one word.
+func (n uint256) plusMiddle(x, y uint64) uint256 {
+	hi, lo := bits.Mul64(x, y)
+	n.w1, lo = bits.Add64(n.w1, lo, 0)
+	n.w2, lo = bits.Add64(n.w2, hi, lo)
+	n.w3 += lo
+	return n
+}
+
+func (n uint256) plus(x uint64) uint256 {
+	n.w0, x = bits.Add64(n.w0, x, 0)
+	n.w1, x = bits.Add64(n.w1, 0, x)
+	n.w2, x = bits.Add64(n.w2, 0, x)
+	n.w3 += x
+	return n
 }
 
 func (n uint256) signed(negative bool) (Int128, bool) {
-	return Int128{Lo: n[0], Hi: int64(n[1])}.negateIf(negative), n[3]|n[2]|n[1]>>63 == 0
+	return Int128{Lo: n.w0, Hi: int64(n.w1)}.negateIf(negative), n.w3|n.w2|n.w1>>63 == 0
 }
 
 // divide takes d as unsigned. It is Knuth's algorithm D, whose estimate of each
@@ -158,24 +168,27 @@ func (n uint256) signed(negative bool) (Int128, bool) {
 func (n uint256) divide(d Int128) (q uint256, remainder Int128) {
 	if d.Hi == 0 {
 		var r uint64
-		for i := len(n) - 1; i >= 0; i-- {
-			if r|n[i] != 0 {
-				q[i], r = bits.Div64(r, n[i], d.Lo)
-			}
-		}
+		q.w3, r = divide2by1(0, n.w3, d.Lo)
+		q.w2, r = divide2by1(r, n.w2, d.Lo)
+		q.w1, r = divide2by1(r, n.w1, d.Lo)
+		q.w0, r = bits.Div64(r, n.w0, d.Lo)
 		return q, Int128{Lo: r}
 	}
 	shift := bits.LeadingZeros64(uint64(d.Hi))
 	d1, d0 := uint64(d.Hi)<<shift|d.Lo>>(64-shift), d.Lo<<shift
-	r1, r0 := n[3]>>(64-shift), n[3]<<shift|n[2]>>(64-shift)
-	for i := 2; i >= 0; i-- {
-		next := n[i] << shift
-		if i > 0 {
-			next |= n[i-1] >> (64 - shift)
-		}
-		q[i], r1, r0 = divide3by2(r1, r0, next, d1, d0)
-	}
+	r1, r0 := n.w3>>(64-shift), n.w3<<shift|n.w2>>(64-shift)
+	q.w2, r1, r0 = divide3by2(r1, r0, n.w2<<shift|n.w1>>(64-shift), d1, d0)
+	q.w1, r1, r0 = divide3by2(r1, r0, n.w1<<shift|n.w0>>(64-shift), d1, d0)
+	q.w0, r1, r0 = divide3by2(r1, r0, n.w0<<shift, d1, d0)
 	return q, Int128{Lo: r0>>shift | r1<<(64-shift), Hi: int64(r1 >> shift)}
+}
+
+// divide2by1 is bits.Div64, without the instruction's cost if the quotient is zero.
+func divide2by1(u1, u0, d uint64) (q, r uint64) {
+	if u1 == 0 && u0 < d {
+		return 0, u0
+	}
+	return bits.Div64(u1, u0, d)
 }
 
 // divide3by2 needs the top bit of d1 set, and u2:u1 below d1:d0.

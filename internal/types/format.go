@@ -12,7 +12,7 @@ import (
 // AppendText appends v, of type t, as PostgreSQL prints it. NULL appends nothing.
 // A nil zone is UTC.
 func AppendText(dst []byte, t Type, v Value, zone *time.Location) []byte {
-	if v.null {
+	if v.IsNull() {
 		return dst
 	}
 	switch t.Kind {
@@ -70,8 +70,8 @@ func AppendDecimal(dst []byte, unscaled Int128, scale int) []byte {
 	if m := unscaled.Abs(); m.Hi == 0 {
 		dst = AppendPadded(dst, m.Lo, scale+1)
 	} else {
-		high, low := uint256{m.Lo, uint64(m.Hi)}.divide(Pow10(19))
-		dst = AppendPadded(AppendPadded(dst, high[0], scale+1-19), low.Lo, 19)
+		high, low := widen(m).divide(Pow10(19))
+		dst = AppendPadded(AppendPadded(dst, high.w0, scale+1-19), low.Lo, 19)
 	}
 	if scale == 0 {
 		return dst
@@ -81,6 +81,9 @@ func AppendDecimal(dst []byte, unscaled Int128, scale int) []byte {
 
 // AppendPadded appends n with leading zeros up to width digits.
 func AppendPadded(dst []byte, n uint64, width int) []byte {
+	if width == 2 && n < 100 {
+		return append(dst, '0'+byte(n/10), '0'+byte(n%10))
+	}
 	var buf [20]byte
 	digits := strconv.AppendUint(buf[:0], n, 10)
 	for i := len(digits); i < width; i++ {
@@ -113,9 +116,9 @@ func appendNested(dst []byte, t Type, encoded string, zone *time.Location) []byt
 		member, start := t.Fields()[min(i, len(t.Fields())-1)].Type, len(dst)
 		dst = AppendText(dst, member, v, zone)
 		switch text := dst[start:]; {
-		case v.null && isList:
+		case v.IsNull() && isList:
 			dst = append(dst, "NULL"...)
-		case v.null, isList && member.Kind == KindList:
+		case v.IsNull(), isList && member.Kind == KindList:
 		case len(text) == 0, bytes.ContainsAny(text, "\"\\, \t\n\r\v\f"), bytes.ContainsAny(text, marks),
 			isList && bytes.EqualFold(text, []byte("NULL")):
 			dst = appendQuoted(dst[:start], string(text), isList)

@@ -25,7 +25,7 @@ var ErrBadElement = errors.New("malformed array or record value")
 
 // AppendElement appends v, of type t, as the next element of a list or struct.
 func AppendElement(dst []byte, t Type, v Value) []byte {
-	if v.null {
+	if v.IsNull() {
 		return append(dst, tagNull)
 	}
 	dst = append(dst, tagValue)
@@ -51,8 +51,16 @@ func AppendElement(dst []byte, t Type, v Value) []byte {
 		if t.IsNested() {
 			return append(append(dst, v.str...), tagEnd)
 		}
-		return append(append(dst, strings.ReplaceAll(v.str, "\x00", stringEscape)...), stringEnd...)
+		return append(append(dst, replaceZeros(v.str, "\x00", stringEscape)...), stringEnd...)
 	}
+}
+
+// replaceZeros is strings.ReplaceAll for an old that holds a zero byte, as few strings do.
+func replaceZeros(s, old, with string) string {
+	if strings.IndexByte(s, 0) < 0 {
+		return s
+	}
+	return strings.ReplaceAll(s, old, with)
 }
 
 func appendOrdered(dst []byte, i int64) []byte {
@@ -139,7 +147,7 @@ func decodeElement(body string, t Type) Value {
 		if t.IsNested() {
 			return StringValue(body[:len(body)-1])
 		}
-		return StringValue(strings.ReplaceAll(body[:len(body)-len(stringEnd)], stringEscape, "\x00"))
+		return StringValue(replaceZeros(body[:len(body)-len(stringEnd)], stringEscape, "\x00"))
 	}
 }
 

@@ -2,7 +2,6 @@ package types
 
 import (
 	"encoding/hex"
-	"encoding/json"
 	"strconv"
 	"strings"
 	"time"
@@ -39,7 +38,7 @@ func Parse(t Type, text string, zone *time.Location) (Value, error) {
 		if !utf8.ValidString(text) {
 			return Null, sqlerr.New(sqlerr.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8"`)
 		}
-		if t.Kind == KindJSON && !json.Valid([]byte(text)) {
+		if t.Kind == KindJSON && !isJSON(text) {
 			return Null, syntaxError(t, text)
 		}
 		return StringValue(text), nil

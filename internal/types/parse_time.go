@@ -28,6 +28,13 @@ type datetime struct {
 }
 
 func parseDatetime(t Type, text string, zone *time.Location) (Value, error) {
+	if v, ok := parseISO(t.Kind, text, zone); ok {
+		return IntValue(v), nil
+	}
+	return parseAnyDatetime(t, text, zone)
+}
+
+func parseAnyDatetime(t Type, text string, zone *time.Location) (Value, error) {
 	s := trimBlanks(text)
 	if v, ok := specialDatetime(t, s); ok {
 		return IntValue(v), nil

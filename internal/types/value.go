@@ -6,18 +6,20 @@ import (
 	"strings"
 )
 
-// A Value is one SQL value, for plans, statistics and other cold paths. It does
+// A Value is one SQL value, for plans, statistics and work done row by row. It does
 // not know its type: read it with the accessor for that type's layout. Integers
 // of every width, narrow decimals included, may be read as Int or as Int128.
+//
+// It has no more than four words, which is the most that the compiler keeps in registers.
+// A fifth makes every function that works row by row several times slower.
 type Value struct {
-	lo   uint64
-	hi   int64
-	str  string
-	null bool
+	lo  uint64
+	hi  int64
+	str string
 }
 
-// Null is the NULL of every type.
-var Null = Value{null: true}
+// Null is the NULL of every type. No other value is both a number and a string.
+var Null = Value{hi: 1, str: "?"}
 
 // BoolValue returns a boolean.
 func BoolValue(b bool) Value {
@@ -45,7 +47,10 @@ func DurationValue(d Duration) Value {
 func StringValue(s string) Value { return Value{str: s} }
 
 // IsNull reports whether v is NULL.
-func (v Value) IsNull() bool { return v.null }
+func (v Value) IsNull() bool { return v.hi&int64(len(v.str)) != 0 }
+
+// high returns hi, or zero for NULL.
+func (v Value) high() int64 { return v.hi &^ int64(len(v.str)) }
 
 // Bool returns a boolean; NULL gives false.
 func (v Value) Bool() bool { return v.lo != 0 }
@@ -54,23 +59,28 @@ func (v Value) Bool() bool { return v.lo != 0 }
 func (v Value) Int() int64 { return int64(v.lo) }
 
 // Int128 returns any integer or unscaled decimal.
-func (v Value) Int128() Int128 { return Int128{Lo: v.lo, Hi: v.hi} }
+func (v Value) Int128() Int128 { return Int128{Lo: v.lo, Hi: v.high()} }
 
 // Float returns a float.
 func (v Value) Float() float64 { return math.Float64frombits(v.lo) }
 
 // Duration returns an interval.
 func (v Value) Duration() Duration {
-	return Duration{Months: int32(v.lo >> 32), Days: int32(v.lo), Micros: v.hi}
+	return Duration{Months: int32(v.lo >> 32), Days: int32(v.lo), Micros: v.high()}
 }
 
 // Str returns the bytes of a value of the string layout.
-func (v Value) Str() string { return v.str }
+func (v Value) Str() string {
+	if v.hi != 0 {
+		return ""
+	}
+	return v.str
+}
 
 // Compare orders two values of type t as ORDER BY does, with NULL last.
 func Compare(t Type, a, b Value) int {
-	if a.null || b.null {
-		return cmp.Compare(BoolValue(a.null).lo, BoolValue(b.null).lo)
+	if a.IsNull() || b.IsNull() {
+		return cmp.Compare(BoolValue(a.IsNull()).lo, BoolValue(b.IsNull()).lo)
 	}
 	switch t.Layout() {
 	case LayoutFloat64:
