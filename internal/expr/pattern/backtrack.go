@@ -2,9 +2,7 @@ package pattern
 
 import (
 	"regexp/syntax"
-	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 )
 
@@ -16,6 +14,9 @@ type backtracker struct {
 	first    *step
 	longest  bool
 	anchored bool
+	openers  *byteMask
+	// skipsGroups says that a match may leave a group out, so a failed try must leave no trace in slots.
+	skipsGroups bool
 
 	text     string
 	budget   int
@@ -24,27 +25,6 @@ type backtracker struct {
 	found    bool
 	firstWin bool // any match will do
 }
-
-// A step is part of an expression, with what follows it. After the last comes nil.
-type step struct {
-	op       syntax.Op // OpLiteral, OpRepeat, OpAlternate, OpCapture, OpBeginText or OpEndText
-	next     *step
-	other    *step // the second choice
-	literal  string
-	set      *byteSet
-	min, max int // max is -1 if there is none
-	lazy     bool
-	slot     int
-}
-
-// A byteSet is a class that has all the characters beyond ASCII, or none.
-type byteSet struct {
-	has     [256]bool
-	lacking []byte
-}
-
-// maxSteps bounds the depth of matching, since steps form no loops.
-const maxSteps = 256
 
 func newBacktracker(tree *syntax.Regexp, longest bool) *backtracker {
 	steps := 0
@@ -55,108 +35,14 @@ func newBacktracker(tree *syntax.Regexp, longest bool) *backtracker {
 	slots := 2 * (tree.MaxCap() + 1)
 	return &backtracker{
 		first: first, longest: longest, anchored: first != nil && first.op == syntax.OpBeginText,
+		openers: first.study(), skipsGroups: contains(tree, maySkipGroup),
 		slots: make(Match, slots), best: make(Match, slots),
 	}
 }
 
-func compileSteps(n *syntax.Regexp, next *step, steps *int) (_ *step, ok bool) {
-	if *steps++; *steps > maxSteps {
-		return nil, false
-	}
-	if n.Op == syntax.OpLiteral && n.Flags&syntax.FoldCase == 0 {
-		return &step{op: n.Op, literal: string(n.Rune), next: next}, true
-	}
-	if set := characterSet(n); set != nil {
-		return &step{op: syntax.OpRepeat, set: set, min: 1, max: 1, next: next}, true
-	}
-	switch n.Op {
-	case syntax.OpEmptyMatch:
-		return next, true
-	case syntax.OpBeginText, syntax.OpEndText:
-		return &step{op: n.Op, next: next}, true
-	case syntax.OpCapture:
-		body, ok := compileSteps(n.Sub[0], &step{op: n.Op, slot: 2*n.Cap + 1, next: next}, steps)
-		return &step{op: n.Op, slot: 2 * n.Cap, next: body}, ok
-	case syntax.OpConcat:
-		for _, sub := range slices.Backward(n.Sub) {
-			if next, ok = compileSteps(sub, next, steps); !ok {
-				return nil, false
-			}
-		}
-		return next, true
-	case syntax.OpAlternate:
-		rest := &syntax.Regexp{Op: n.Op, Sub: n.Sub[1:]}
-		if len(rest.Sub) == 1 {
-			rest = rest.Sub[0]
-		}
-		first, firstOK := compileSteps(n.Sub[0], next, steps)
-		other, otherOK := compileSteps(rest, next, steps)
-		return &step{op: n.Op, next: first, other: other}, firstOK && otherOK
-	case syntax.OpStar, syntax.OpPlus, syntax.OpQuest, syntax.OpRepeat:
-		return compileRepeat(n, next, steps)
-	default:
-		return nil, false
-	}
-}
-
-func compileRepeat(n *syntax.Regexp, next *step, steps *int) (*step, bool) {
-	limits := map[syntax.Op][2]int{syntax.OpStar: {0, -1}, syntax.OpPlus: {1, -1}, syntax.OpQuest: {0, 1}, syntax.OpRepeat: {n.Min, n.Max}}[n.Op]
-	lazy := n.Flags&syntax.NonGreedy != 0
-	if set := characterSet(n.Sub[0]); set != nil {
-		return &step{op: syntax.OpRepeat, set: set, min: limits[0], max: limits[1], lazy: lazy, next: next}, true
-	}
-	body, ok := compileSteps(n.Sub[0], next, steps)
-	if lazy {
-		body, next = next, body
-	}
-	return &step{op: syntax.OpAlternate, next: body, other: next}, ok && n.Op == syntax.OpQuest
-}
-
-// characterSet returns nil unless n matches one character, from a set that bytes can tell.
-func characterSet(n *syntax.Regexp) *byteSet {
-	var ranges []rune
-	switch {
-	case n.Op == syntax.OpCharClass:
-		ranges = n.Rune
-	case n.Op == syntax.OpAnyChar:
-		ranges = []rune{0, unicode.MaxRune}
-	case n.Op == syntax.OpAnyCharNotNL:
-		ranges = []rune{0, '\n' - 1, '\n' + 1, unicode.MaxRune}
-	case n.Op == syntax.OpLiteral && len(n.Rune) == 1 && n.Flags&syntax.FoldCase == 0:
-		ranges = []rune{n.Rune[0], n.Rune[0]}
-	default:
-		return nil
-	}
-	var set byteSet
-	for r := range slices.Chunk(ranges, 2) {
-		if r[1] >= utf8.RuneSelf && (r[0] > utf8.RuneSelf || r[1] < unicode.MaxRune) {
-			return nil
-		}
-		for c := r[0]; c <= min(r[1], 255); c++ {
-			set.has[c] = true
-		}
-	}
-	for c, has := range set.has {
-		if !has {
-			set.lacking = append(set.lacking, byte(c))
-		}
-	}
-	return &set
-}
-
-// span returns the length of the run of members that starts s.
-func (set *byteSet) span(s string) int {
-	switch len(set.lacking) {
-	case 0:
-		return len(s)
-	case 1:
-		return int(min(uint(strings.IndexByte(s, set.lacking[0])), uint(len(s))))
-	}
-	i := 0
-	for i < len(s) && set.has[s[i]] {
-		i++
-	}
-	return i
+// maySkipGroup reports whether n is a choice with a group in it.
+func maySkipGroup(n *syntax.Regexp) bool {
+	return (n.Op == syntax.OpAlternate || n.Op == syntax.OpQuest) && n.MaxCap() > 0
 }
 
 // find reports whether it could tell, which a nil backtracker cannot. Unless exact
@@ -172,12 +58,8 @@ func (b *backtracker) find(s string, from int, exact bool) (m Match, ok bool) {
 	const allowance, perByte = 1024, 64
 	b.budget = allowance
 	for start := from; start <= len(s) && (start == 0 || !b.anchored); start++ {
-		if b.first != nil && b.first.op == syntax.OpLiteral {
-			skip := strings.Index(s[start:], b.first.literal)
-			if skip < 0 {
-				break
-			}
-			start += skip
+		if start = b.nextStart(start); start < 0 {
+			break
 		}
 		if start < len(s) && !utf8.RuneStart(s[start]) {
 			continue
@@ -193,30 +75,56 @@ func (b *backtracker) find(s string, from int, exact bool) (m Match, ok bool) {
 	return nil, true
 }
 
+// nextStart skips the places at which no match can start. It returns -1 if that is all of them.
+func (b *backtracker) nextStart(at int) int {
+	s := b.text
+	if b.first != nil && b.first.op == syntax.OpLiteral && !b.first.anyCase {
+		if skip := strings.Index(s[at:], b.first.literal); skip >= 0 {
+			return at + skip
+		}
+		return -1
+	}
+	for !b.anchored && at < len(s) && !b.openers.has(s[at]) {
+		at++
+	}
+	return at
+}
+
 // run matches from st on at byte at, and reports whether the search is over.
 func (b *backtracker) run(st *step, at int) bool {
 	if b.budget--; b.budget < 0 {
 		return true
 	}
+	s := b.text
 	for ; st != nil; st = st.next {
+		if at < len(s) && !st.openers.has(s[at]) {
+			return false
+		}
 		switch st.op {
 		case syntax.OpLiteral:
-			if !strings.HasPrefix(b.text[at:], st.literal) {
+			if at = st.skipLiteral(s, at); at < 0 {
 				return false
 			}
-			at += len(st.literal)
 		case syntax.OpRepeat:
-			return b.repeat(st, at)
+			least, most := st.reach(s, at)
+			if b.budget -= (most - at) / 16; least < 0 {
+				return false
+			}
+			if !st.takesAll {
+				return b.tryStops(st, least, most)
+			}
+			at = most
 		case syntax.OpAlternate:
 			return b.run(st.next, at) || b.run(st.other, at)
 		case syntax.OpCapture:
 			before := b.slots[st.slot]
-			b.slots[st.slot] = at
-			over := b.run(st.next, at)
-			b.slots[st.slot] = before
-			return over
+			if b.slots[st.slot] = at; b.skipsGroups {
+				over := b.run(st.next, at)
+				b.slots[st.slot] = before
+				return over
+			}
 		default:
-			if st.op == syntax.OpBeginText && at > 0 || st.op == syntax.OpEndText && at < len(b.text) {
+			if !anchorHolds(st.op, s, at) {
 				return false
 			}
 		}
@@ -225,26 +133,53 @@ func (b *backtracker) run(st *step, at int) bool {
 		copy(b.best, b.slots)
 		b.best[1], b.found = at, true
 	}
-	return b.firstWin || at == len(b.text)
+	return b.firstWin || at == len(s)
 }
 
-func (b *backtracker) repeat(st *step, at int) bool {
-	s := b.text
+func anchorHolds(op syntax.Op, s string, at int) bool {
+	switch op {
+	case syntax.OpBeginText:
+		return at == 0
+	case syntax.OpEndText:
+		return at == len(s)
+	default:
+		after, before := at > 0 && syntax.IsWordChar(rune(s[at-1])), at < len(s) && syntax.IsWordChar(rune(s[at]))
+		return (after != before) == (op == syntax.OpWordBoundary)
+	}
+}
+
+// skipLiteral returns where the literal ends, or -1 if it is not at the given place.
+func (st *step) skipLiteral(s string, at int) int {
+	if strings.HasPrefix(s[at:], st.literal) {
+		return at + len(st.literal)
+	}
+	if !st.anyCase {
+		return -1
+	}
+	end := skipCharacters(s, at, utf8.RuneCountInString(st.literal))
+	if end < 0 || !strings.EqualFold(s[at:end], st.literal) {
+		return -1
+	}
+	return end
+}
+
+// reach returns the first and the last place at which a repeat may stop. The first is -1 if there is none.
+func (st *step) reach(s string, at int) (least, most int) {
 	if limit := skipCharacters(s, at, st.max); st.max >= 0 && limit >= 0 {
 		s = s[:limit]
 	}
-	end := at + st.set.span(s[at:])
-	least := skipCharacters(s[:end], at, st.min)
-	b.budget -= (end - at) / 16
-	if least < 0 {
-		return false
+	most = at + st.set.span(s[at:])
+	return skipCharacters(s[:most], at, st.min), most
+}
+
+// tryStops is run for what follows a repeat, from each place at which it may stop.
+func (b *backtracker) tryStops(st *step, least, most int) bool {
+	s, stop, stride := b.text, most, -1
+	if st.lazy {
+		stop, stride = least, 1
 	}
-	for i := range end - least + 1 {
-		stop := end - i
-		if st.lazy {
-			stop = least + i
-		}
-		if (stop == end || utf8.RuneStart(s[stop])) && b.run(st.next, stop) {
+	for ; stop >= least && stop <= most; stop += stride {
+		if (stop == len(s) || st.followers.has(s[stop]) && utf8.RuneStart(s[stop])) && b.run(st.next, stop) {
 			return true
 		}
 	}

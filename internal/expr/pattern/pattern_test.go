@@ -37,15 +37,26 @@ func TestLikeAgreesWithRegexp(t *testing.T) {
 	}
 }
 
-// checkBacktracker compares every match with what package regexp finds alone.
-func checkBacktracker(t *testing.T, source, s string) {
+// checkRegexp compares every match, before and after there is an automaton, with what package regexp finds alone.
+func checkRegexp(t *testing.T, source string, texts ...string) {
 	t.Helper()
 	quick, err := CompileRegexp(source, "")
 	if err != nil {
 		return
 	}
 	plain := *quick
-	plain.quick = nil
+	plain.quick, plain.searches = nil, automatonAfter
+	for _, s := range texts {
+		checkSearches(t, quick, &plain, source, s)
+	}
+	quick.searches = automatonAfter - 1
+	for _, s := range texts {
+		checkSearches(t, quick, &plain, source, s)
+	}
+}
+
+func checkSearches(t *testing.T, quick, plain *Regexp, source, s string) {
+	t.Helper()
 	if got, want := quick.Match(s), plain.re.MatchString(s); got != want {
 		t.Fatalf("%q ~ %q is %v", s, source, got)
 	}
@@ -60,7 +71,36 @@ func TestBacktrackerAgreesWithRegexp(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
 	for range 10000 {
 		source := pick(r, 5, "a", "b", "é", "a*", ".", ".*", ".+?", "[^a]+", "[ab]{1,2}", ".{2}", "(a|ab)", "(b*)", "(?:ab)?", "(a.)??", "^", "$", "|")
-		checkBacktracker(t, source, pick(r, 8, "a", "b", "é", "\n"))
+		checkRegexp(t, source, pick(r, 8, "a", "b", "é", "\n"))
+	}
+}
+
+func TestCasesAnchorsAndLoopsAgreeWithRegexp(t *testing.T) {
+	r := rand.New(rand.NewPCG(5, 6))
+	for range 10000 {
+		source := pick(r, 1, "(?i)", "(?n)") + pick(r, 5, "a", "k", "sk", "É", "旅", " ", "a*", "k+?", ".", ".*", `\w+`, `(\w*)`, `\W`, `[^ ]{2,3}`, `(\d?)`, "[à-ü]",
+			"(a|k)", "(?:(a)|(k)s)", "(sk)?", "(ak|a)+", "(k*)*", "(){0}", `\y`, `\Y`, "^", "$", "|")
+		texts := make([]string, 5)
+		for i := range texts {
+			texts[i] = pick(r, 8, "a", "a", "A", "k", "k", "\u212a", "s", "ſ", "é", "É", "旅", "1", " ", "\n")
+		}
+		checkRegexp(t, source, texts...)
+	}
+}
+
+func TestAnAutomatonWithTooManyStatesStillAgrees(t *testing.T) {
+	re, err := CompileRegexp("a[ab]{12}$", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := rand.New(rand.NewPCG(7, 8))
+	for range 1000 {
+		if s := pick(r, 60, "a", "b"); re.Match(s) != re.re.MatchString(s) {
+			t.Fatalf("wrong answer for %q", s)
+		}
+	}
+	if states := len(re.automaton.states); states != maxStates {
+		t.Errorf("there are %d states, want %d", states, maxStates)
 	}
 }
 
@@ -78,7 +118,7 @@ func FuzzRegexp(f *testing.F) {
 	f.Add(`^(\w+)@([^.]*)\.(?:a|bc)?$`, "x@y.bc")
 	f.Add(`(?x)[]\d-] \y#c`, "]")
 	f.Fuzz(func(t *testing.T, source, s string) {
-		checkBacktracker(t, strings.ToValidUTF8(source, ""), strings.ToValidUTF8(s, ""))
+		checkRegexp(t, strings.ToValidUTF8(source, ""), strings.ToValidUTF8(s, ""))
 	})
 }
 

@@ -23,7 +23,14 @@ type Regexp struct {
 	resumed *regexp.Regexp // re after any character, if re looks at what precedes it
 	quick   *backtracker   // nil unless the expression is simple
 	needle  string
+
+	tree      *syntax.Regexp
+	searches  int
+	automaton *automaton // nil before automatonAfter searches, and if it is too large
 }
+
+// automatonAfter spares an expression that serves only a few rows the cost of an automaton.
+const automatonAfter = 32
 
 // CompileRegexp compiles one of PostgreSQL's regular expressions, with its flags.
 func CompileRegexp(source, flags string) (*Regexp, error) {
@@ -38,7 +45,7 @@ func CompileRegexp(source, flags string) (*Regexp, error) {
 	if err != nil {
 		return nil, describe(err)
 	}
-	r := &Regexp{needle: requiredText(tree), weight: weight(tree)}
+	r := &Regexp{needle: requiredText(tree), weight: weight(tree), tree: tree}
 	if r.re, err = regexp.Compile(translated); err != nil {
 		return nil, describe(err)
 	}
@@ -109,10 +116,25 @@ func (r *Regexp) Match(s string) bool {
 	if r.givesUp(s) || !strings.Contains(s, r.needle) {
 		return false
 	}
+	if matches, ok := r.decide(s); ok {
+		return matches
+	}
 	if m, ok := r.quick.find(s, 0, false); ok {
 		return m != nil
 	}
 	return r.slowMatch(s)
+}
+
+// decide asks the automaton, and reports whether it could tell.
+func (r *Regexp) decide(s string) (matches, ok bool) {
+	if r.searches++; r.searches == automatonAfter {
+		r.automaton = newAutomaton(r.tree)
+	}
+	if r.automaton == nil || r.isLong(s) {
+		return false, false
+	}
+	outcome := r.automaton.run(s)
+	return outcome == matched, outcome != tooManyStates
 }
 
 // A Match is the start and end of a match, then of each group; -1 for a group that took no part.
@@ -137,6 +159,11 @@ func (r *Regexp) Find(s string, from int) Match {
 	}
 	if !strings.Contains(s[from:], r.needle) {
 		return nil
+	}
+	if from == 0 {
+		if matches, ok := r.decide(s); ok && !matches {
+			return nil
+		}
 	}
 	re, skipped := r.re, 0
 	if from > 0 && r.resumed != nil {
