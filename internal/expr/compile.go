@@ -166,6 +166,9 @@ func (c compiler) operation(e *Expr) (node, error) {
 }
 
 func (c compiler) call(e *Expr) (node, error) {
+	if cheaper := extractFirst(e); cheaper != nil {
+		e = cheaper
+	}
 	call, args, err := resolve(e.Name, e.Args)
 	if err != nil {
 		return nil, place(err, e.Position)

@@ -141,6 +141,20 @@ func appending(f appendFunc) builder {
 	}
 }
 
+// buffered is appending for a function that cannot fail, but may return NULL.
+func buffered(f func(dst []byte, c *Call, a row) (_ []byte, null bool)) builder {
+	return func(c *Call) Kernel {
+		var buf []byte
+		return perRow(func(c *Call, a row) (types.Value, error) {
+			var null bool
+			if buf, null = f(buf[:0], c, a); null {
+				return types.Null, nil
+			}
+			return text(memory.AsString(buf))
+		})(c)
+	}
+}
+
 // A memo remembers what it made of the last text, such as a pattern or a zone's
 // name, which is nearly always the next one too.
 type memo[T any] struct {

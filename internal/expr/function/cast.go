@@ -20,6 +20,10 @@ func CastKernel(from, to types.Type, s Session) (Kernel, error) {
 		return relabel, nil
 	case isText(to):
 		return appending(func(dst []byte, _ *Call, a row) ([]byte, error) { return s.appendAsText(dst, from, a[0]), nil })(c), nil
+	case isText(from):
+		return parsing(to, s), nil
+	case from.IsFloat() && to.IsInteger():
+		return toInteger(general), nil
 	case isExact(from) && isExact(to):
 		return rescale(from, to, general), nil
 	case isExact(from) && to.Kind == types.KindFloat64:
@@ -49,6 +53,47 @@ func keepsBits(from, to types.Type, s Session) bool {
 func relabel(out *vector.Vector, in *Input) error {
 	out.Slice(in.Args[0].Dense(), 0, in.Rows)
 	return nil
+}
+
+// parsing reads text as another type.
+func parsing(to types.Type, s Session) Kernel {
+	return func(out *vector.Vector, in *Input) error {
+		strs := flat[vector.String](in, 0)
+		out.Reset(in.Rows)
+		for i := range strs {
+			if in.Valid.IsNull(i) {
+				continue
+			}
+			v, err := s.parse(to, strs[i].Str())
+			if err != nil {
+				return err
+			}
+			if to.Kind == types.KindJSON { // which is the same bytes
+				vector.Values[vector.String](out)[i] = strs[i]
+			} else {
+				out.SetValue(i, v)
+			}
+		}
+		return nil
+	}
+}
+
+// toInteger rounds floats, and leaves to general a batch in which one is beyond a bigint.
+func toInteger(general Kernel) Kernel {
+	var rounded []int64
+	return func(out *vector.Vector, in *Input) error {
+		rounded = resize(rounded, in.Rows)
+		for i, f := range flat[float64](in, 0) {
+			if rounded[i] = int64(math.RoundToEven(f)); !(math.Abs(f) < 1<<62) && !in.Valid.IsNull(i) {
+				return general(out, in)
+			}
+		}
+		if out.Type().Layout() == types.LayoutInt32 {
+			return narrowIntegers(out, rounded, in)
+		}
+		vector.Borrow(out, rounded, nil)
+		return nil
+	}
 }
 
 // rescale converts between integers and decimals in int64, and leaves to general
@@ -115,7 +160,7 @@ func scaleDown(dst, src []int64, divisor, limit int64) bool {
 }
 
 func toFloat(scale int, general Kernel) Kernel {
-	const exactPowers, exactBits = 22, 53 // of a float64, which make the division round once
+	const exactBits = 53 // of a float64, which with an exact power make the division round once
 	if scale > exactPowers {
 		return general
 	}
@@ -123,10 +168,13 @@ func toFloat(scale int, general Kernel) Kernel {
 	divisor := math.Pow10(scale)
 	return func(out *vector.Vector, in *Input) error {
 		values, ok := source.int64s(in.Args[0])
-		if !ok {
-			return general(out, in)
-		}
 		results := reset[float64](out, in)
+		if !ok {
+			for i, x := range flat[types.Int128](in, 0) {
+				results[i] = x.ScaledFloat64(scale)
+			}
+			return nil
+		}
 		if scale == 0 {
 			for i, x := range values[:len(results)] {
 				results[i] = float64(x)

@@ -143,7 +143,37 @@ func convertNumber(from, to types.Type, v types.Value) (types.Value, error) {
 	if from.Kind == types.KindFloat32 {
 		digits = 6
 	}
+	if unscaled, scale, ok := leadingDigits(f, digits); ok {
+		if x, ok := types.Int128From(unscaled).Rescale(scale, int(to.Scale)); ok && fits(to, x) {
+			return types.Int128Value(x), nil
+		}
+	}
 	return types.Parse(to, strconv.FormatFloat(f, 'e', digits-1, 64), nil)
+}
+
+// exactPowers is the greatest power of ten that a float holds exactly.
+const exactPowers = 22
+
+// leadingDigits rounds f to at most 15 significant digits exactly as printing it does,
+// unless it is very large or very small.
+func leadingDigits(f float64, digits int) (unscaled int64, scale int, ok bool) {
+	magnitude := math.Abs(f)
+	exponent := int(math.Float64bits(magnitude)>>52) - 1023
+	scale = digits - 1 - exponent*1233>>12 // by log10(2), which may leave one digit too many
+	if scale < 1 || scale > exactPowers {
+		return 0, 0, f == 0
+	}
+	if magnitude*math.Pow10(scale) >= math.Pow10(digits) {
+		scale--
+	}
+	scaled := float64(f * math.Pow10(scale))
+	rounded := math.RoundToEven(scaled)
+	if math.Abs(scaled-rounded) == 0.5 { // what the product lost decides whether this is a tie
+		if lost := math.FMA(f, math.Pow10(scale), -scaled); lost != 0 {
+			rounded = scaled + math.Copysign(0.5, lost)
+		}
+	}
+	return int64(rounded), scale, true
 }
 
 var errTimestampRange = sqlerr.New(sqlerr.DatetimeFieldOverflow, "timestamp out of range")

@@ -66,6 +66,8 @@ func jsonPath(c *Call, a row) (types.Value, error) {
 		return fromJSON(c.Result, v.Element(a.int(1))), nil
 	case c.name[0] == '-':
 		return fromJSON(c.Result, v.Member(a.str(1))), nil
+	case c.name[0] == '#' && a.str(1) == "":
+		path = nil
 	case c.name[0] == '#':
 		path = c.elements(a, 1)
 	}

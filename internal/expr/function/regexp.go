@@ -63,6 +63,7 @@ type search struct {
 	from   int // a byte offset
 	nth    int // which match is wanted; 0 for all
 	buffer []byte
+	list   []byte // of one match's groups
 
 	source, options string // of re
 }
@@ -103,7 +104,9 @@ func (s *search) prepare(name string, l layout, a row) error {
 		if start < 1 {
 			return invalid(`invalid value for parameter "start": %d`, start)
 		}
-		s.from = offsetOf(s.text+" ", int64(start-1))
+		if s.from = offsetOf(s.text, int64(start-1)); s.from == len(s.text) && start-1 > characters(s.text) {
+			s.from++ // past the end, where nothing matches
+		}
 	}
 	if s.re != nil && s.source == a.str(1) && s.options == options {
 		return nil
@@ -180,12 +183,13 @@ func regexpReplace(s *search, a row) (types.Value, error) {
 	return s.result()
 }
 
+// groups returns a list that is valid until the next call.
 func (s *search) groups(m pattern.Match) types.Value {
-	var list []byte
+	s.list = s.list[:0]
 	for i := min(s.re.Groups(), 1); i <= s.re.Groups(); i++ {
-		list = types.AppendElement(list, types.Text, s.group(m, i))
+		s.list = types.AppendElement(s.list, types.Text, s.group(m, i))
 	}
-	return types.StringValue(memory.AsString(list))
+	return types.StringValue(memory.AsString(s.list))
 }
 
 func regexpMatch(s *search, _ row) (types.Value, error) {

@@ -18,7 +18,7 @@ func rounding() []definition {
 		def("trunc(numeric, integer?) numeric", "Drops all but some decimals, or all.", roundDecimal).typed(typeRounded).safeIf(resultHasRoom),
 		def("ceil ceiling floor(numeric) numeric", "Rounds up, or down.", roundDecimal).typed(typeRounded).safeIf(resultHasRoom),
 		def("round trunc(bigint, integer) numeric", "", roundDecimal).typed(typeRounded),
-		def("round trunc(double, integer) double", "As for numeric. PostgreSQL lacks these two.", perRow(roundFloat)),
+		def("round trunc(double, integer) double", "As for numeric. PostgreSQL lacks these two.", roundFloats),
 		def("sign(double) double", "-1, 0 or 1.", floatFunc(floatSignum)).safe(),
 		def("sign(numeric) numeric", "-1, 0 or 1.", perRow(decimalSignum)).typed(returns(types.Decimal(1, 0))).safe(),
 		def("scale min_scale(numeric) integer", "The number of decimals, or of those that matter.", perRow(scaleOf)).safe(),
@@ -80,14 +80,44 @@ func dropDigits(name string, x types.Int128, n int) types.Int128 {
 	return quotient
 }
 
-// roundFloat rounds the shortest decimal that stands for the float.
-func roundFloat(c *Call, a row) (types.Value, error) {
-	t, x, err := types.ParseNumeric(strconv.FormatFloat(a[0].Float(), 'e', -1, 64))
-	if kept := a.int(1); err == nil && kept < int(t.Scale) {
-		digits := types.AppendDecimal(nil, dropDigits(c.name, x.Int128(), int(t.Scale)-kept), 0)
+func roundFloats(c *Call) Kernel {
+	truncates := c.name == "trunc"
+	return mapping2(func(f float64, decimals int32) (float64, error) {
+		if rounded, ok := roundByScaling(f, int(decimals), truncates); ok {
+			return rounded, nil
+		}
+		v, err := roundByDigits(c.name, f, int(decimals))
+		return v.Float(), err
+	})
+}
+
+// roundByScaling is roundByDigits for a float that is far enough from where the answer
+// changes for the errors of arithmetic not to matter.
+func roundByScaling(f float64, decimals int, truncates bool) (_ float64, ok bool) {
+	if decimals < 0 || decimals > exactPowers || f == 0 {
+		return f, f == 0 && decimals >= 0
+	}
+	factor := math.Pow10(decimals)
+	scaled := math.Abs(f) * factor
+	if !truncates {
+		scaled += 0.5
+	}
+	whole, margin := math.Floor(scaled), scaled*1e-15
+	ok = scaled-whole > margin && whole+1-scaled > margin
+	if whole == 0 {
+		return 0, ok && math.Abs(f) > 1e-20
+	}
+	return math.Copysign(whole/factor, f), ok
+}
+
+// roundByDigits rounds the shortest decimal that stands for the float.
+func roundByDigits(name string, f float64, kept int) (types.Value, error) {
+	t, x, err := types.ParseNumeric(strconv.FormatFloat(f, 'e', -1, 64))
+	if err == nil && kept < int(t.Scale) {
+		digits := types.AppendDecimal(nil, dropDigits(name, x.Int128(), int(t.Scale)-kept), 0)
 		return types.Parse(types.Float64, string(digits)+"e"+strconv.Itoa(-kept), nil)
 	}
-	return a[0], nil
+	return types.FloatValue(f), nil
 }
 
 func floatSignum(x float64) float64 {

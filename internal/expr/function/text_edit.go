@@ -1,6 +1,7 @@
 package function
 
 import (
+	"encoding/binary"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,7 +17,7 @@ import (
 func textEditing() []definition {
 	return []definition{
 		def("concat(any...) text", "Joins the values that are not NULL.", appending(concat)).with(SeesNulls).safe(),
-		def("concat_ws(text, any...) text", "Joins them with a separator.", perRow(concatSeparated)).with(SeesNulls).safe(),
+		def("concat_ws(text, any...) text", "Joins them with a separator.", buffered(concatSeparated)).with(SeesNulls).safe(),
 		def("strpos position(anystring, anystring) integer", "Where a part first starts, or 0; also written `position(part IN text)`.", perRow(position)).safe(),
 		def("replace(text, text, text) text", "Replaces every occurrence of a part.", appending(replace)),
 		def("translate(text, text, text) text", "Replaces each character of one set by its fellow in another, or drops it.", appending(translate)).safe(),
@@ -33,8 +34,8 @@ func textEditing() []definition {
 		def("normalize(text, text?) text", "In a Unicode normal form: NFC, NFD, NFKC or NFKD.", perRow(normalize)),
 		def("is_normalized(text, text?) boolean", "`text IS [form] NORMALIZED`.", perRow(normalize)),
 		def("string_to_array(text, text, text?) text[]", "Splits at a delimiter, or into characters if that is NULL. Fields equal to the third argument become NULL.",
-			perRow(splitText)).with(SeesNulls),
-		def("string_to_table(text, text, text?) text[]", "The same, as rows.", perRow(splitText)).with(SeesNulls | ReturnsSet),
+			buffered(splitText)).with(SeesNulls),
+		def("string_to_table(text, text, text?) text[]", "The same, as rows.", buffered(splitText)).with(SeesNulls | ReturnsSet),
 		def("varchar(any, integer) text", "", slicing(limitLength)).typed(firstAsText).safe(),
 		def("bpchar(any, integer) text", "", slicing(limitLength)).typed(firstAsText).safe(),
 		def("pg_typeof(any) text", "The name of the value's type.", perRow(typeOf)).with(SeesNulls).safe(),
@@ -72,18 +73,17 @@ func concat(dst []byte, c *Call, a row) ([]byte, error) {
 	return dst, nil
 }
 
-func concatSeparated(c *Call, a row) (types.Value, error) {
+func concatSeparated(joined []byte, c *Call, a row) (_ []byte, null bool) {
 	if a[0].IsNull() {
-		return types.Null, nil
+		return joined, true
 	}
-	var joined []byte
 	separator := ""
 	for i := 1; i < len(a) && len(joined) <= MaxValueSize; i++ {
 		if !a[i].IsNull() {
 			joined, separator = c.appendArg(append(joined, separator...), a, i), a.str(0)
 		}
 	}
-	return built(joined)
+	return joined, false
 }
 
 func position(c *Call, a row) (types.Value, error) {
@@ -165,6 +165,10 @@ func pad(dst []byte, c *Call, a row) (_ []byte, err error) {
 
 func appendReversed(dst []byte, s string) []byte {
 	for s != "" {
+		if n := len(s) - 8; n >= 0 && word(s[n:])&highBits == 0 {
+			dst, s = binary.BigEndian.AppendUint64(dst, word(s[n:])), s[:n]
+			continue
+		}
 		_, size := utf8.DecodeLastRuneInString(s)
 		dst, s = append(dst, s[len(s)-size:]...), s[:len(s)-size]
 	}
@@ -228,21 +232,23 @@ func normalize(c *Call, a row) (types.Value, error) {
 	return text(form.String(a.str(0)))
 }
 
-func splitText(_ *Call, a row) (types.Value, error) {
-	if a[0].IsNull() || a.str(0) == "" {
-		return a[0], nil
-	}
-	fields := strings.SplitSeq(a.str(0), a.str(1))
-	if a[1] == types.StringValue("") {
-		fields = slices.Values([]string{a.str(0)})
-	}
-	var list []byte
-	for field := range fields {
+func splitText(list []byte, _ *Call, a row) (_ []byte, null bool) {
+	for rest, more := a.str(0), a.str(0) != ""; more; {
+		var field string
+		switch {
+		case a[1].IsNull():
+			size := offsetOf(rest, 1)
+			field, rest, more = rest[:size], rest[size:], size < len(rest)
+		case a.str(1) == "":
+			field, more = rest, false
+		default:
+			field, rest, more = strings.Cut(rest, a.str(1))
+		}
 		v := types.StringValue(field)
 		if len(a) > 2 && v == a[2] {
 			v = types.Null
 		}
 		list = types.AppendElement(list, types.Text, v)
 	}
-	return built(list)
+	return list, a[0].IsNull()
 }

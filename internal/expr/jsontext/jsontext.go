@@ -37,7 +37,12 @@ const (
 type Value string
 
 // Of trims a document.
-func Of(document string) Value { return Value(strings.Trim(document, " \t\r\n")) }
+func Of(document string) Value {
+	if document != "" && document[0] > ' ' && document[len(document)-1] > ' ' {
+		return Value(document)
+	}
+	return Value(strings.Trim(document, " \t\r\n"))
+}
 
 // Kind returns the type of v.
 func (v Value) Kind() Kind {
@@ -62,10 +67,11 @@ func (v Value) Kind() Kind {
 // stringLength returns the length of the quoted string that starts s.
 func stringLength(s string) int {
 	for i := 1; i < len(s); i++ {
-		switch s[i] {
-		case '"':
+		switch i += types.PlainJSONLength(s[i:]); {
+		case i == len(s):
+		case s[i] == '"':
 			return i + 1
-		case '\\':
+		case s[i] == '\\':
 			i++
 		}
 	}
@@ -166,16 +172,18 @@ func (v Value) Text() string {
 // AppendQuoted appends s as a JSON string.
 func AppendQuoted(dst []byte, s string) []byte {
 	dst = append(dst, '"')
-	for _, c := range []byte(s) {
-		if c >= ' ' && c != '"' && c != '\\' {
-			dst = append(dst, c)
-		} else if i := strings.IndexByte("\"\\\b\f\n\r\t", c); i >= 0 {
+	for {
+		plain := types.PlainJSONLength(s)
+		if dst = append(dst, s[:plain]...); plain == len(s) {
+			return append(dst, '"')
+		}
+		if i := strings.IndexByte("\"\\\b\f\n\r\t", s[plain]); i >= 0 {
 			dst = append(dst, '\\', `"\bfnrt`[i])
 		} else {
-			dst = fmt.Appendf(dst, `\u%04x`, c)
+			dst = fmt.Appendf(dst, `\u%04x`, s[plain])
 		}
+		s = s[plain+1:]
 	}
-	return append(dst, '"')
 }
 
 // An Item is a member of an object, or an element of an array.

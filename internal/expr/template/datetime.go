@@ -29,7 +29,7 @@ func CompileDatetime(template string) *Datetime {
 			d.tokens = append(d.tokens, token{written: t.written})
 		default:
 			t.fill, fill = fill, false
-			d.tokens = append(d.tokens, t)
+			d.tokens = append(d.tokens, t.withField())
 		}
 	}
 	return &d
@@ -61,12 +61,16 @@ func (d *Datetime) AppendInterval(dst []byte, span types.Duration) ([]byte, erro
 }
 
 func (d *Datetime) appendFields(dst []byte, f *fields) ([]byte, error) {
-	for _, t := range d.tokens {
+	for i := range d.tokens {
+		t := &d.tokens[i]
 		if t.keyword == "" {
 			dst = append(dst, t.written...)
 			continue
 		}
-		n, width, isNumber := f.number(t.keyword)
+		n, width, isNumber := int64(0), 0, false
+		if t.digits > 0 {
+			n, width, isNumber = f.number(t.keyword)
+		}
 		if f.interval && !isNumber && !strings.Contains("AM PM A.M. P.M.", t.keyword) || f.interval && t.keyword == "D" {
 			return nil, sqlerr.New(sqlerr.InvalidDatetimeFormat, "invalid format specification %q for an interval value", t.written)
 		}
@@ -182,7 +186,7 @@ func (f *fields) calendarNumber(keyword string) (n int64, width int, ok bool) {
 	return 0, 0, false
 }
 
-func (f *fields) appendWord(dst []byte, t token) []byte {
+func (f *fields) appendWord(dst []byte, t *token) []byte {
 	word, width := "", 0
 	dotted := func(first bool, a, b string) string {
 		if !first {
@@ -214,7 +218,7 @@ func (f *fields) appendWord(dst []byte, t token) []byte {
 	default:
 		word = f.zoneWord(t.keyword)
 	}
-	if dst = append(dst, inCase(word, t.written)...); t.fill {
+	if dst = appendInCase(dst, word, t.written); t.fill {
 		return dst
 	}
 	return appendSpaces(dst, width-len(word))

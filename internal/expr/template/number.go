@@ -96,8 +96,8 @@ func (n *Number) Append(dst []byte, number string) []byte {
 	w := numberWriter{Number: n, dst: dst, fill: n.has["FM"], negative: negative && strings.Trim(number, "0.") != ""}
 	w.digits = w.layOut(whole, decimals)
 	w.signDue = !n.has["MI"] && !n.has["SG"] && !n.signFollowsDigit
-	for _, t := range n.tokens {
-		w.write(t)
+	for i := range n.tokens {
+		w.write(&n.tokens[i])
 	}
 	return w.dst
 }
@@ -151,7 +151,7 @@ func (w *numberWriter) start() {
 	w.signDue = false
 }
 
-func (w *numberWriter) write(t token) {
+func (w *numberWriter) write(t *token) {
 	switch t.keyword {
 	case "9", "0":
 		digit := w.digits[w.at]
@@ -201,7 +201,7 @@ func (n *Number) appendRoman(dst []byte, whole string, negative bool) []byte {
 	}
 	for _, t := range n.tokens {
 		if t.keyword == "RN" {
-			dst = append(dst, inCase(numeral, t.written)...)
+			dst = appendInCase(dst, numeral, t.written)
 		}
 	}
 	return dst

@@ -13,6 +13,10 @@ type token struct {
 	written string
 	fill    bool   // FM came before it
 	ordinal string // the TH or th that came after it
+
+	// For a number in a date or time: its digitsOf, and the field that reading it sets.
+	digits int
+	field  field
 }
 
 // tokenize splits a template at the given keywords, of which the first that fits wins.
@@ -49,15 +53,22 @@ func spells(s, keyword string) bool {
 	return s == keyword || s == strings.ToLower(keyword) || s == "Month" || s == "Mon" || s == "Day" || s == "Dy"
 }
 
-// inCase returns a capitalised word in the case in which its keyword was written.
-func inCase(word, written string) string {
-	switch written {
-	case strings.ToUpper(written):
-		return strings.ToUpper(word)
-	case strings.ToLower(written):
-		return strings.ToLower(word)
+// appendInCase appends a capitalised word in the case in which its keyword was written.
+func appendInCase(dst []byte, word, written string) []byte {
+	first := byte('a') // of the letters to change
+	switch {
+	case written[0] >= 'a':
+		first = 'A'
+	case written[1] >= 'a':
+		return append(dst, word...)
 	}
-	return word
+	for _, c := range []byte(word) {
+		if c-first < 26 {
+			c ^= 0x20
+		}
+		dst = append(dst, c)
+	}
+	return dst
 }
 
 // appendOrdinal appends st, nd, rd or th, to suit the digits that end dst.
@@ -66,7 +77,7 @@ func appendOrdinal(dst []byte, written string) []byte {
 	if n > 0 && dst[n-1] >= '1' && dst[n-1] <= '3' && (n == 1 || dst[n-2] != '1') {
 		suffix = [...]string{"st", "nd", "rd"}[dst[n-1]-'1']
 	}
-	return append(dst, inCase(suffix, written)...)
+	return appendInCase(dst, suffix, written)
 }
 
 func roman(n int) (numeral string) {
