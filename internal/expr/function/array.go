@@ -2,6 +2,7 @@ package function
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/querndb/quern/internal/sqlerr"
@@ -65,12 +66,29 @@ func appendMembers(dst []byte, c *Call, a row) ([]byte, error) {
 
 // member returns the nth element of a list or member of a record, or NULL.
 func member(t types.Type, encoded string, n int64) types.Value {
-	for v := range types.Elements(t, encoded) {
-		if n--; n == 0 {
-			return v
-		}
+	rest, skipped := skipElements(t, encoded, n-1)
+	if n < 1 || rest == "" {
+		return types.Null
 	}
-	return types.Null
+	v, _, _ := types.ReadElement(rest, t.Fields()[min(skipped, len(t.Fields())-1)].Type) // NULL if it is malformed
+	return v
+}
+
+// skipElements passes over at most n elements, without decoding them. Like
+// types.Elements, it takes malformed bytes for the end.
+func skipElements(t types.Type, encoded string, n int64) (rest string, skipped int) {
+	fields := t.Fields()
+	if len(fields) == 0 {
+		return "", 0
+	}
+	for ; int64(skipped) < n && encoded != ""; skipped++ {
+		size, err := types.ElementSize(encoded, fields[min(skipped, len(fields)-1)].Type)
+		if err != nil {
+			return "", skipped
+		}
+		encoded = encoded[size:]
+	}
+	return encoded, skipped
 }
 
 func subscript(c *Call, a row) (types.Value, error) {
@@ -82,10 +100,8 @@ func sliceList(_ *Call, elements []types.Value, a row) ([]types.Value, error) {
 	return elements[min(max(a.int(1), 1)-1, end):end], nil
 }
 
-func countElements(t types.Type, encoded string) (n int) {
-	for range types.Elements(t, encoded) {
-		n++
-	}
+func countElements(t types.Type, encoded string) int {
+	_, n := skipElements(t, encoded, math.MaxInt64)
 	return n
 }
 

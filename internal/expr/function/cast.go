@@ -25,7 +25,7 @@ func CastKernel(from, to types.Type, s Session) (Kernel, error) {
 	case from.IsFloat() && to.IsInteger():
 		return toInteger(general), nil
 	case isExact(from) && isExact(to):
-		return rescale(from, to, general), nil
+		return rescale(from, to, "round", general), nil
 	case isExact(from) && to.Kind == types.KindFloat64:
 		return toFloat(int(from.Scale), general), nil
 	case from.Kind == types.KindDate && to.IsDateOrTimestamp() && (to.Kind == types.KindTimestamp || s.isUTC()):
@@ -94,69 +94,6 @@ func toInteger(general Kernel) Kernel {
 		vector.Borrow(out, rounded, nil)
 		return nil
 	}
-}
-
-// rescale converts between integers and decimals in int64, and leaves to general
-// any batch for which that will not do.
-func rescale(from, to types.Type, general Kernel) Kernel {
-	shift := int(to.Scale) - int(from.Scale)
-	if max(shift, -shift) > types.NarrowPrecision {
-		return general
-	}
-	factor, limit := int64(types.Pow10(max(shift, -shift)).Lo), int64(math.MaxInt64)
-	if to.Kind == types.KindDecimal && to.Precision <= types.NarrowPrecision {
-		limit = int64(types.Pow10(int(to.Precision)).Lo) - 1
-	}
-	var source integers
-	var scaled []int64
-	return func(out *vector.Vector, in *Input) error {
-		values, ok := source.int64s(in.Args[0])
-		if ok && (shift != 0 || limit != math.MaxInt64) {
-			scaled = resize(scaled, len(values))
-			if shift >= 0 {
-				ok = scaleUp(scaled, values, factor, limit)
-			} else {
-				ok = scaleDown(scaled, values, factor, limit)
-			}
-			values = scaled
-		}
-		switch {
-		case !ok:
-			return general(out, in)
-		case to.Layout() == types.LayoutInt32:
-			return narrowIntegers(out, values, in)
-		}
-		vector.Borrow(out, values, nil)
-		return nil
-	}
-}
-
-// scaleUp multiplies, and reports whether no result exceeds limit in magnitude.
-func scaleUp(dst, src []int64, factor, limit int64) bool {
-	limit /= factor
-	var outside int64
-	for i, x := range src[:len(dst)] {
-		dst[i] = x * factor
-		outside |= (limit - x) | (limit + x)
-	}
-	return outside >= 0 || limit > math.MaxInt64/2 && withinLimit(src, limit)
-}
-
-func withinLimit(values []int64, limit int64) bool {
-	for _, x := range values {
-		if x > limit || x < -limit {
-			return false
-		}
-	}
-	return true
-}
-
-// scaleDown divides, rounding halves away from zero, and reports as scaleUp does.
-func scaleDown(dst, src []int64, divisor, limit int64) bool {
-	for i, x := range src[:len(dst)] {
-		dst[i] = x/divisor + x%divisor*2/divisor
-	}
-	return withinLimit(dst, limit)
 }
 
 func toFloat(scale int, general Kernel) Kernel {

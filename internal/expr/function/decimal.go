@@ -220,7 +220,7 @@ func typeSaturated(c *Call) error {
 // saturatingRescale gives ±10^38, which is beyond every decimal, for a value that does not fit.
 func saturatingRescale(c *Call) Kernel {
 	from, to := c.Args[0], c.Result
-	return rescale(from, to, perRow(func(_ *Call, a row) (types.Value, error) {
+	return rescale(from, to, "round", perRow(func(_ *Call, a row) (types.Value, error) {
 		x, ok := a[0].Int128().Rescale(int(from.Scale), int(to.Scale))
 		if !ok {
 			x, _ = types.Pow10(types.MaxPrecision).Mul(types.Int128From(int64(a[0].Int128().Sign())))

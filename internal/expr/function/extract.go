@@ -139,14 +139,22 @@ func extract(c *Call) Kernel {
 		return exact(c.Result, x, ok)
 	})(c)
 	f, ok := c.field()
-	if !ok || !c.Args[1].IsDateOrTimestamp() {
+	if !ok || kind == types.KindTime {
 		return general
 	}
 	return func(out *vector.Vector, in *Input) error {
 		out.ResetNarrow(in.Rows)
 		results := vector.Values[int64](out)
-		if kind == types.KindDate && extractFromDates(results, flat[int32](in, 1), f) ||
-			kind != types.KindDate && extractFromTimestamps(results, flat[int64](in, 1), f, zone) {
+		var done bool
+		switch kind {
+		case types.KindDate:
+			done = extractFromDates(results, flat[int32](in, 1), f)
+		case types.KindInterval:
+			done = extractFromIntervals(results, flat[types.Duration](in, 1), f)
+		default:
+			done = extractFromTimestamps(results, flat[int64](in, 1), f, zone)
+		}
+		if done {
 			return nil
 		}
 		return general(out, in)
@@ -181,6 +189,17 @@ func extractFromTimestamps(dst, timestamps []int64, f field, zone *time.Location
 			dst[i] = clockField(f, int64(uint64(ts-types.MinTimestamp)%types.MicrosPerDay))
 		default:
 			dst[i] = timestampField(f, ts, 0)
+		}
+	}
+	return true
+}
+
+// extractFromIntervals gives up at a result beyond an int64.
+func extractFromIntervals(dst []int64, intervals []types.Duration, f field) bool {
+	for i, d := range intervals[:len(dst)] {
+		x := intervalField(f, d)
+		if dst[i] = int64(x.Lo); !x.IsInt64() {
+			return false
 		}
 	}
 	return true

@@ -1,6 +1,7 @@
 package function
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/querndb/quern/internal/expr/pattern"
@@ -71,8 +72,11 @@ type search struct {
 func searching(l layout, f func(s *search, a row) (types.Value, error)) builder {
 	return func(c *Call) Kernel {
 		var s search
+		onlyTextVaries := l.start == 0 && !slices.Contains(c.constants[1:], nil)
 		return perRow(func(c *Call, a row) (types.Value, error) {
-			if err := s.prepare(c.name, l, a); err != nil {
+			if onlyTextVaries && s.re != nil {
+				s.text = a.str(0)
+			} else if err := s.prepare(c.name, l, a); err != nil {
 				return types.Null, err
 			}
 			s.re.Done = c.Done

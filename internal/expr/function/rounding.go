@@ -61,8 +61,8 @@ func roundDecimal(c *Call) Kernel {
 		x, ok := dropDigits(c.name, a[0].Int128(), from-kept).Rescale(kept, int(c.Result.Scale))
 		return exact(c.Result, x, ok)
 	})(c)
-	if decimals, ok := c.constant(1); c.name == "round" && (len(c.Args) == 1 || ok && decimals.Int() >= 0) {
-		return rescale(c.Args[0], c.Result, general)
+	if decimals, ok := c.constant(1); len(c.Args) == 1 || ok && decimals.Int() >= 0 {
+		return rescale(c.Args[0], c.Result, c.name, general)
 	}
 	return general
 }
