@@ -42,8 +42,9 @@ type attempt struct {
 	endings  []ending
 	fault    error   // the first failure that is the query's own, rather than a loss
 	culprit  *member // where that arose
-	// casualty reported the first failure of any kind.
+	// casualty had the first failure of any kind, which is injury.
 	casualty *member
+	injury   error
 }
 
 // errComplete stops an attempt whose whole result was read.
@@ -93,8 +94,20 @@ func (a *attempt) startShare(i int, w *member) {
 		err = w.Start(a.running, a.shares[i]...)
 	}
 	if err != nil {
+		if a.running.Err() == nil {
+			a.mu.Lock()
+			a.noteFailure(w, err)
+			a.mu.Unlock()
+		}
 		a.stop(err)
 		a.writeOff(w)
+	}
+}
+
+// noteFailure keeps the first. a.mu is held.
+func (a *attempt) noteFailure(w *member, err error) {
+	if a.casualty == nil {
+		a.casualty, a.injury = w, err
 	}
 }
 
@@ -162,8 +175,8 @@ func (a *attempt) report(r cluster.Report) {
 		a.endings = append(a.endings, ending{r, a.pending[r.ID]})
 	}
 	if r.Err != nil {
-		if a.casualty == nil && r.State == cluster.Failed {
-			a.casualty = a.pending[r.ID]
+		if r.State == cluster.Failed {
+			a.noteFailure(a.pending[r.ID], r.Err)
 		}
 		if a.fault == nil && r.State == cluster.Failed && !cluster.IsLoss(r.Err) {
 			a.fault, a.culprit = r.Err, a.pending[r.ID]
@@ -262,9 +275,10 @@ func (a *attempt) ownFault() (*member, error) {
 	return a.culprit, a.fault
 }
 
-// firstToFail returns the worker that first reported a failed instance, or nil.
-func (a *attempt) firstToFail() *member {
+// firstToFail returns the worker that first refused an instance or reported a failed one, and
+// why. Both may be nil.
+func (a *attempt) firstToFail() (*member, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.casualty
+	return a.casualty, a.injury
 }

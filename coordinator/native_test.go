@@ -310,47 +310,51 @@ func TestThePlannerKnowsANativeTable(t *testing.T) {
 // A spoiler fails the instances that it is told to, as a replica that cannot serve does.
 type spoiler struct {
 	coordinator.RemoteWorker
-	refuses func(*cluster.Instance) bool
+	refuses func(*cluster.Instance) error
 }
 
 func (s spoiler) Start(ctx context.Context, instances ...*cluster.Instance) error {
 	for _, instance := range instances {
-		if s.refuses(instance) {
+		if err := s.refuses(instance); err != nil {
 			time.Sleep(30 * time.Millisecond) // for the others to stage
-			return sqlerr.New(sqlerr.ConnectionFailure, "spoilt")
+			return err
 		}
 	}
 	return s.RemoteWorker.Start(ctx, instances...)
 }
 
 func TestAnotherAttemptWritesOnceAndReadsAnotherReplica(t *testing.T) {
-	var refuses atomic.Pointer[func(string, *cluster.Instance) bool]
-	refuses.Store(new(func(string, *cluster.Instance) bool { return false }))
+	var refuses atomic.Pointer[func(string, *cluster.Instance) error]
+	refuses.Store(new(func(string, *cluster.Instance) error { return nil }))
 	p := newPool(t, 3, coordinator.Config{Dial: func(address string) coordinator.RemoteWorker {
-		return spoiler{remote.NewWorker(address, nil), func(in *cluster.Instance) bool { return (*refuses.Load())(address, in) }}
+		return spoiler{remote.NewWorker(address, nil), func(in *cluster.Instance) error { return (*refuses.Load())(address, in) }}
 	}})
 	s := p.session("CREATE TABLE t (n integer) WITH (sort_key = 'n')", "SET join_distribution = 'shuffle'")
 
 	var spoilt atomic.Bool
-	refuses.Store(new(func(address string, _ *cluster.Instance) bool {
-		return address == p.workers[0].address && !spoilt.Swap(true)
+	refuses.Store(new(func(address string, _ *cluster.Instance) error {
+		if address == p.workers[0].address && !spoilt.Swap(true) {
+			return sqlerr.New(sqlerr.ConnectionFailure, "spoilt")
+		}
+		return nil
 	}))
 	expect(t, s, "INSERT INTO t SELECT generate_series FROM generate_series(1, 9000)", "")
 	expect(t, s, "SELECT attempts, result_rows FROM system.queries WHERE query LIKE 'INSERT%'", "2|9000")
 
-	// One region can be read on one worker only.
-	regions := p.table("t").Regions
-	refuses.Store(new(func(address string, in *cluster.Instance) bool {
+	// Each region can be read on one worker only. Those of a second schema take more attempts than a query has.
+	runAll(t, s, "CREATE SCHEMA other", "CREATE TABLE other.u WITH (sort_key = 'n') AS TABLE t")
+	refuses.Store(new(func(address string, in *cluster.Instance) error {
 		for _, splits := range in.Splits {
 			for _, split := range splits {
-				if split.Region == regions[0] && address != p.workers[1].address {
-					return true
+				if address != p.workers[split.Region%3].address {
+					return sqlerr.New(sqlerr.ConnectionFailure, "the replica of region %d is spoilt", split.Region)
 				}
 			}
 		}
-		return false
+		return nil
 	}))
 	expect(t, s, "SELECT count(*), count(DISTINCT n) FROM t", "9000|9000")
+	expect(t, s, "SELECT count(*), count(DISTINCT n) FROM t JOIN other.u USING (n)", "9000|9000")
 }
 
 func TestWritesGoOnWithoutOneWorkerOfThree(t *testing.T) {

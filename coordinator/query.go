@@ -159,7 +159,8 @@ func (q *query) awaitMoreRoom(ctx context.Context, failure error, tried int) (le
 
 func (q *query) retry(ctx context.Context, held *heldRows) error {
 	var avoided suspects
-	for tried := 1; ; tried++ {
+	// An attempt that rules out a replica is not counted, as a query may read any number of regions.
+	for tried, counted := 1, 0; ; tried++ {
 		workers, err := q.crew(ctx, &avoided)
 		if err == nil && q.modifies() {
 			err = q.beginWrite(ctx)
@@ -180,18 +181,21 @@ func (q *query) retry(ctx context.Context, held *heldRows) error {
 		case held.released:
 			return sqlerr.New(sqlerr.ConnectionFailure, "the result is incomplete: %v, after rows had been sent", err).
 				WithHint("Run the query again. With SET result_hold = 'all' no row is sent before the last is safe.")
-		case tried == maxAttempts:
-			return sqlerr.New(sqlerr.ConnectionFailure, "the query failed on each of its %d attempts: %v", maxAttempts, err)
+		}
+		narrowed := q.native != nil && q.native.readers.blame(q.latest.Load().firstToFail())
+		if !narrowed {
+			if counted++; counted == maxAttempts {
+				return sqlerr.New(sqlerr.ConnectionFailure, "the query failed on each of its %d attempts: %v", tried, err)
+			}
 		}
 		held.discard()
 		q.doubtTriggers()
 		q.c.config.Log.WarnContext(ctx, "retrying a query", "query", q.latest.Load().id, "cause", err)
 		if q.c.members.verify(ctx, workers) && cluster.IsLoss(err) {
-			sleep.For(ctx, retryPause<<avoided.unexplained)
+			if !narrowed {
+				sleep.For(ctx, retryPause<<min(avoided.unexplained, counted-1))
+			}
 			avoided.noteUnexplained(err, workers)
-		}
-		if q.native != nil {
-			q.native.readers.blame(q.latest.Load().firstToFail())
 		}
 		if culprit, fault := q.latest.Load().ownFault(); fault != nil {
 			if !avoided.excuse(q.latest.Load()) {

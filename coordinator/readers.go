@@ -3,7 +3,9 @@ package coordinator
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"time"
 
@@ -13,8 +15,12 @@ import (
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
-// replicaPause is the time between looks for a replica on a worker that takes queries.
-const replicaPause = 50 * time.Millisecond
+const (
+	// replicaPause is the time between looks for a replica on a worker that takes queries.
+	replicaPause = 50 * time.Millisecond
+	// ruledOut is the weight of a failure that names its replica. Any other weighs 1.
+	ruledOut = 1 << 10
+)
 
 // readers decide which replica reads each region in a query's attempts.
 type readers struct {
@@ -191,9 +197,13 @@ func (r *readers) spread(splits []plan.Split, workers []*member) [][]plan.Split 
 	return shares
 }
 
-// blame counts a failed attempt against the replicas that culprit read, or against all
-// that were read if it read none.
-func (r *readers) blame(culprit *member) {
+// A replica that cannot be read says which it is, in words.
+var namedRegion = regexp.MustCompile(`\bregion (\d+)`)
+
+// blame counts a failed attempt against the replicas that culprit read, or against all that
+// were read if it read none. Far more goes to one that its failure names. It reports whether
+// that rules out the replica for the first time, and leaves its region another.
+func (r *readers) blame(culprit *member, failure error) (narrowed bool) {
 	if r.failures == nil {
 		r.failures = make(map[replica]int)
 	}
@@ -201,7 +211,14 @@ func (r *readers) blame(culprit *member) {
 	if own := slices.DeleteFunc(slices.Clone(used), func(u replica) bool { return u.host != culprit }); len(own) > 0 {
 		used = own
 	}
+	named := namedRegion.FindStringSubmatch(fmt.Sprint(failure))
 	for _, u := range used {
-		r.failures[u]++
+		if r.failures[u]++; u.host == culprit && named != nil && named[1] == fmt.Sprint(u.region) {
+			isOpen := func(w *member) bool { return r.failures[replica{u.region, w}] < ruledOut }
+			wasOpen := isOpen(culprit)
+			r.failures[u] += ruledOut
+			narrowed = wasOpen && slices.ContainsFunc(r.replicas[u.region], isOpen)
+		}
 	}
+	return narrowed
 }
