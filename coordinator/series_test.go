@@ -357,3 +357,22 @@ func TestAContinuousQueryKeepsAnOddSearchPath(t *testing.T) {
 		"CALL create_continuous_query('q', 'INSERT INTO target TABLE source', '1 day')")
 	expect(t, s, "CALL run_continuous_query('q', '2024-01-01', '2024-01-02')", "1")
 }
+
+func TestAContinuousQueryKeepsItsTimeColumns(t *testing.T) {
+	const run = "CALL run_continuous_query('q', '2024-01-01', '2024-01-02')"
+	s := newPool(t, 0, coordinator.Config{}).session(
+		"CREATE TABLE source AS SELECT timestamptz '2024-01-01' AS at, timestamptz '2000-01-01' AS made, 1 AS n", "CREATE TABLE spare AS TABLE source",
+		"CREATE TABLE kinds AS SELECT 1 AS n", "CREATE VIEW below AS SELECT n FROM source", "CREATE VIEW above AS TABLE below",
+		"CREATE TABLE target (at timestamptz, n integer)", "CREATE TABLE own (at timestamptz)",
+		"CALL create_continuous_query('q', $$INSERT INTO target SELECT '2024-01-01', n FROM above JOIN kinds USING (n)$$, '1000 days')",
+		"CALL create_continuous_query('unfiltered', 'INSERT INTO own SELECT $1 FROM above', '1000 days')")
+	for _, change := range []string{"target DROP at", "target RENAME at TO t", "source DROP at"} {
+		expect(t, s, "ALTER TABLE "+change, "error 2BP01")
+	}
+	// No text names the source's, and a table that gains one is still read whole.
+	expectAll(t, s, "ALTER TABLE source RENAME at TO t", "", "ALTER TABLE kinds ADD since timestamptz", "", run, "1")
+	// The need follows the view.
+	expectAll(t, s, "ALTER TABLE kinds DROP since", "", "CREATE OR REPLACE VIEW below AS SELECT n FROM spare", "", "DROP TABLE source", "", run, "1",
+		"ALTER TABLE spare DROP made", "", "ALTER TABLE spare DROP at", "error 2BP01", "ALTER TABLE spare DROP at CASCADE", "",
+		"SELECT name FROM system.continuous_queries", "unfiltered", "TABLE above", "1")
+}

@@ -95,6 +95,22 @@ func (s *State) usersOf(table plan.TableID, column plan.FieldID, counts func(Dep
 	})
 }
 
+// timedUsersOf returns what needs a table's time column through views.
+func (s *State) timedUsersOf(table plan.TableID) (users []Ref) {
+	var reached refSet
+	reached.add(TableRef(table))
+	for i := 0; i < len(reached.refs); i++ {
+		for _, by := range s.tiedTo(reached.refs[i]) {
+			if slices.ContainsFunc(s.needsOn(by, reached.refs[i]), func(need Dependency) bool { return need.Timed }) {
+				users = append(users, by)
+			} else if by.Kind == relations.kind {
+				reached.add(by)
+			}
+		}
+	}
+	return users
+}
+
 func (t *Table) describeColumn(c Column) string {
 	return fmt.Sprintf("column %s of table %s", c.Name, shortName(t.QualifiedName()))
 }
@@ -102,6 +118,9 @@ func (t *Table) describeColumn(c Column) string {
 func (d *Draft) dropColumn(t *Table, i int, cascade bool) error {
 	column := t.Columns[i]
 	users := d.usersOf(t.ID, column.ID, func(Dependency) bool { return true })
+	if time, _ := t.Time(); time.ID == column.ID {
+		users = append(users, d.timedUsersOf(t.ID)...)
+	}
 	switch {
 	case slices.Contains(t.SortKey, column.ID) || column.ID == t.TimeColumn:
 		return sqlerr.New(sqlerr.DependentObjectsExist, "cannot drop %s because it is in its sort_key or is its time_column", t.describeColumn(column)).

@@ -30,6 +30,9 @@ type Dependency struct {
 	// ByID says that it knows a native table and its columns by their ids, and so lets
 	// them be renamed.
 	ByID bool `json:"by_id,omitempty"`
+	// Timed, where On is a view, says that it also needs the time column of each native table
+	// that the view reads, whichever those are by then.
+	Timed bool `json:"timed,omitempty"`
 }
 
 // A Bond says what becomes of a thing when what it needs is dropped.

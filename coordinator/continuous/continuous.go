@@ -38,6 +38,9 @@ type record struct {
 	SQL    string       `json:"sql"`
 	Path   []string     `json:"path"`
 	Target plan.TableID `json:"target"`
+	// Source is the table that was filtered to the window when it was made. It is 0 if the
+	// query filters by itself, and in older records.
+	Source plan.TableID `json:"source,omitempty"`
 	schedule
 	// Discard has it skip to the newest window when it is late.
 	Discard bool `json:"discard,omitempty"`

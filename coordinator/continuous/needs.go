@@ -34,7 +34,7 @@ func (m *Manager) needs(ctx context.Context, w *window, in *insertion) ([]catalo
 			if table := e.TableNamed(name); table != nil {
 				needs = append(needs, catalog.Dependency{On: catalog.TableRef(table.ID), Columns: slices.Compact(slices.Sorted(slices.Values(used[table.ID])))})
 			} else {
-				needs = append(needs, catalog.Dependency{On: catalog.RelationRef(name)})
+				needs = append(needs, catalog.Dependency{On: catalog.RelationRef(name), Timed: in.source != 0})
 			}
 		}
 		return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/querndb/quern/coordinator/catalog"
 	"github.com/querndb/quern/internal/cluster"
 	"github.com/querndb/quern/internal/sleep"
+	"github.com/querndb/quern/internal/step"
 )
 
 const (
@@ -108,6 +109,7 @@ func (m *Manager) advance(ctx context.Context, name, owner string, r record, now
 	if err != nil {
 		return err
 	}
+	step.Reach("continuous.written")
 	_, err = m.host.Catalog().Commit(ctx, func(d *catalog.Draft) error {
 		if stored, _ := records.Get(d.State, name); stored.ID == r.ID {
 			stored.Next, stored.Runs, stored.Skipped = tick+1, stored.Runs+1, stored.Skipped+tick-r.Next

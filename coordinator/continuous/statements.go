@@ -73,7 +73,7 @@ func (m *Manager) create(ctx context.Context, call procedure.Call) error {
 	if err != nil {
 		return err
 	}
-	r.Target = in.target.ID
+	r.Target, r.Source = in.target.ID, in.source
 	ties := catalog.Ties{Owner: call.User.Name, Rebinds: true}
 	if ties.Needs, err = m.needs(ctx, first, in); err != nil {
 		return err
@@ -143,7 +143,7 @@ func (m *Manager) run(ctx context.Context, call procedure.Call) ([][]types.Value
 		if err != nil {
 			return nil, err
 		}
-		w.id, w.sql, w.role, w.path = r.ID, r.SQL, ownerOf(state, w.name), r.Path
+		w.id, w.sql, w.role, w.path, w.source = r.ID, r.SQL, ownerOf(state, w.name), r.Path, r.Source
 		if w.zone, err = types.LoadZone(r.Zone); err != nil {
 			return nil, err
 		}

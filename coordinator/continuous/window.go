@@ -17,6 +17,7 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/step"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/planner"
 )
@@ -29,6 +30,8 @@ type window struct {
 	path            []string
 	zone            *time.Location
 	start, end      time.Time
+	// source is that of its record.
+	source plan.TableID
 }
 
 // An insertion is the plan of a window's new rows.
@@ -36,6 +39,8 @@ type insertion struct {
 	plan   *plan.Query
 	target *catalog.Table
 	time   catalog.Column
+	// source is the table that is filtered to the window, or 0.
+	source plan.TableID
 	// reads and calls are the relations and the functions that it names.
 	reads, calls []planner.Name
 }
@@ -109,25 +114,36 @@ func (in *insertion) restrict(w *window, state *catalog.State, itself bool) erro
 	scans, _ := task.NativeNodes(in.plan)
 	timed := map[plan.TableID]bool{}
 	for _, n := range scans {
-		id := n.Op.(*plan.Scan).Table.Native.ID
-		table := state.Table(id)
+		table := state.Table(tableOf(n))
 		switch {
 		case table == nil:
 			return sqlerr.New(sqlerr.SerializationFailure, "a table was dropped before the query could run")
-		case id == in.target.ID:
+		case table.ID == in.target.ID:
 			return misdefined("a continuous query cannot read its target, %q", table.Name)
 		}
-		if column, ok := table.Time(); ok && !itself {
-			task.Restrict(in.plan.Namer, n, table.Plan(), column.ID, w.holds)
-			timed[id] = true
+		if _, ok := table.Time(); ok {
+			timed[table.ID], in.source = true, table.ID
 		}
 	}
-	if !itself && len(timed) != 1 {
+	switch {
+	case itself:
+		in.source = 0
+		return nil
+	case timed[w.source]: // any other has gained its time column since
+		in.source = w.source
+	case len(timed) != 1:
 		return misdefined("a continuous query must read one native table that has a time column, not %d", len(timed)).
 			WithHint("Or filter the rows yourself: $1 is the start of the window, and $2 its end.")
 	}
+	source := state.Table(in.source)
+	column, _ := source.Time()
+	for _, n := range slices.DeleteFunc(scans, func(n *plan.Node) bool { return tableOf(n) != source.ID }) {
+		task.Restrict(in.plan.Namer, n, source.Plan(), column.ID, w.holds)
+	}
 	return nil
 }
+
+func tableOf(scan *plan.Node) plan.TableID { return scan.Op.(*plan.Scan).Table.Native.ID }
 
 // write replaces the target's rows in a window, and counts the new ones.
 func (m *Manager) write(ctx context.Context, w *window) (rows int64, err error) {
@@ -143,6 +159,8 @@ func (m *Manager) write(ctx context.Context, w *window) (rows int64, err error) 
 		return 0, err
 	}
 	defer lock.Release()
+	step.Reach("continuous.begun")
+	deletion := task.Delete(in.plan.Root.Op.(*plan.Modify).Table, plan.Latest, in.time.ID, w.holds)
 	m.confine(w, in)
 	label := fmt.Sprintf("-- continuous query %q from %s", w.name, types.Format(types.TimestampTZ, timestamp(w.start), w.zone))
 	inserted, err := m.host.Stage(ctx, task.Query{Options: w.options(), Label: label, Plan: in.plan})
@@ -150,12 +168,13 @@ func (m *Manager) write(ctx context.Context, w *window) (rows int64, err error) 
 		return 0, err
 	}
 	defer m.host.Ledger().Rollback(inserted)
-	deletion := task.Delete(in.plan.Root.Op.(*plan.Modify).Table, plan.Latest, in.time.ID, w.holds)
+	step.Reach("continuous.inserted")
 	deleted, err := m.host.Stage(ctx, task.Query{Options: w.options(), Label: label + ": its earlier rows", Plan: deletion})
 	if err != nil {
 		return 0, err
 	}
 	defer m.host.Ledger().Rollback(deleted)
+	step.Reach("continuous.staged")
 	rows, _ = inserted.RowsOf(in.target.ID) // its triggers may write others
 	_, err = m.host.Commit(ctx, func(d *catalog.Draft) error {
 		if r, _ := records.Get(d.State, w.name); w.id != "" && r.ID != w.id {
