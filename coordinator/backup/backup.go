@@ -6,12 +6,8 @@ package backup
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"math"
-	"os"
 	"slices"
 	"time"
 
@@ -23,13 +19,14 @@ import (
 	"github.com/querndb/quern/coordinator/task"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/step"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/storage"
 	"github.com/querndb/quern/storage/files"
 )
 
-// An Engine is the coordinator.
-type Engine interface {
+// A Host is the coordinator.
+type Host interface {
 	Catalog() *catalog.Catalog
 	Ledger() *ledger.Ledger
 	Copy(context.Context, task.Query) (rows int64, err error)
@@ -43,14 +40,14 @@ const tablesAtOnce = 4
 
 // A job is one backup or restore.
 type job struct {
-	engine Engine
-	store  *storage.Store
+	host  Host
+	store *storage.Store
 	folder
 	role string
 }
 
 // Procedures returns backup and restore, which take turns. store confines their locations.
-func Procedures(engine Engine, store *storage.Store) []procedure.Procedure {
+func Procedures(host Host, store *storage.Store) []procedure.Procedure {
 	turn := make(chan struct{}, 1)
 	offer := func(name string, do func(job, context.Context) (*manifest, error)) procedure.Procedure {
 		return procedure.Procedure{
@@ -67,7 +64,7 @@ func Procedures(engine Engine, store *storage.Store) []procedure.Procedure {
 				case <-ctx.Done():
 					return nil, context.Cause(ctx)
 				}
-				m, err := do(job{engine, store, folder{store.Files(), root}, call.User.Name}, ctx)
+				m, err := do(job{host, store, folder{store.Files(), root}, call.User.Name}, ctx)
 				if err != nil {
 					return nil, err
 				}
@@ -102,7 +99,7 @@ func (j job) backUp(ctx context.Context) (m *manifest, err error) {
 	if err := j.checkVacant(ctx); err != nil {
 		return nil, err
 	}
-	hold, err := j.engine.Ledger().Hold(map[plan.TableID]plan.Commit{ledger.AllTables: plan.Latest})
+	hold, err := j.host.Ledger().Hold(map[plan.TableID]plan.Commit{ledger.AllTables: plan.Latest})
 	if err != nil {
 		return nil, err
 	}
@@ -124,11 +121,13 @@ func (j job) backUp(ctx context.Context) (m *manifest, err error) {
 	if m.Catalog, err = j.seal(ctx, catalogName); err != nil {
 		return nil, err
 	}
+	step.Reach("backup.begun")
 	err = inParallel(ctx, len(defined), func(ctx context.Context, i int) (err error) {
 		m.Tables[i], err = j.copyTable(ctx, state, defined[i])
 		return err
 	})
 	if err == nil {
+		step.Reach("backup.copied")
 		err = j.sync(j.path(tablesName), j.root)
 	}
 	if err == nil {
@@ -144,21 +143,6 @@ func (j job) backUp(ctx context.Context) (m *manifest, err error) {
 	return m, err
 }
 
-func (j job) checkVacant(ctx context.Context) error {
-	info, err := j.system.Stat(ctx, j.root)
-	var entries []files.Info
-	if err == nil && info.IsFolder {
-		entries, err = j.system.List(ctx, j.root)
-	}
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil
-	case err == nil && (!info.IsFolder || len(entries) > 0):
-		return sqlerr.New(sqlerr.DuplicateFile, "%q exists, and is not an empty folder", j.root).WithHint("Give each backup a folder of its own.")
-	}
-	return err
-}
-
 func (j job) copyTable(ctx context.Context, state *catalog.State, defined *catalog.Table) (t table, err error) {
 	t = table{ID: defined.ID, Name: defined.QualifiedName().String()}
 	want := state.Usage(t.ID).Rows
@@ -167,7 +151,7 @@ func (j job) copyTable(ctx context.Context, state *catalog.State, defined *catal
 	}
 	home := fmt.Sprintf("%s/%d", tablesName, t.ID)
 	query := task.Query{Options: task.Options{Role: j.role}, Label: "-- back up " + t.Name, Plan: exportPlan(defined.Plan().At(state.Commit()), j.path(home))}
-	if t.Rows, err = j.engine.Copy(ctx, query); err != nil {
+	if t.Rows, err = j.host.Copy(ctx, query); err != nil {
 		return t, err
 	}
 	if t.Rows != want {
@@ -184,31 +168,4 @@ func (j job) copyTable(ctx context.Context, state *catalog.State, defined *catal
 		}
 	}
 	return t, j.sync(j.path(home))
-}
-
-// seal makes a file durable, and describes it as it reads back.
-func (j job) seal(ctx context.Context, name string) (file, error) {
-	described, _, err := j.read(ctx, name, math.MaxInt64, io.Discard)
-	if err != nil {
-		return file{}, err
-	}
-	return described, j.sync(j.path(name))
-}
-
-// sync puts on disk those of some local files and folders that exist. A remote store has
-// done so when it took them.
-func (j job) sync(paths ...string) error {
-	if files.IsRemote(j.root) {
-		return nil
-	}
-	for _, path := range paths {
-		opened, err := os.Open(path)
-		if err == nil {
-			err = errors.Join(opened.Sync(), opened.Close())
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return files.Failure("sync", path, err)
-		}
-	}
-	return nil
 }

@@ -13,35 +13,38 @@ import (
 	"github.com/querndb/quern/coordinator/task"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/step"
 	"github.com/querndb/quern/storage"
 	"github.com/querndb/quern/storage/files"
 )
 
 // restore stages the rows of every table, and commits them all with the catalog.
 func (j job) restore(ctx context.Context) (*manifest, error) {
-	if err := j.engine.Catalog().State().CheckEmpty(); err != nil {
+	if err := j.host.Catalog().State().CheckEmpty(); err != nil {
 		return nil, err
 	}
 	m, saved, err := j.describe(ctx)
 	if err != nil {
 		return nil, err
 	}
+	step.Reach("restore.begun")
 	regions := make(map[string][]plan.RegionID)
 	for t := range saved.Tables() {
 		if regions[t.Schema] != nil {
 			continue
 		}
 		var release func()
-		if regions[t.Schema], release, err = j.engine.ReserveRegions(ctx, t.Schema); err != nil {
+		if regions[t.Schema], release, err = j.host.ReserveRegions(ctx, t.Schema); err != nil {
 			return nil, err
 		}
 		defer release()
 	}
+	step.Reach("restore.placed")
 
 	writes := make([]*ledger.Write, len(m.Tables))
 	defer func() {
 		for _, w := range writes {
-			j.engine.Ledger().Rollback(w)
+			j.host.Ledger().Rollback(w)
 		}
 	}()
 	err = inParallel(ctx, len(m.Tables), func(ctx context.Context, i int) (err error) {
@@ -53,8 +56,9 @@ func (j job) restore(ctx context.Context) (*manifest, error) {
 	if err != nil {
 		return nil, err
 	}
+	step.Reach("restore.staged")
 	writes = slices.DeleteFunc(writes, func(w *ledger.Write) bool { return w == nil })
-	_, err = j.engine.Commit(ctx, func(d *catalog.Draft) error { return d.Import(saved, regions) }, writes...)
+	_, err = j.host.Commit(ctx, func(d *catalog.Draft) error { return d.Import(saved, regions) }, writes...)
 	return m, err
 }
 
@@ -97,7 +101,7 @@ func (j job) stageTable(ctx context.Context, t table, target *plan.Table) (w *le
 		if err != nil {
 			return nil, err
 		}
-		if w, err = j.engine.Stage(ctx, task.Query{Options: task.Options{Role: j.role}, Label: "-- restore " + target.Name, Plan: logical}); err != nil {
+		if w, err = j.host.Stage(ctx, task.Query{Options: task.Options{Role: j.role}, Label: "-- restore " + target.Name, Plan: logical}); err != nil {
 			return nil, err
 		}
 		rows, _ = w.Rows()

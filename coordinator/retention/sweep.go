@@ -13,6 +13,7 @@ import (
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/sqlerr"
+	"github.com/querndb/quern/internal/step"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
 )
@@ -154,6 +155,8 @@ func (s *Sweeper) oldest(ctx context.Context, options task.Options, table *plan.
 // deleteExpired needs the table locked, and held as of state. Since others may wait for the
 // lock, it never runs in the background.
 func (s *Sweeper) deleteExpired(ctx context.Context, state *catalog.State, table *catalog.Table, r catalog.Retention) error {
+	step.Reach("sweep.begun")
+	defer step.Reach("sweep.ended")
 	cutoff := r.Cutoff(s.clock.Now())
 	deletion := task.Delete(table.Plan(), state.Commit(), r.Column.ID, func(time *expr.Expr) *expr.Expr { return task.CompareTime(time, expr.Less, cutoff) })
 	write, err := s.host.Stage(ctx, task.Query{Label: fmt.Sprintf("-- delete the expired rows of %q", table.Plan().Name), Plan: deletion})
@@ -161,6 +164,7 @@ func (s *Sweeper) deleteExpired(ctx context.Context, state *catalog.State, table
 		return err
 	}
 	defer s.host.Ledger().Rollback(write)
+	step.Reach("sweep.staged")
 	_, err = s.host.Commit(ctx, func(d *catalog.Draft) error {
 		// After a raise, queries may have seen some of these rows again.
 		if now, ok := d.Retention(d.Table(table.ID)); !ok || now.Micros > r.Micros {
