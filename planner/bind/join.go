@@ -121,7 +121,7 @@ func (b *binder) joinOn(op *plan.Join, left, right *plan.Node) *plan.Node {
 	}
 	switch op.Kind {
 	case plan.FullJoin:
-		refuse(nowhere, "a subquery that reads both sides in the condition of a FULL JOIN")
+		refuse(nowhere, "a subquery, or a volatile subject of CASE, that reads both sides in the condition of a FULL JOIN")
 	case plan.RightJoin:
 		left, right = right, left
 	default:
