@@ -3,6 +3,7 @@
 package clients
 
 import (
+	"bufio"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -55,6 +56,7 @@ func startCluster(t testing.TB, workers int, table, query string) *cluster {
 	run(t, quernBinary(), "sql", "-c", fmt.Sprintf("COPY (%s) TO '%s/%s.parquet'", query, tables, table))
 	command := exec.Command(quernBinary(), "cluster", fmt.Sprint("--workers=", workers), "--tables", tables, "--ready-file", ready, "--log-level=error")
 	command.Stderr = os.Stderr
+	output := bufio.NewReader(must(command.StdoutPipe()))
 	if err := command.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -63,11 +65,12 @@ func startCluster(t testing.TB, workers int, table, query string) *cluster {
 			t.Errorf("stopping the cluster: %v", err)
 		}
 	})
+	// It prints a line once the ready file is there, or gives up and says why.
+	if _, err := output.ReadString('\n'); err != nil {
+		t.Fatal("the cluster ended before it was ready")
+	}
 	c := &cluster{}
-	eventually(t, "the cluster is ready", func() bool {
-		text, err := os.ReadFile(ready)
-		return err == nil && json.Unmarshal(text, c) == nil
-	})
+	must(0, json.Unmarshal(must(os.ReadFile(ready)), c))
 	return c
 }
 

@@ -58,7 +58,13 @@ func TestPgxRecordsAndCancel(t *testing.T) {
 		_, err := conn.Exec(ctx, endless)
 		answer <- err
 	}()
-	eventually(t, "the query is cancelled", func() bool { return len(answer) > 0 || conn.PgConn().CancelRequest(ctx) != nil })
+	// As in PostgreSQL, a request that comes before the statement does nothing.
+	eventually(t, "the query is cancelled", func() bool {
+		if err := conn.PgConn().CancelRequest(ctx); err != nil {
+			t.Fatal(err)
+		}
+		return len(answer) > 0
+	})
 	if failure, ok := errors.AsType[*pgconn.PgError](<-answer); !ok || failure.Code != "57014" {
 		t.Errorf("got %v", failure)
 	}
