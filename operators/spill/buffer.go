@@ -46,7 +46,9 @@ func (b *Buffer) Append(src *vector.Batch) {
 			part.Slice(src, from, n)
 		}
 		b.open.Append(part)
-		if b.open.Rows == n && len(b.pages) > 1 { // a buffer that has filled one page will likely fill this
+		// Growing by steps copies a page twice over. Its whole size is a small risk only if as
+		// much is in memory already.
+		if b.open.Rows == n && b.sealed > 0 {
 			for _, column := range b.open.Columns {
 				column.Reserve(vector.MaxRows)
 			}
