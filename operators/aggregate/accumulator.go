@@ -10,8 +10,8 @@ import (
 )
 
 // A function is one aggregate's state for a dense range of groups. It never sees a
-// row that FILTER rejects or that has a NULL it ignores, and need not know whether a
-// group had any row.
+// row that FILTER rejects or that has a NULL among its strict arguments, and need not
+// know whether a group had any row.
 type function interface {
 	// grow adds empty groups, up to the given number in all.
 	grow(groups int)
@@ -57,7 +57,7 @@ func NewAccumulator(call *plan.AggregateCall, env expr.Env) (*Accumulator, error
 	a := &Accumulator{Signature: signature, strictArgs: len(call.Args), nullIfEmpty: true}
 	switch name := signature.Name; name {
 	case "count":
-		a.fn, a.nullIfEmpty = &count{}, false
+		a.fn, a.nullIfEmpty, a.strictArgs = &count{}, false, 0
 	case "sum":
 		a.fn = newSum(signature)
 	case "avg":
@@ -82,7 +82,7 @@ func NewAccumulator(call *plan.AggregateCall, env expr.Env) (*Accumulator, error
 			break
 		}
 		if !signature.Collects {
-			a.fn, a.nullIfEmpty = &moments{name: name}, false
+			a.fn, a.nullIfEmpty = &moments{name: name, paired: len(call.Args) > 1}, false
 			break
 		}
 		a.fn = newCollector(call, signature, env.Done)

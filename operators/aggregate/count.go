@@ -15,8 +15,14 @@ type count struct {
 
 func (c *count) grow(groups int) { c.counts = extend(c.counts, groups, 0) }
 
-func (c *count) update(groups []uint32, _ []*vector.Vector) error {
+func (c *count) update(groups []uint32, args []*vector.Vector) error {
 	counts := c.counts
+	if len(args) > 0 && args[0].MayHaveNulls() {
+		if valid := args[0].Dense().Validity(); valid != nil {
+			c.addValid(groups, valid)
+			return nil
+		}
+	}
 	if len(counts) == 1 {
 		counts[0] += int64(len(groups))
 		return nil
@@ -37,6 +43,18 @@ func (c *count) update(groups []uint32, _ []*vector.Vector) error {
 		counts[group]++
 	}
 	return nil
+}
+
+// addValid counts the rows that have a value, which costs less than selecting them.
+func (c *count) addValid(groups []uint32, valid vector.Validity) {
+	counts := c.counts
+	if len(counts) == 1 {
+		counts[0] += int64(len(groups) - valid.CountNulls(len(groups)))
+		return
+	}
+	for row, group := range groups {
+		counts[group] += int64(valid.Bit(row))
+	}
 }
 
 func (c *count) merge(groups []uint32, states []*vector.Vector) error {

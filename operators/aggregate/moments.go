@@ -10,67 +10,86 @@ import (
 // A moment summarises pairs (y, x) by deviations from their running means, which
 // loses none of the precision that sums of squares would. One variable is y alone.
 type moment struct {
-	n, meanY, syy, meanX, sxx, sxy float64
-	_                              [2]float64 // a power of two in size, so that buffers are recycled
+	spread
+	pairing
 }
 
-func (m *moment) fields() [6]*float64 {
-	return [...]*float64{&m.n, &m.meanY, &m.syy, &m.meanX, &m.sxx, &m.sxy}
+// The halves of a moment are each a power of two in size, so that buffers are recycled.
+type (
+	spread  struct{ n, meanY, syy, _ float64 }
+	pairing struct{ meanX, sxx, sxy, _ float64 }
+)
+
+// add is the pairwise update of Chan, Golub and LeVeque, for a positive n.
+func (s *spread) add(n, meanY, syy float64) {
+	dy, share := meanY-s.meanY, n/(s.n+n)
+	s.syy += syy + dy*(s.n*share)*dy
+	s.n, s.meanY = s.n+n, s.meanY+dy*share
 }
 
-// add is the pairwise update of Chan, Golub and LeVeque.
-func (m *moment) add(other moment) {
-	if other.n == 0 {
-		return
-	}
-	n := m.n + other.n
-	dy, dx := other.meanY-m.meanY, other.meanX-m.meanX
-	share := other.n / n
-	weight := m.n * share
-	m.syy += other.syy + dy*weight*dy
-	m.sxx += other.sxx + dx*weight*dx
-	m.sxy += other.sxy + dx*weight*dy
-	m.n, m.meanY, m.meanX = n, m.meanY+dy*share, m.meanX+dx*share
+// add does the same for x. It comes first, as it needs y from before the update.
+func (p *pairing) add(y *spread, n, meanY float64, other pairing) {
+	dy, dx, share := meanY-y.meanY, other.meanX-p.meanX, n/(y.n+n)
+	weight := y.n * share
+	p.sxx += other.sxx + dx*weight*dx
+	p.sxy += other.sxy + dx*weight*dy
+	p.meanX += dx * share
 }
 
 // moments computes variances, covariances and regressions.
 type moments struct {
 	name   string
-	groups []moment
+	paired bool
+	ys     []spread
+	xs     []pairing // if paired
 }
 
-func (s *moments) grow(groups int) { s.groups = extend(s.groups, groups, moment{}) }
+func (s *moments) grow(groups int) {
+	if s.ys = extend(s.ys, groups, spread{}); s.paired {
+		s.xs = extend(s.xs, groups, pairing{})
+	}
+}
 
 func (s *moments) update(groups []uint32, args []*vector.Vector) error {
 	ys, xs := vector.Values[float64](args[0].Flat()), vector.Values[float64](args[len(args)-1].Flat())
 	for i, group := range groups {
-		s.groups[group].add(moment{n: 1, meanY: ys[i], meanX: xs[i]})
+		if s.paired {
+			s.xs[group].add(&s.ys[group], 1, ys[i], pairing{meanX: xs[i]})
+		}
+		s.ys[group].add(1, ys[i], 0)
 	}
 	return nil
 }
 
+// merge takes the fields of a spread, and then those of a pairing.
 func (s *moments) merge(groups []uint32, states []*vector.Vector) error {
-	var columns [6][]float64
+	var c [6][]float64
 	for f, state := range states {
-		columns[f] = vector.Values[float64](state.Flat())
+		c[f] = vector.Values[float64](state.Flat())
 	}
-	var other moment
-	fields := other.fields()
 	for i, group := range groups {
-		for f := range states {
-			*fields[f] = columns[f][i]
+		n, meanY := c[0][i], c[1][i]
+		if n == 0 {
+			continue
 		}
-		s.groups[group].add(other)
+		if s.paired {
+			s.xs[group].add(&s.ys[group], n, meanY, pairing{meanX: c[3][i], sxx: c[4][i], sxy: c[5][i]})
+		}
+		s.ys[group].add(n, meanY, c[2][i])
 	}
 	return nil
 }
 
 func (s *moments) state(from, n int, out []*vector.Vector) error {
+	var c [6][]float64
 	for f, column := range out {
 		column.Reset(n)
-		values := vector.Values[float64](column)
-		for i := range values {
-			values[i] = *s.groups[from+i].fields()[f]
+		c[f] = vector.Values[float64](column)
+	}
+	for i, y := range s.ys[from : from+n] {
+		if c[0][i], c[1][i], c[2][i] = y.n, y.meanY, y.syy; s.paired {
+			x := &s.xs[from+i]
+			c[3][i], c[4][i], c[5][i] = x.meanX, x.sxx, x.sxy
 		}
 	}
 	return nil
@@ -78,7 +97,11 @@ func (s *moments) state(from, n int, out []*vector.Vector) error {
 
 func (s *moments) result(from, n int, out *vector.Vector) error {
 	out.Reset(n)
-	for i, m := range s.groups[from : from+n] {
+	var m moment
+	for i := range n {
+		if m.spread = s.ys[from+i]; s.paired {
+			m.pairing = s.xs[from+i]
+		}
 		switch value, defined := m.statistic(s.name); {
 		case s.name == "regr_count":
 			out.SetValue(i, types.IntValue(int64(m.n)))
@@ -129,6 +152,9 @@ func (m *moment) statistic(name string) (value float64, defined bool) {
 	}
 }
 
-func (s *moments) size() int64 { return int64(64 * cap(s.groups)) }
+func (s *moments) size() int64 { return int64(32 * (cap(s.ys) + cap(s.xs))) }
 
-func (s *moments) release() { free(&s.groups) }
+func (s *moments) release() {
+	free(&s.ys)
+	free(&s.xs)
+}
