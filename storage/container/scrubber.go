@@ -15,11 +15,11 @@ import (
 const (
 	defaultScrubEvery = 24 * time.Hour
 	defaultScrubRate  = 32 << 20
-	// Damage that could not be repaired is tried again after a pause that grows.
-	firstRepairPause = time.Second
-	maxRepairPause   = 5 * time.Minute
-	repairTimeout    = 2 * time.Minute
+	repairTimeout     = 2 * time.Minute
 )
+
+// repairBackoff paces the tries at damage that could not be repaired.
+var repairBackoff = sleep.Backoff{First: time.Second, Longest: 5 * time.Minute}
 
 // ScrubConfig sets up a Scrubber. The zero value finds damage, and repairs none.
 type ScrubConfig struct {
@@ -113,20 +113,20 @@ func (s *Scrubber) patrol(ctx context.Context) {
 // attend repairs damage when it is noticed, and keeps at what it could not repair.
 func (s *Scrubber) attend(ctx context.Context) {
 	var retry <-chan time.Time
-	pause := firstRepairPause
+	retries := 0
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-s.store.noticed:
-			pause = firstRepairPause
+			retries = 0
 		case <-retry:
-			pause = min(2*pause, maxRepairPause)
+			retries++
 		}
 		retry = nil
 		for _, entry := range s.store.List() {
 			if ctx.Err() == nil && s.isDamaged(entry.ID) && !s.repair(ctx, entry) && s.canRepair(entry) {
-				retry = time.After(pause)
+				retry = time.After(repairBackoff.Pause(retries))
 			}
 		}
 	}

@@ -11,26 +11,24 @@ import (
 	"github.com/querndb/quern/storage/container"
 )
 
-const (
-	// firstFetch gives the leader's own copy of a new container time to arrive.
-	firstFetch = 20 * time.Millisecond
-	lastFetch  = time.Second
-	// fetchTimeout bounds the copy of one container.
-	fetchTimeout = 5 * time.Minute
-)
+// fetchTimeout bounds the copy of one container.
+const fetchTimeout = 5 * time.Minute
+
+// fetchBackoff's first pause gives the leader's own copy of a new container time to arrive.
+var fetchBackoff = sleep.Backoff{First: 20 * time.Millisecond, Longest: time.Second}
 
 // keepContainers runs for the replica's life. It fetches the containers that the log names
 // and the node lacks, and has those deleted that it names no longer.
 func (r *replica) keepContainers() {
 	var wanted []int64
 	var retry <-chan time.Time
-	delay := firstFetch
+	attempts := 0
 	for {
 		select {
 		case <-r.data.moved:
 		case <-retry:
 			r.fetch(wanted)
-			retry, delay = nil, min(2*delay, lastFetch)
+			retry, attempts = nil, attempts+1
 		case <-r.ctx.Done():
 			return
 		}
@@ -39,9 +37,9 @@ func (r *replica) keepContainers() {
 			wanted = r.data.containers()
 		}
 		if wanted = r.missing(wanted); len(wanted) == 0 || r.host.config.Peers == nil {
-			wanted, retry, delay = nil, nil, firstFetch
+			wanted, retry, attempts = nil, nil, 0
 		} else if retry == nil {
-			retry = time.After(delay)
+			retry = time.After(fetchBackoff.Pause(attempts))
 		}
 	}
 }

@@ -20,11 +20,12 @@ const (
 	// are staged or kept for the horizon count too. No flush frees those.
 	retainedShare = 4
 
-	firstRetry = 2 * time.Millisecond
-	lastRetry  = 100 * time.Millisecond
 	// leadCheckPause is the time between looks at a leader that has yet to answer a write.
 	leadCheckPause = 250 * time.Millisecond
 )
+
+// offerBackoff paces a write's search for the leader of its region.
+var offerBackoff = sleep.Backoff{First: 2 * time.Millisecond, Longest: 100 * time.Millisecond}
 
 // Stage implements cluster.Regions. A segment's container must be on this node, which
 // copies it to a quorum first. Rows wait while memory is short, and then fail with 53200.
@@ -185,7 +186,7 @@ func (h *Host) Submit(ctx context.Context, piece *cluster.Piece) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, max(h.config.OrphanAge/2, h.config.Patience), errSubmitTimeout)
 	defer cancel()
 	var deadline time.Time
-	for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
+	for attempt := 0; ; attempt++ {
 		err := h.offer(ctx, piece)
 		if !elsewhere(err) || errors.Is(err, errClosed) {
 			return err
@@ -196,7 +197,7 @@ func (h *Host) Submit(ctx context.Context, piece *cluster.Piece) error {
 		if time.Now().After(deadline) {
 			return sqlerr.New(sqlerr.ConnectionFailure, "no leader of region %d took a write in %v: %v", piece.Region, h.config.Patience, err)
 		}
-		if !sleep.For(ctx, delay) {
+		if !sleep.For(ctx, offerBackoff.Pause(attempt)) {
 			return context.Cause(ctx)
 		}
 	}

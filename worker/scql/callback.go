@@ -21,8 +21,9 @@ import (
 const (
 	reportTimeout  = 5 * time.Second
 	reportAttempts = 4
-	reportPause    = 100 * time.Millisecond // doubled after each attempt
 )
+
+var reportBackoff = sleep.Backoff{First: 100 * time.Millisecond, Longest: time.Second}
 
 // reporter posts to the very address that was allowed: it follows no redirect and uses no proxy.
 var reporter = &http.Client{
@@ -69,7 +70,7 @@ func report(ctx context.Context, to string, end *pb.RunExecutionPlanResponse) er
 		if err = post(ctx, to, body); err == nil || attempt+1 == reportAttempts {
 			return err
 		}
-		if !sleep.For(ctx, reportPause<<attempt) {
+		if !sleep.For(ctx, reportBackoff.Pause(attempt)) {
 			return err
 		}
 	}

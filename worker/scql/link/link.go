@@ -7,6 +7,7 @@ import (
 	"time"
 
 	pb "github.com/querndb/quern/idl/scql"
+	"github.com/querndb/quern/internal/sleep"
 	"github.com/querndb/quern/internal/sqlerr"
 )
 
@@ -176,10 +177,7 @@ func (l *link) change(apply func()) {
 	l.mu.Lock()
 	apply()
 	l.mu.Unlock()
-	select {
-	case l.arrival <- struct{}{}:
-	default:
-	}
+	sleep.Wake(l.arrival)
 }
 
 // take waits for a message, or with ok false for the peer's end. What came before the job
