@@ -106,7 +106,7 @@ func TestPlainOperators(t *testing.T) {
 	})
 }
 
-func arrowOptions(t *testing.T, options with) string {
+func arrowOptions(t testing.TB, options with) string {
 	var fields []arrow.Field
 	var members []string
 	for name, x := range options {
@@ -374,6 +374,9 @@ func TestThePlannersDialects(t *testing.T) {
 		"S date_format(user.at,'%Y-%m-%dT%H:%i')": "2024-01-31T10:30 2024-03-01T00:00", "D str_to_date('1/2/2024','%d/%m/%Y')": "2024-02-01 00:00:00 2024-02-01 00:00:00",
 		"I (select count(1) from db.user as a join db.user as b join db.user as c on b.id=c.id where a.id>=user.id)": "4 2",
 		"I sum(user.id>1) over ()": "1 1", "I row_number() over (order by user.price)": "2 1", "F round(user.price,0)": "2 NULL",
+		"S concat('<',substr(user.name,user.id-1),'>')": "<> <al>", "S concat('<',substr(user.name,-3,2),'>')": "<Zo> <>",
+		"S substr(user.name,1,cast(user.price as signed))": "Zo NULL",
+		"F sum(user.id) over ()/2":                         "1.5 1.5", "F user.id/count(1) over (order by user.id)": "1 1",
 		"S case when user.id in (1,3) then trim(' a ') else 'it''s' end": "a it's", "B (user.id=1) xor (user.order=0)": "true true",
 	} {
 		t.Run(query, func(t *testing.T) {

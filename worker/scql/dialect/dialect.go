@@ -15,6 +15,10 @@ import (
 // MaxBytes bounds a query, and what any part of it becomes.
 const MaxBytes = 1 << 20
 
+// maxWrittenBytes bounds all the parts together. Text is written again for each part that it
+// lies in, and some functions repeat their arguments.
+const maxWrittenBytes = 32 * MaxBytes
+
 // Translate returns a query in PostgreSQL's dialect, with every name in lower case.
 func Translate(sql string) (string, error) {
 	if len(sql) > MaxBytes {
@@ -32,7 +36,10 @@ func Translate(sql string) (string, error) {
 var errTooLong = sqlerr.New(sqlerr.ProgramLimitExceeded, "the query is longer than %d bytes", MaxBytes)
 
 // A translator keeps the first error.
-type translator struct{ err error }
+type translator struct {
+	err     error
+	written int
+}
 
 func (t *translator) refuse(format string, args ...any) string {
 	t.err = cmp.Or[error](t.err, sqlerr.Unsupported(format, args...))
@@ -68,6 +75,9 @@ func (t *translator) run(items []item) string {
 			}
 		}
 		items = items[used:]
+		if t.written += len(lastOf(out)); t.written > maxWrittenBytes {
+			t.err = errTooLong
+		}
 	}
 	text := strings.Join(out, " ")
 	if len(text) > MaxBytes {
@@ -98,6 +108,8 @@ func (t *translator) one(it item) string {
 		return "(" + t.run(it.inner) + ")"
 	case it.kind == choice:
 		return "case " + t.run(it.inner) + " end"
+	case it.kind == windowed:
+		return t.run(it.inner)
 	case it.kind == call:
 		return t.call(it)
 	case it.is("<=>"):
@@ -134,7 +146,7 @@ func divide(operator, left, right string) string {
 
 func clauseLength(items []item) int {
 	for i, it := range items {
-		if slices.ContainsFunc([]string{"limit", "offset", "rows", "range", "union", ";"}, it.is) {
+		if slices.ContainsFunc([]string{"order", "limit", "offset", "rows", "range", "union", ";"}, it.is) {
 			return i
 		}
 	}

@@ -6,6 +6,11 @@ import (
 	"strings"
 )
 
+// suffix is a string from a position on, which counts from the end if it is negative. There is
+// nothing from position 0, or from before the start.
+const suffix = "case when (%[2]s) > 0 then substr(%[1]s, %[2]s) " +
+	"else right(%[1]s, case when -(%[2]s) > length(%[1]s) then 0 else -(%[2]s) end) end"
+
 // templates translate calls, by name and number of arguments.
 var templates = map[string]string{
 	"if/3":          "case when cast(%s as boolean) then %s else %s end",
@@ -16,8 +21,8 @@ var templates = map[string]string{
 	"length/1":      "octet_length(cast(%s as text))",
 	"lcase/1":       "lower(%s)",
 	"ucase/1":       "upper(%s)",
-	"substr/2":      "case when (%[2]s) < 0 then right(%[1]s, -(%[2]s)) else substr(%[1]s, %[2]s) end",
-	"substr/3":      "left(case when (%[2]s) < 0 then right(%[1]s, -(%[2]s)) else substr(%[1]s, %[2]s) end, greatest(%[3]s, 0))",
+	"substr/2":      suffix,
+	"substr/3":      "left(" + suffix + ", case when (%[3]s) < 0 then 0 else %[3]s end)",
 	"truncate/2":    "trunc(%s, cast(%s as integer))",
 	"log/1":         "ln(%s)",
 	"log2/1":        "(ln(cast(%s as float8)) / ln(cast(2 as float8)))",

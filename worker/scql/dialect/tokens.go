@@ -14,13 +14,14 @@ const maxDepth = 200
 type kind uint8
 
 const (
-	word    kind = iota // a keyword or a bare name, in lower case
-	name                // a quoted or dotted name, as PostgreSQL spells it
-	literal             // a string or a number
-	mark                // an operator or punctuation
-	group               // what lies between parentheses
-	call                // a word and a group
-	choice              // what lies between CASE and END
+	word     kind = iota // a keyword or a bare name, in lower case
+	name                 // a quoted or dotted name, as PostgreSQL spells it
+	literal              // a string or a number
+	mark                 // an operator or punctuation
+	group                // what lies between parentheses
+	call                 // a word and a group
+	choice               // what lies between CASE and END
+	windowed             // a call, OVER and a group
 )
 
 // An item is a token, or a bracketed run of them.
@@ -49,7 +50,7 @@ type scanner struct {
 }
 
 func scan(sql string) ([]item, error) {
-	s := scanner{rest: sql, token: regexp.MustCompile(tokenPattern), part: regexp.MustCompile(part)}
+	s := scanner{rest: strings.TrimSpace(sql), token: regexp.MustCompile(tokenPattern), part: regexp.MustCompile(part)}
 	return s.until("", 0)
 }
 
@@ -58,7 +59,7 @@ func (s *scanner) until(closer string, depth int) (items []item, err error) {
 	if depth > maxDepth {
 		return nil, sqlerr.New(sqlerr.StatementTooComplex, "the query nests more than %d deep", maxDepth)
 	}
-	for strings.TrimSpace(s.rest) != "" {
+	for s.rest != "" {
 		next, err := s.next()
 		switch {
 		case err != nil:
@@ -72,6 +73,8 @@ func (s *scanner) until(closer string, depth int) (items []item, err error) {
 			next.inner, err = s.until(")", depth+1)
 			if last := len(items) - 1; last >= 0 && items[last].kind == word && !isKeyword(items[last].text) {
 				next.kind, next.text, items = call, items[last].text, items[:last]
+			} else if last >= 1 && items[last].is("over") && items[last-1].kind == call {
+				next, items = item{kind: windowed, inner: []item{items[last-1], items[last], next}}, items[:last-1]
 			}
 		}
 		if err != nil {
