@@ -1,25 +1,15 @@
 package graph
 
 import (
-	"bytes"
-	"encoding/base64"
-	"errors"
 	"math"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/apache/arrow/go/v15/arrow"
-	"github.com/apache/arrow/go/v15/arrow/array"
-	"github.com/apache/arrow/go/v15/arrow/ipc"
-
 	"github.com/querndb/quern/internal/sqlerr"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
 )
-
-// maxOptionBytes bounds the attribute func_options.
-const maxOptionBytes = 64 << 10
 
 func compileArrowFunc(n *node) action {
 	n.need("In", texts)
@@ -124,41 +114,4 @@ func compileStrptime(n *node, options map[string]string) action {
 		}
 		return types.Null, sqlerr.New(sqlerr.InvalidDatetimeFormat, "a string does not have the time format %q", format)
 	})
-}
-
-func (n *node) arrowOptions() map[string]string {
-	options, err := decodeOptions(n.text("func_options"))
-	if err != nil {
-		n.fail("func_options is not an Arrow file of one struct, in base64")
-	}
-	return options
-}
-
-// decodeOptions returns the fields of Arrow's serialized FunctionOptions as text.
-func decodeOptions(text string) (options map[string]string, err error) {
-	defer func() {
-		if recover() != nil { // which is how Arrow's reader reports much bad input
-			err = errors.New("malformed")
-		}
-	}()
-	data, err := base64.StdEncoding.DecodeString(text)
-	if err != nil || len(data) > maxOptionBytes {
-		return nil, errors.New("malformed")
-	}
-	reader, err := ipc.NewFileReader(bytes.NewReader(data))
-	if err != nil {
-		return nil, err
-	}
-	record, err := reader.Record(0)
-	if err != nil {
-		return nil, err
-	}
-	row := record.Column(0).(*array.Struct)
-	options = map[string]string{}
-	for i, field := range row.DataType().(*arrow.StructType).Fields() {
-		if options[field.Name] = row.Field(i).ValueStr(0); field.Type.ID() == arrow.BINARY {
-			options[field.Name] = string(row.Field(i).(*array.Binary).Value(0))
-		}
-	}
-	return options, reader.Close()
 }

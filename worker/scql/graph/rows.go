@@ -89,8 +89,14 @@ func compileConcat(n *node) action {
 		if err != nil {
 			return err
 		}
-		whole := shared(parts[0].class(), slices.Concat(sharesOf(parts)...))
-		return cmp.Or(checkRows(whole.rows()), s.set("Out", whole))
+		rows := 0
+		for _, part := range parts {
+			rows += part.rows()
+		}
+		if err := cmp.Or(checkRows(rows), s.scratch.Reserve(8*int64(rows))); err != nil {
+			return err
+		}
+		return s.set("Out", shared(parts[0].class(), slices.Concat(sharesOf(parts)...)))
 	}
 }
 

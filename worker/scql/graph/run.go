@@ -169,6 +169,8 @@ func (s *step) set(parameter string, values ...*value) (err error) {
 		v, declared := values[i], classOf(t.ElemType)
 		if (v.class() == texts) != (declared == texts) {
 			return sqlerr.New(sqlerr.DatatypeMismatch, "it gives %v where the plan declares %v", v.elem, t.ElemType)
+		} else if v.isHashes() && statusOf(t) == private {
+			return errHashes
 		}
 		if v.class() <= declared {
 			if v, err = s.widen(v, declared); err != nil {
@@ -181,11 +183,15 @@ func (s *step) set(parameter string, values ...*value) (err error) {
 	return nil
 }
 
-// each sets an output from the values of an input, one by one.
+// each sets an output from the values of an input, one by one. Plain values are charged for
+// as they are built, and secret ones here.
 func (s *step) each(input, output string, f func(*value) (*value, error)) (err error) {
 	values := s.all(input)
 	for i, v := range values {
-		if values[i], err = f(v); err != nil {
+		if values[i], err = f(v); err == nil && values[i].isSecret() {
+			err = s.scratch.Reserve(values[i].size())
+		}
+		if err != nil {
 			return err
 		}
 	}
