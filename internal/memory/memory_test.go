@@ -2,6 +2,7 @@ package memory
 
 import (
 	"testing"
+	"time"
 
 	"github.com/querndb/quern/internal/sqlerr"
 )
@@ -60,17 +61,23 @@ func TestFreedBuffersAreReused(t *testing.T) {
 	}
 }
 
-func TestSmallMissesDropOnlyOneLargeBuffer(t *testing.T) {
-	SetPoolLimit(defaultPoolLimit)
+func TestSmallMissesDropOneLargeBufferAndTheStale(t *testing.T) {
 	defer SetPoolLimit(defaultPoolLimit)
 	const large = alwaysKept / 2
-	for _, b := range [][]byte{Alloc[byte](large), Alloc[byte](large), Alloc[byte](large), Alloc[byte](large)} {
-		Free(b)
-	}
-	for range 10 {
-		Alloc[byte](minPooled)
-	}
-	if pool.idle != 3*large {
-		t.Errorf("%d buffers of 4 are left", pool.idle/large)
+	class, _ := sizeClass(large)
+	for age, want := range map[time.Duration]int{-time.Hour: 3 * large, staleAfter: alwaysKept} {
+		SetPoolLimit(defaultPoolLimit)
+		for _, b := range [][]byte{Alloc[byte](large), Alloc[byte](large), Alloc[byte](large), Alloc[byte](large)} {
+			Free(b)
+		}
+		for i := range pool.free[class] {
+			pool.free[class][i].since -= age
+		}
+		for range 10 {
+			Alloc[byte](minPooled)
+		}
+		if pool.idle != want {
+			t.Errorf("at an age of %s, %d bytes are left, want %d", age, pool.idle, want)
+		}
 	}
 }

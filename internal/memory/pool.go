@@ -3,6 +3,7 @@ package memory
 import (
 	"math/bits"
 	"sync"
+	"time"
 	"unsafe"
 )
 
@@ -14,15 +15,21 @@ const (
 	classesPerDouble = 4
 	alwaysKept       = 48 << 20
 	defaultPoolLimit = 256 << 20
+	// staleAfter is how long a buffer may lie idle and still be kept while the heap grows.
+	staleAfter = time.Second
 )
+
+var started = time.Now()
+
+type idleBuffer struct {
+	p     unsafe.Pointer
+	since time.Duration // from started
+}
 
 var pool = struct {
 	sync.Mutex
-	free        [64 * classesPerDouble][]unsafe.Pointer
+	free        [64 * classesPerDouble][]idleBuffer // the oldest first
 	idle, limit int
-	// lastWanted has, for each class, the count of requests when it was last asked for.
-	lastWanted [64 * classesPerDouble]uint64
-	requests   uint64
 	// surplus is how much more has been dropped than the heap has grown by.
 	surplus int
 }{limit: defaultPoolLimit}
@@ -87,7 +94,7 @@ func Free[T any](s []T) {
 	pool.Lock()
 	defer pool.Unlock()
 	if pool.idle+size <= pool.limit {
-		pool.free[class] = append(pool.free[class], p)
+		pool.free[class] = append(pool.free[class], idleBuffer{p, time.Since(started)})
 		pool.idle += size
 	}
 }
@@ -95,40 +102,45 @@ func Free[T any](s []T) {
 func takeIdle(class, size int) unsafe.Pointer {
 	pool.Lock()
 	defer pool.Unlock()
-	pool.requests++
-	pool.lastWanted[class] = pool.requests
-	if len(pool.free[class]) > 0 {
-		return pop(class)
+	if free := pool.free[class]; len(free) > 0 {
+		last := len(free) - 1
+		p := free[last].p
+		free[last].p, pool.free[class] = nil, free[:last]
+		pool.idle -= size
+		return p
 	}
-	// The heap is about to grow, so let the collector have as much of what lies unused.
-	// One large buffer pays for many small ones.
-	for pool.surplus < size && pool.idle > alwaysKept {
-		before := pool.idle
-		pop(stalestClass())
-		pool.surplus += before - pool.idle
-	}
-	pool.surplus = max(pool.surplus-size, 0)
+	makeRoom(size)
 	return nil
 }
 
-// stalestClass returns the class, of those with an idle buffer, that was wanted longest ago.
-func stalestClass() int {
-	stalest := -1
-	for class := range pool.free {
-		if len(pool.free[class]) > 0 && (stalest < 0 || pool.lastWanted[class] < pool.lastWanted[stalest]) {
-			stalest = class
+// makeRoom lets the collector have as much as the heap is about to grow by, and whatever
+// is stale. One large buffer pays for many small ones.
+func makeRoom(size int) {
+	for pool.idle > alwaysKept {
+		class := oldestClass()
+		free := pool.free[class]
+		owed := pool.surplus < size
+		if !owed && time.Since(started)-free[0].since < staleAfter {
+			break
+		}
+		dropped := (class%classesPerDouble + 5) << (class / classesPerDouble)
+		free[0].p, pool.free[class] = nil, free[1:]
+		if pool.idle -= dropped; owed {
+			pool.surplus += dropped
 		}
 	}
-	return stalest
+	pool.surplus = max(pool.surplus-size, 0)
 }
 
-func pop(class int) unsafe.Pointer {
-	free := pool.free[class]
-	p := free[len(free)-1]
-	free[len(free)-1] = nil
-	pool.free[class] = free[:len(free)-1]
-	pool.idle -= (class%classesPerDouble + 5) << (class / classesPerDouble)
-	return p
+// oldestClass returns the class of the buffer that has lain idle longest.
+func oldestClass() int {
+	oldest := -1
+	for class := range pool.free {
+		if free := pool.free[class]; len(free) > 0 && (oldest < 0 || free[0].since < pool.free[oldest][0].since) {
+			oldest = class
+		}
+	}
+	return oldest
 }
 
 // SetPoolLimit bounds the bytes kept for reuse, and drops those kept now.
