@@ -88,7 +88,8 @@ func (s *sink) update(inputs []*vector.Vector, rows int) error {
 func (s *sink) adapt(groups []uint32) error {
 	t := s.store.table
 	clustered := int(slices.Min(groups)) >= t.len()-2*vector.MaxRows
-	repeats := (s.rows-t.len())*minRepeatShare >= s.rows
+	// A larger table costs more to look in, and should have found more.
+	repeats := (s.rows-t.len())*minRepeatShare >= s.rows*max(min(t.len(), cachedCapacity)/firstCapacity, 1)
 	// Coded keys are cheap to look up, and a first table that lasts needs no partitions.
 	hopeful := s.store.partitions == nil && t.grouper.IsCoded() && t.len() < cachedCapacity
 	switch {
