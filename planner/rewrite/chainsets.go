@@ -34,10 +34,11 @@ func (o *optimizer) chainGroupingSets() {
 	})
 }
 
-// splitMeans replaces each avg by a sum and a count, and returns what divides them.
+// splitMeans replaces each avg by a sum and a count, and returns what divides them. A
+// volatile one stays, since the two would see different values.
 func (o *optimizer) splitMeans(calls []plan.AggregateCall) (split []plan.AggregateCall, means []plan.Assignment) {
 	for _, c := range calls {
-		if c.Name == "avg" && !c.Distinct {
+		if c.Name == "avg" && !c.Distinct && !c.Args[0].IsVolatile() && !c.Filter.IsVolatile() {
 			sum, count := o.call("sum", c.Args...), o.call("count", slices.Clone(c.Args)...)
 			sum.Filter, count.Filter = c.Filter, c.Filter
 			if mean := plan.Mean(sum.Out.Ref(), count.Out.Ref(), c.Out.Type); mean != nil {
