@@ -85,3 +85,71 @@ SELECT count(*) FROM (SELECT lag(random()) OVER () p, lag(random()) OVER () q, u
 SELECT count(*) FROM (SELECT DISTINCT sum(random()) FROM t GROUP BY k ORDER BY sum(random())) s;
 ----
 3
+
+-- What is written twice still matches itself, wherever one clause must repeat another.
+SELECT CASE k + random(0, 0) WHEN 1 THEN 10 WHEN 2 THEN 20 END + 1, count(*), grouping(CASE t.k + random(0, 0) WHEN 1 THEN 10 WHEN 2 THEN 20 END) FROM t
+GROUP BY CASE k + random(0, 0) WHEN 1 THEN 10 WHEN 2 THEN 20 END HAVING CASE k + random(0, 0) WHEN 1 THEN 10 WHEN 2 THEN 20 END > 0;
+----
+11|2|0
+21|1|0
+
+SELECT count(*) FROM t GROUP BY CASE k + random(0, 0) WHEN 1 THEN 1 WHEN 3 THEN 1 END ORDER BY CASE k + random(0, 0) WHEN 1 THEN 1 WHEN 3 THEN 1 END;
+----
+4
+1
+
+SELECT DISTINCT ON (CASE k + random(0, 0) WHEN 1 THEN 1 WHEN 3 THEN 1 END) k FROM t ORDER BY CASE t.k + random(0, 0) WHEN 1 THEN 1 WHEN 3 THEN 1 END, k;
+----
+1
+2
+
+SELECT DISTINCT CASE k + random(0, 0) WHEN 1 THEN 1 WHEN 3 THEN 1 END FROM t ORDER BY CASE t.k + random(0, 0) WHEN 1 THEN 1 WHEN 3 THEN 1 END;
+----
+1
+NULL
+
+SELECT DISTINCT sum(CASE k + random(0, 0) WHEN 1 THEN 1 WHEN 3 THEN 1 END) FROM t GROUP BY k ORDER BY sum(CASE k + random(0, 0) WHEN 1 THEN 1 WHEN 3 THEN 1 END);
+----
+2
+NULL
+
+SELECT DISTINCT ON (sum(k + random(0, 0))) k FROM t GROUP BY k ORDER BY sum(k + random(0, 0)), k;
+----
+1
+3
+
+SELECT DISTINCT ON (sum(k + random(0, 0)) OVER (PARTITION BY k)) k FROM t ORDER BY sum(k + random(0, 0)) OVER (PARTITION BY k), k;
+----
+1
+3
+
+SELECT array_agg(DISTINCT CASE k + random(0, 0) WHEN 1 THEN 10 WHEN 2 THEN 20 END ORDER BY CASE k + random(0, 0) WHEN 1 THEN 10 WHEN 2 THEN 20 END DESC) FROM t;
+----
+{NULL,20,10}
+
+SELECT unnest(ARRAY[k + random(0, 0)]) + 1 FROM t GROUP BY unnest(ARRAY[k + random(0, 0)]);
+----
+2
+3
+4
+
+SELECT count(*) FROM (SELECT row_number() OVER w a, count(*) OVER w b FROM generate_series(1, 200) g
+  WINDOW w AS (ORDER BY CASE random(0, 1) WHEN 0 THEN g WHEN 1 THEN -g END)) s WHERE a <> b;
+----
+0
+
+SELECT percentile_disc(CASE random(0, 0) WHEN 0 THEN 0.5 WHEN 1 THEN 1 END) WITHIN GROUP (ORDER BY k) FROM t;
+----
+2
+
+-- A lone WHEN reads its subject once as it is.
+SELECT count(*) FROM t FULL JOIN t u ON t.k = u.k AND CASE t.k - u.k + random(0, 0) WHEN 0 THEN true END;
+----
+9
+
+-- An average counts the very values that it sums.
+SELECT min(a), max(a), min(b), max(b) FROM (
+  SELECT avg(CASE WHEN random() < 0.5 THEN 1::float8 END) a, avg(1::float8) FILTER (WHERE random() < 0.5) b
+  FROM generate_series(1, 21000) g GROUP BY ROLLUP (g % 2, g % 3)) s;
+----
+1|1|1|1

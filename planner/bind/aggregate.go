@@ -35,7 +35,9 @@ func (s *scope) owner(bind func()) *block {
 // aggregateCall binds an aggregate that has no OVER clause.
 func (b *binder) aggregateCall(s *scope, name string, n *pg.FuncCall) *expr.Expr {
 	return b.addAggregate(s, name, n, func() plan.AggregateCall {
+		s.block.clause.standalone = n.AggWithinGroup // a direct argument belongs to no row
 		args := b.withTime(s, name, b.exprs(s, n.Args), n.Location)
+		s.block.clause.standalone = false
 		return plan.AggregateCall{Distinct: n.AggDistinct, Args: args, OrderBy: b.sortKeys(s, n.AggOrder), Filter: b.filterClause(s, n)}
 	})
 }
@@ -60,7 +62,7 @@ func (b *binder) addAggregate(s *scope, name string, n *pg.FuncCall, bind func()
 	shares := k.mayShare(&plan.Aggregate{Calls: []plan.AggregateCall{call}})
 	for _, earlier := range k.aggregates {
 		if shares && earlier.Name == call.Name && earlier.Distinct == call.Distinct && earlier.Filter.Equal(call.Filter) &&
-			slices.EqualFunc(earlier.Args, call.Args, (*expr.Expr).Equal) && sameOrder(earlier.OrderBy, call.OrderBy) {
+			slices.EqualFunc(earlier.Args, call.Args, (*expr.Expr).Equal) && b.sameOrder(earlier.OrderBy, call.OrderBy) {
 			return earlier.Out.Ref()
 		}
 	}
@@ -86,10 +88,12 @@ func (b *binder) resolveAggregate(call *plan.AggregateCall, name string, n *pg.F
 		}
 		call.Args = append([]*expr.Expr{call.OrderBy[0].Expr}, call.Args...)
 	} else if call.Distinct {
-		for _, key := range call.OrderBy {
-			if !slices.ContainsFunc(call.Args, key.Expr.Equal) {
+		for i, key := range call.OrderBy {
+			arg := b.indexOf(call.Args, key.Expr)
+			if arg < 0 {
 				fail(n.Location, sqlerr.InvalidColumnReference, "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list")
 			}
+			call.OrderBy[i].Expr = call.Args[arg]
 		}
 	}
 	signature := b.signature(name, call.Args, n)

@@ -71,7 +71,9 @@ type binder struct {
 
 	// subqueries are those not yet joined to the plan, by the columns that stand for them.
 	subqueries map[expr.ColumnID]*subquery
-	spools     []spool
+	// twins maps a column of once to the first that was written the same in its block.
+	twins  map[expr.ColumnID]*expr.Expr
+	spools []spool
 	// views are being expanded, outermost first.
 	views        []Name
 	reads, calls []Name

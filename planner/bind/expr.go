@@ -193,7 +193,9 @@ func (b *binder) conditionals(s *scope, construct string, nodes ...*pg.Node) []*
 func (b *binder) caseExpr(s *scope, n *pg.CaseExpr) *expr.Expr {
 	var subject *expr.Expr
 	if n.Arg != nil {
-		subject = b.once(s, b.typed(b.conditionals(s, "CASE", n.Arg)[0]))
+		if subject = b.typed(b.conditionals(s, "CASE", n.Arg)[0]); len(n.Args) > 1 {
+			subject = b.once(s, subject)
+		}
 		checkRepeatable(n.Location, subject)
 	}
 	var args []*expr.Expr

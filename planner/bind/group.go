@@ -99,7 +99,7 @@ func (b *binder) groupingKeys(s *scope, g *groups, n *pg.Node) []int {
 	} else {
 		s.block.checkGroupable(key, locate(n))
 	}
-	i := slices.IndexFunc(g.keys, key.Equal)
+	i := b.indexOf(g.keys, key)
 	if i < 0 {
 		i, g.keys = len(g.keys), append(g.keys, key)
 	}
@@ -157,11 +157,11 @@ func (b *binder) groupingCall(s *scope, n *pg.GroupingFunc) *expr.Expr {
 	return call.out.Ref()
 }
 
-// value computes the call from the index of a row's grouping set.
-func (c groupingCall) value(g *groups, setIndex plan.Column) *expr.Expr {
+// groupingValue computes a call from the index of a row's grouping set.
+func (b *binder) groupingValue(c groupingCall, g *groups, setIndex plan.Column) *expr.Expr {
 	masks := make([]int64, len(g.sets))
 	for _, arg := range c.args {
-		key := slices.IndexFunc(g.keys, arg.Equal)
+		key := b.indexOf(g.keys, arg)
 		if key < 0 {
 			fail(c.at, sqlerr.GroupingError, "arguments to GROUPING must be grouping expressions of the associated query level")
 		}
@@ -205,7 +205,7 @@ func (b *binder) aggregate(s *scope, node *plan.Node, groups *groups) (*plan.Nod
 		}
 	}
 	for _, call := range k.groupings {
-		g.calls[call.out.ID] = call.value(groups, op.SetIndex)
+		g.calls[call.out.ID] = b.groupingValue(call, groups, op.SetIndex)
 	}
 	return plan.New(op, node), g
 }

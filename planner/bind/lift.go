@@ -21,7 +21,7 @@ type grouping struct {
 // liftOutput is lift for a whole term, which may be a constant that is also a key.
 func (g *grouping) liftOutput(e *expr.Expr) *expr.Expr {
 	for _, key := range g.keys {
-		if key.Expr.Equal(e) {
+		if g.same(key.Expr, e) {
 			return key.Column.Ref()
 		}
 	}
@@ -34,13 +34,13 @@ func (g *grouping) lift(e *expr.Expr) *expr.Expr {
 		return e
 	}
 	for _, key := range g.keys {
-		if key.Expr.Equal(e) {
+		if g.same(key.Expr, e) {
 			return key.Column.Ref()
 		}
 	}
 	// A comparison with a constant sheds a widening cast, though the cast be the key.
 	for _, key := range g.keys {
-		if key.Expr.Op == expr.OpCast && key.Expr.Args[0].Equal(e) && widens(e.Type, key.Expr.Type) {
+		if key.Expr.Op == expr.OpCast && g.same(key.Expr.Args[0], e) && widens(e.Type, key.Expr.Type) {
 			return g.cast(key.Column.Ref(), e.Type, nowhere)
 		}
 	}

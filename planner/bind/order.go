@@ -18,7 +18,12 @@ func (b *binder) outputTerm(s *scope, n *pg.Node, clauseName string) *expr.Expr 
 	if e := s.selected(n, clauseName); e != nil {
 		return e
 	}
-	return b.typed(b.in(s, orderByClause, n))
+	unshared := s.block.unshared
+	e := b.typed(b.in(s, orderByClause, n))
+	if s.block.unshared != unshared {
+		s.block.written = append(s.block.written, writtenTarget{n, e})
+	}
+	return e
 }
 
 // selected returns the entry of the select list that n names, numbers or repeats, or nil.
@@ -68,9 +73,9 @@ func (b *binder) sortKeys(s *scope, list []*pg.Node) []plan.SortKey {
 	return keys
 }
 
-func sameOrder(a, b []plan.SortKey) bool {
-	return slices.EqualFunc(a, b, func(a, b plan.SortKey) bool {
-		return a.Descending == b.Descending && a.NullsFirst == b.NullsFirst && a.Expr.Equal(b.Expr)
+func (b *binder) sameOrder(x, y []plan.SortKey) bool {
+	return slices.EqualFunc(x, y, func(x, y plan.SortKey) bool {
+		return x.Descending == y.Descending && x.NullsFirst == y.NullsFirst && b.same(x.Expr, y.Expr)
 	})
 }
 

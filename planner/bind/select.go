@@ -17,7 +17,7 @@ import (
 type clause struct {
 	name                      string
 	aggregates, windows, sets bool
-	// standalone says that the expression is part of no plan, and so can wait for nothing.
+	// standalone says that no operator can compute a part of the expression ahead of it.
 	standalone bool
 }
 
@@ -39,11 +39,13 @@ type block struct {
 	// PostgreSQL, what has no order of its own sees the rows in this one.
 	inputOrder []plan.SortKey
 
-	// written holds the entries of the select list that have subqueries or unshared calls.
-	// Those are never Equal once bound, so GROUP BY and ORDER BY match them by their trees.
+	// written holds the entries of the select list that have subqueries, and those and the terms of
+	// ORDER BY that have unshared calls. Never Equal once bound, they are matched by their trees.
 	written []writtenTarget
-	// unshared counts the times that mayShare has refused.
+	// unshared counts the times that mayShare has refused, or once has made a column.
 	unshared int
+	// operands are the columns of once, without their twins.
+	operands []plan.Assignment
 
 	aggregates   []plan.AggregateCall
 	groupings    []groupingCall
@@ -203,14 +205,20 @@ func (b *binder) output(q *pg.SelectStmt, s *scope) *output {
 	for _, n := range q.SortClause {
 		by := n.GetSortBy()
 		key := sortKey(by, b.outputTerm(s, by.Node, "ORDER BY"))
-		if o.distinct && !slices.ContainsFunc(o.targets, func(v variable) bool { return v.value.Equal(key.Expr) }) {
+		if i := slices.IndexFunc(o.targets, func(v variable) bool { return b.same(v.value, key.Expr) }); i >= 0 {
+			key.Expr = o.targets[i].value
+		} else if o.distinct {
 			fail(locate(by.Node), sqlerr.InvalidColumnReference, "for SELECT DISTINCT, ORDER BY expressions must appear in select list")
 		}
 		o.order = append(o.order, key)
 	}
 	if !o.distinct {
 		for _, n := range q.DistinctClause {
-			o.distinctOn = append(o.distinctOn, b.outputTerm(s, n, "DISTINCT ON"))
+			e := b.outputTerm(s, n, "DISTINCT ON")
+			if i := slices.IndexFunc(o.order, func(key plan.SortKey) bool { return b.same(key.Expr, e) }); i >= 0 {
+				e = o.order[i].Expr
+			}
+			o.distinctOn = append(o.distinctOn, e)
 		}
 		o.checkDistinctOn(q)
 	}

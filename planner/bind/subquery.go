@@ -32,17 +32,6 @@ func (b *binder) await(join *plan.Join, node *plan.Node, results ...plan.Column)
 	return refs
 }
 
-// once returns what has the value of e, however often it is read for one row. A volatile e
-// waits as a subquery does, to be computed by an operator of its own.
-func (b *binder) once(s *scope, e *expr.Expr) *expr.Expr {
-	if !e.IsVolatile() || s.block.clause.standalone {
-		return e
-	}
-	column := b.namer.Column("operand", e.Type)
-	b.subqueries[column.ID] = &subquery{value: e, results: []plan.Column{column}}
-	return column.Ref()
-}
-
 func (b *binder) subLink(s *scope, n *pg.SubLink) *expr.Expr {
 	r := b.query(n.Subselect.GetSelectStmt(), s)
 	switch n.SubLinkType {

@@ -126,7 +126,7 @@ func (b *binder) addSet(k *block, name string, list *expr.Expr, at location) *ex
 	if !k.clause.sets {
 		refuse(at, "a set-returning function in %s", k.clause.name)
 	}
-	shares := k.mayShare(&plan.Unnest{Lists: []plan.Assignment{{Expr: list}}})
+	shares := k.clause == groupByClause || k.mayShare(&plan.Unnest{Lists: []plan.Assignment{{Expr: list}}})
 	for _, earlier := range k.sets {
 		if shares && earlier.Expr.Equal(list) {
 			return earlier.Column.Ref()

@@ -80,7 +80,7 @@ func (b *binder) windowCallWith(s *scope, name string, n *pg.FuncCall, arguments
 	}
 	args := arguments()
 	if slices.Contains(seriesFunctions, name) {
-		return b.seriesCall(name, args, b.seriesOver(k.shareWindow(window)), n.Location)
+		return b.seriesCall(name, args, b.seriesOver(b.shareWindow(k, window)), n.Location)
 	}
 	call := plan.WindowCall{Name: name, Args: args, Filter: b.filterClause(s, n), Frame: b.frame(s, def, window)}
 	var result types.Type
@@ -90,7 +90,7 @@ func (b *binder) windowCallWith(s *scope, name string, n *pg.FuncCall, arguments
 	} else {
 		result = b.resolveWindowFunction(&call, n.Location)
 	}
-	if window = k.shareWindow(window); !k.mayShare(&plan.Window{Calls: []plan.WindowCall{call}}) {
+	if window = b.shareWindow(k, window); !k.mayShare(&plan.Window{Calls: []plan.WindowCall{call}}) {
 		return b.addWindowCall(window, call, result)
 	}
 	return b.shareWindowCall(window, call, result)
@@ -121,9 +121,9 @@ func checkWindowCall(c clause, name string, n *pg.FuncCall) {
 }
 
 // shareWindow returns the block's window that is like this one, adding it if there is none.
-func (k *block) shareWindow(window *plan.Window) *plan.Window {
+func (b *binder) shareWindow(k *block, window *plan.Window) *plan.Window {
 	i := slices.IndexFunc(k.windows, func(w *plan.Window) bool {
-		return slices.EqualFunc(w.PartitionBy, window.PartitionBy, (*expr.Expr).Equal) && sameOrder(w.OrderBy, window.OrderBy)
+		return slices.EqualFunc(w.PartitionBy, window.PartitionBy, b.same) && b.sameOrder(w.OrderBy, window.OrderBy)
 	})
 	if i >= 0 {
 		return k.windows[i]
