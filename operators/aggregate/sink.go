@@ -90,8 +90,7 @@ func (s *sink) adapt(groups []uint32) error {
 	clustered := int(slices.Min(groups)) >= t.len()-2*vector.MaxRows
 	// A larger table costs more to look in, and should have found more.
 	repeats := (s.rows-t.len())*minRepeatShare >= s.rows*max(min(t.len(), cachedCapacity)/firstCapacity, 1)
-	// Coded keys are cheap to look up, and a first table that lasts needs no partitions.
-	hopeful := s.store.partitions == nil && t.grouper.IsCoded() && t.len() < cachedCapacity
+	hopeful := s.mayLast()
 	switch {
 	case t.appending && s.rows < appendRows:
 		return s.store.flush()
@@ -105,6 +104,14 @@ func (s *sink) adapt(groups []uint32) error {
 	}
 	s.rows, t.grouper.Expect = 0, min(t.len(), s.capacity) // the next table will be like this one
 	return s.store.flush()
+}
+
+// mayLast reports whether the first table might take all of the input, and so spare the
+// partitions. Coded keys are cheap enough to look up that this is worth a try.
+func (s *sink) mayLast() bool {
+	a, t := s.aggregation, s.store.table
+	rows := a.inputRows / int64(a.graph.Scheduler.Threads())
+	return s.store.partitions == nil && t.grouper.IsCoded() && t.len() < cachedCapacity && rows <= 2*cachedCapacity
 }
 
 // lastCapacity is where a table stops growing. Cache misses are worth more to one that
