@@ -3,6 +3,7 @@ package function
 import (
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/querndb/quern/internal/types"
 )
@@ -105,16 +106,18 @@ func roundByScaling(f float64, decimals int, truncates bool) (_ float64, ok bool
 	whole, margin := math.Floor(scaled), scaled*1e-15
 	ok = scaled-whole > margin && whole+1-scaled > margin
 	if whole == 0 {
-		return 0, ok && math.Abs(f) > 1e-20
+		return 0, ok
 	}
 	return math.Copysign(whole/factor, f), ok
 }
 
 // roundByDigits rounds the shortest decimal that stands for the float.
 func roundByDigits(name string, f float64, kept int) (types.Value, error) {
-	t, x, err := types.ParseNumeric(strconv.FormatFloat(f, 'e', -1, 64))
-	if err == nil && kept < int(t.Scale) {
-		digits := types.AppendDecimal(nil, dropDigits(name, x.Int128(), int(t.Scale)-kept), 0)
+	mantissa, power, _ := strings.Cut(strconv.FormatFloat(f, 'e', -1, 64), "e") // a numeric holds few powers
+	exponent, _ := strconv.Atoi(power)
+	t, x, err := types.ParseNumeric(mantissa)
+	if scale := int(t.Scale) - exponent; err == nil && kept < scale {
+		digits := types.AppendDecimal(nil, dropDigits(name, x.Int128(), scale-kept), 0)
 		return types.Parse(types.Float64, string(digits)+"e"+strconv.Itoa(-kept), nil)
 	}
 	return types.FloatValue(f), nil
