@@ -139,9 +139,6 @@ func (p Pattern) Names() (names []string, ok bool) {
 	return names, true
 }
 
-// Below returns the pattern of all that is under what p matches.
-func (p Pattern) Below() Pattern { return Pattern{append(slices.Clip(p.levels), level{deep: true})} }
-
 // Match reports whether p matches the path of some names.
 func (p Pattern) Match(names ...string) bool {
 	return slices.ContainsFunc(expand(p.levels, len(names)), func(way []level) bool {
