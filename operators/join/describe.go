@@ -18,9 +18,12 @@ type shape struct {
 	// nullAware says that the one key is the whole of x IN (…), and rowAware that several
 	// are (a, b) IN (…). The latter's NULLs are settled by a scan, after the lookup.
 	nullAware, rowAware bool
-	// bounds shorten the scan of a join with no keys; so does an extremeColumn, if not -1.
+	// bounds shorten a chain, or the scan of a join with no keys; an extremeColumn, if not
+	// -1, shortens the latter.
 	bounds        []bound
 	extremeColumn int
+	// branches take the place of that scan.
+	branches []branch
 
 	// A build row is the right input's columns, then what is computed from them.
 	rowTypes   []types.Type
@@ -34,8 +37,13 @@ func (j *join) describe() {
 	j.keys, j.rowTypes, j.extremeColumn = j.op.Keys, plan.Types(j.right), -1
 	switch {
 	case len(j.keys) > 0:
-	case len(j.op.Condition.Conjuncts()) > 0:
 		j.findBounds()
+	case len(j.op.Condition.Conjuncts()) > 0:
+		if j.findBounds(); len(j.bounds) < 2 {
+			if j.branches = j.findBranches(); j.branches != nil {
+				j.bounds = nil
+			}
+		}
 	case j.op.Test != nil:
 		j.describeTest()
 	}
@@ -97,11 +105,25 @@ func (s *shape) buildColumn(e *expr.Expr) int {
 	return len(s.rowTypes) - 1
 }
 
-// probeExprs returns what is evaluated for each probe batch: its keys, or its bounds.
+// probeExprs returns what is evaluated for each probe batch: its keys, its bounds, or
+// the keys of its branches.
 func (s *shape) probeExprs() (exprs []*expr.Expr) {
 	for _, key := range s.keys {
 		exprs = append(exprs, key.Left)
 	}
+	if len(s.keys) == 0 {
+		exprs = s.boundExprs()
+	}
+	for _, b := range s.branches {
+		for _, key := range b.keys {
+			exprs = append(exprs, key.Left)
+		}
+	}
+	return exprs
+}
+
+// boundExprs returns the probe side of each bound.
+func (s *shape) boundExprs() (exprs []*expr.Expr) {
 	for _, b := range s.bounds {
 		exprs = append(exprs, b.probe)
 	}

@@ -32,8 +32,8 @@ type segment struct {
 	overflow []uint32 // rows whose probing ran off the end
 }
 
-func (j *join) newHashIndex(t *table) *hashIndex {
-	return &hashIndex{table: t, keys: j.keys, zero: j.graph.Settings.ZeroHashes, shift: uint(64 - bits.Len(uint(2*t.rows.Rows-1)))}
+func (j *join) newHashIndex(t *table, on []plan.JoinKey) *hashIndex {
+	return &hashIndex{table: t, keys: on, zero: j.graph.Settings.ZeroHashes, shift: uint(64 - bits.Len(uint(2*t.rows.Rows-1)))}
 }
 
 const hashTaskRows = 64 << 10
@@ -151,6 +151,14 @@ func (x *hashIndex) lookUp(probe []*vector.Vector, hasher *keys.Hasher, found *k
 }
 
 func (x *hashIndex) links() []uint32 { return x.next }
+
+func (x *hashIndex) chains(yield func(uint32) bool) {
+	for _, slot := range x.slots {
+		if slot != 0 && !yield(uint32(slot)-1) {
+			return
+		}
+	}
+}
 
 func (x *hashIndex) isExact() bool { return false }
 

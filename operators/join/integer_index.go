@@ -5,6 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/querndb/quern/internal/memory"
+	"github.com/querndb/quern/internal/plan"
 	"github.com/querndb/quern/internal/types"
 	"github.com/querndb/quern/internal/vector"
 	"github.com/querndb/quern/operators/keys"
@@ -17,6 +18,8 @@ type index interface {
 	lookUp(probe []*vector.Vector, hasher *keys.Hasher, found *keys.Pairs)
 	// links gives each row's successor plus one, or 0. It is nil if no row has one.
 	links() []uint32
+	// chains yields the first row of each chain.
+	chains(yield func(head uint32) bool)
 	// isExact reports whether every candidate's keys are equal to the probe's.
 	isExact() bool
 	release()
@@ -34,9 +37,9 @@ type integerIndex struct {
 	next      []uint32
 }
 
-func (j *join) newIntegerIndex(t *table) *integerIndex {
+func (j *join) newIntegerIndex(t *table, on []plan.JoinKey) *integerIndex {
 	key := t.keys[0]
-	if len(t.keys) > 1 || !keys.IsInteger(key.Type()) || j.graph.Settings.ZeroHashes || j.keys[0].NullsEqual && key.MayHaveNulls() {
+	if len(t.keys) > 1 || !keys.IsInteger(key.Type()) || j.graph.Settings.ZeroHashes || on[0].NullsEqual && key.MayHaveNulls() {
 		return nil
 	}
 	low, high := keys.Bounds(key)
@@ -143,6 +146,14 @@ func keepFound(found *keys.Pairs, n int) {
 }
 
 func (x *integerIndex) links() []uint32 { return x.next }
+
+func (x *integerIndex) chains(yield func(uint32) bool) {
+	for _, link := range x.heads {
+		if link != 0 && !yield(link-1) {
+			return
+		}
+	}
+}
 
 func (x *integerIndex) isExact() bool { return true }
 

@@ -70,7 +70,7 @@ type probeSpiller struct {
 }
 
 func (j *join) newProbeSpiller() (pipeline.Operator, error) {
-	evaluator, err := j.newKeyEvaluator()
+	evaluator, err := expr.NewEvaluator(j.probeExprs()[:len(j.keys)], plan.IDs(j.left), j.graph.Env)
 	if err != nil {
 		return nil, err
 	}

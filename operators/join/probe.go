@@ -29,21 +29,31 @@ type prober struct {
 	build []*vector.Vector // the table's share of the output
 
 	keyEvaluator *expr.Evaluator
-	condition    *expr.Filter    // nil if there is none
-	test         *expr.Evaluator // likewise
+	conditions   []*expr.Filter  // for each branch, or else one; none if there is no condition
+	test         *expr.Evaluator // nil if there is none
 	hasher       keys.Hasher
+	// boundEvaluator is made once the chains are sorted. Until then, rejected counts the
+	// pairs of the last batch that failed the condition.
+	boundEvaluator *expr.Evaluator
+	rejected       int
 
 	input *vector.Batch
-	keys  []*vector.Vector
+	keys  []*vector.Vector // of probeExprs; nil if a join with no keys does without them
 	flags []uint8
+	// A batch makes a pass for each layer or branch of the table, or else one.
+	pass, passes int
+	// indexed is the table whose index this pass uses, if any, and sought what it looks up.
+	indexed *table
+	sought  []*vector.Vector
 	// owed says that the rows which depend on flags are still to be emitted.
 	owed bool
 	// cursors are the probe rows with candidates left, each beside its next.
 	cursors keys.Pairs
 	stride  int // how many candidates a row may give to the next round
 	pairs   keys.Pairs
-	// scanning says that cursors are places in the table's order, up to each row's end.
+	// scanning says that cursors are places in order, or else rows, up to each row's end.
 	scanning bool
+	order    []uint32
 	ends     []uint32
 
 	ownFlags []uint8
@@ -65,10 +75,6 @@ func (j *join) newProbe() (pipeline.Operator, error) {
 	return p, nil
 }
 
-func (j *join) newKeyEvaluator() (*expr.Evaluator, error) {
-	return expr.NewEvaluator(j.probeExprs(), plan.IDs(j.left), j.graph.Env)
-}
-
 func (j *join) newProber() (*prober, error) {
 	both, scratch := slices.Concat(j.left, j.right), func() []uint32 { return memory.Alloc[uint32](vector.MaxRows) }
 	p := &prober{
@@ -77,11 +83,15 @@ func (j *join) newProber() (*prober, error) {
 		rows: scratch(), both: vector.NewBatch(plan.Types(both)), mark: vector.New(types.Bool),
 	}
 	var errs [3]error
-	p.keyEvaluator, errs[0] = j.newKeyEvaluator()
+	p.keyEvaluator, errs[0] = expr.NewEvaluator(j.probeExprs(), plan.IDs(j.left), j.graph.Env)
 	if len(j.op.Condition.Conjuncts()) > 0 {
-		p.condition, errs[1] = expr.NewFilter(j.op.Condition, plan.IDs(both), j.graph.Env)
+		p.conditions = make([]*expr.Filter, max(len(j.branches), 1))
+		p.conditions[0], errs[1] = expr.NewFilter(j.op.Condition, plan.IDs(both), j.graph.Env)
+		for i := 1; i < len(j.branches) && errs[1] == nil; i++ {
+			p.conditions[i], errs[1] = expr.NewFilter(j.branches[i].condition, plan.IDs(both), j.graph.Env)
+		}
 	}
-	if len(j.keys) == 0 || j.rowAware {
+	if len(j.keys) == 0 || j.rowAware || len(j.bounds) > 0 {
 		p.ends = scratch()
 	}
 	if j.op.Test != nil && !j.nullAware {
@@ -107,21 +117,49 @@ func (p *prober) Push(b *vector.Batch) error {
 // says that no table will follow.
 func (p *prober) start(b *vector.Batch, flags []uint8, last bool) (err error) {
 	p.input, p.flags, p.owed, p.stride = b, flags, last && p.join.tracksProbe, 1
+	p.pass, p.passes = 0, 1
 	if p.scanning = p.table.index == nil; p.table.rows.Rows == 0 {
 		p.cursors.Truncate(0)
 		if !p.join.nullAware {
 			return nil
 		}
 	}
-	if p.keys, err = p.keyEvaluator.Eval(b); err != nil || p.table.rows.Rows == 0 {
+	if len(p.join.keys) == 0 {
+		p.planPasses()
+	} else if p.keys, err = p.keyEvaluator.Eval(b); err != nil || p.table.rows.Rows == 0 {
 		return err
 	}
-	if p.scanning {
-		p.startScan()
-	} else {
-		p.table.index.lookUp(p.keys, &p.hasher, &p.cursors)
-	}
+	p.startPass()
 	return nil
+}
+
+// planPasses is for a join with no keys. If what would narrow its search fails on the batch,
+// it scans, and leaves any error to the condition.
+func (p *prober) planPasses() {
+	p.keys = nil
+	if passes := len(p.table.layers) + len(p.table.branches); passes > 0 {
+		if values, err := p.keyEvaluator.Eval(p.input); err == nil {
+			p.keys, p.passes = values, passes
+		}
+	}
+}
+
+func (p *prober) startPass() {
+	switch t := p.table; {
+	case t.index != nil:
+		p.indexed, p.sought = t, p.keys
+	case t.branches != nil && p.keys != nil:
+		b := p.join.branches[p.pass]
+		p.indexed, p.sought = t.branches[p.pass], p.keys[b.first:b.first+len(b.keys)]
+	default:
+		p.startScan()
+		return
+	}
+	p.scanning, p.stride = false, 1
+	p.indexed.index.lookUp(p.sought, &p.hasher, &p.cursors)
+	if len(p.join.bounds) > 0 && p.indexed.index.links() != nil {
+		p.narrowChains()
+	}
 }
 
 func (p *prober) Next() (*vector.Batch, error) {
@@ -137,6 +175,11 @@ func (p *prober) Next() (*vector.Batch, error) {
 			return nil, wait.ErrYield
 		}
 	}
+	if p.pass+1 < p.passes {
+		p.pass++
+		p.startPass()
+		return nil, wait.ErrYield
+	}
 	if p.join.rowAware && !p.scanning {
 		p.startScan()
 		return nil, wait.ErrYield
@@ -150,7 +193,7 @@ func (p *prober) Next() (*vector.Batch, error) {
 
 // takeCandidates fills p.pairs from the cursors, and drops those that reach their end.
 func (p *prober) takeCandidates() {
-	if !p.scanning && p.table.index.links() == nil {
+	if !p.scanning && p.indexed.index.links() == nil {
 		p.pairs, p.cursors = p.cursors, p.pairs
 		p.cursors.Truncate(0)
 		return
@@ -167,7 +210,7 @@ func (p *prober) takeCandidates() {
 		return
 	}
 	left, right, rows, cursors := p.pairs.Left, p.pairs.Right, p.cursors.Left, p.cursors.Right
-	next, n, kept := p.table.index.links(), 0, 0
+	next, n, kept := p.indexed.index.links(), 0, 0
 	for i, row := range rows {
 		link := cursors[i] + 1
 		for end := n + stride; n < end && link != 0; n++ {
@@ -182,19 +225,20 @@ func (p *prober) takeCandidates() {
 
 // filterPairs keeps the candidates that are matches.
 func (p *prober) filterPairs() error {
-	if !p.scanning && !p.table.index.isExact() {
-		for i, key := range p.keys {
-			p.pairs.KeepEqual(key, p.table.keys[i])
+	if p.indexed != nil && !p.indexed.index.isExact() {
+		for i, key := range p.sought {
+			p.pairs.KeepEqual(key, p.indexed.keys[i])
 		}
 	}
-	if p.condition == nil || len(p.pairs.Left) == 0 {
+	if p.conditions == nil || len(p.pairs.Left) == 0 {
 		return nil
 	}
-	kept, err := p.condition.Select(p.selectPairs())
+	kept, err := p.conditions[min(p.pass, len(p.conditions)-1)].Select(p.selectPairs())
 	if err != nil {
 		return err
 	}
 	left, right := p.pairs.Left, p.pairs.Right
+	p.rejected += len(left) - len(kept)
 	for i, pair := range kept {
 		left[i], right[i] = left[pair], right[pair]
 	}
@@ -250,7 +294,7 @@ func (p *prober) absorbPairs() (*vector.Batch, error) {
 }
 
 func (p *prober) markBuildRows() {
-	if p.join.emitsPairs() || p.condition != nil || len(p.cursors.Left) == 0 {
+	if p.join.emitsPairs() || p.conditions != nil || len(p.cursors.Left) == 0 {
 		for _, row := range p.pairs.Right {
 			p.table.mark(row)
 		}

@@ -16,53 +16,117 @@ import (
 // when the join compares the two sides, by ordering the rows so that the only ones that
 // can match lie together. The condition is still applied to them all.
 
-// A bound says that a column of the build row is at most, or at least, a value that the
-// probe row gives.
+// A bound says that a value of the build row is at most, or at least, one of the probe row.
 type bound struct {
-	column int // of the build row
-	probe  *expr.Expr
-	atMost bool
+	build, probe *expr.Expr
+	atMost       bool
 }
 
-// findBounds picks up to two bounds, of opposite directions, from the condition.
-func (j *join) findBounds() {
-	for _, term := range j.op.Condition.Conjuncts() {
-		left, right, swapped, ok := j.sidesOf(term, expr.Less, expr.LessEqual, expr.Greater, expr.GreaterEqual)
-		if !ok || term.CanFail() {
-			continue
-		}
-		atMost := (term.Name == expr.Greater || term.Name == expr.GreaterEqual) != swapped
-		if len(j.bounds) == 0 || len(j.bounds) == 1 && j.bounds[0].atMost != atMost {
-			j.bounds = append(j.bounds, bound{column: j.buildColumn(right), probe: left, atMost: atMost})
+// findBounds picks up to two bounds, of opposite directions, from the condition. It
+// prefers those that cannot fail.
+func (s *shape) findBounds() {
+	for _, canFail := range [...]bool{false, true} {
+		for _, term := range s.op.Condition.Conjuncts() {
+			left, right, swapped, ok := s.sidesOf(term, expr.Less, expr.LessEqual, expr.Greater, expr.GreaterEqual)
+			if !ok || term.CanFail() != canFail {
+				continue
+			}
+			atMost := (term.Name == expr.Greater || term.Name == expr.GreaterEqual) != swapped
+			if len(s.bounds) == 0 || len(s.bounds) == 1 && s.bounds[0].atMost != atMost {
+				s.bounds = append(s.bounds, bound{build: right, probe: left, atMost: atMost})
+			}
 		}
 	}
 }
 
-// sortRows orders the table by its first bound's column, from the values that satisfy
-// the most probe rows. The candidates then end where that bound first fails, and start
-// where the running extreme of the second bound's column first satisfies it.
-func (j *join) sortRows(t *table) {
-	type entry struct {
-		word int64
-		row  uint32
+// An entry is a build row with the word of each bound.
+type entry struct {
+	words [2]int64
+	row   uint32
+}
+
+// A span is a stretch of an order, sorted by the first bound from the values that satisfy
+// the most probe rows. The candidates in it end where that bound first fails, and start
+// where the running extreme of the second bound first satisfies it.
+type span struct{ start, end uint32 }
+
+// add puts e at the end of the span, with the running extreme of each bound's words.
+func (s *span) add(e entry, order []uint32, words [][]int64) {
+	order[s.end] = e.row
+	for b, column := range words {
+		if column[s.end] = e.words[b]; s.end > s.start {
+			column[s.end] = max(column[s.end], column[s.end-1])
+		}
 	}
-	first := t.rows.Columns[j.bounds[0].column]
+	s.end++
+}
+
+// sortedEntries returns the rows that have no NULL bound, unless a bound fails on some row.
+func (j *join) sortedEntries(t *table) ([]entry, bool) {
+	var exprs []*expr.Expr
+	for _, b := range j.bounds {
+		exprs = append(exprs, b.build)
+	}
 	entries := make([]entry, 0, t.rows.Rows)
-	for row := range t.rows.Rows {
-		if !first.IsNull(row) {
-			entries = append(entries, entry{j.word(first, row), uint32(row)})
+	ok := j.evaluate(t, exprs, func(from int, values *vector.Batch) {
+		for row := range values.Rows {
+			if hasNull(values.Columns, row) {
+				continue
+			}
+			e := entry{row: uint32(from + row)}
+			for b, column := range values.Columns {
+				e.words[b] = j.word(column, row)
+			}
+			entries = append(entries, e)
+		}
+	})
+	if !ok {
+		return nil, false
+	}
+	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.words[0], b.words[0]) })
+	return entries, true
+}
+
+// sortRows puts the rows that can match into a few spans, its layers.
+func (j *join) sortRows(t *table) {
+	entries, ok := j.sortedEntries(t)
+	if !ok {
+		return
+	}
+	t.order = make([]uint32, len(entries))
+	for range j.bounds {
+		t.words = append(t.words, make([]int64, len(entries)))
+	}
+	var layer span
+	const maxLayers = 8
+	for len(entries) > 0 {
+		var long []entry
+		if len(t.layers) < maxLayers-1 {
+			entries, long = partLongRanges(entries)
+		}
+		layer.start = layer.end
+		for _, e := range entries {
+			layer.add(e, t.order, t.words)
+		}
+		t.layers, entries = append(t.layers, layer), long
+	}
+}
+
+// partLongRanges takes out the ranges that cover many of those after them. Left in, one
+// would hold the running extreme, and make candidates of all that it covers.
+func partLongRanges(entries []entry) (short, long []entry) {
+	const covered = 32
+	kept := len(entries)
+	for _, e := range slices.Backward(entries) {
+		if later := kept + covered; later < len(entries) && e.words[1] > entries[later].words[1] {
+			long = append(long, e)
+		} else {
+			kept--
+			entries[kept] = e
 		}
 	}
-	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.word, b.word) })
-	t.order, t.words = make([]uint32, len(entries)), make([][]int64, len(j.bounds))
-	for b, bound := range j.bounds {
-		t.words[b] = make([]int64, len(entries))
-		greatest := int64(math.MinInt64)
-		for i, e := range entries {
-			greatest = max(greatest, j.word(t.rows.Columns[bound.column], int(e.row)))
-			t.order[i], t.words[b][i] = e.row, greatest
-		}
-	}
+	slices.Reverse(long)
+	return entries[kept:], long
 }
 
 // word maps a value to an integer that never falls as the value rises or, if the first
@@ -94,19 +158,20 @@ func saturate(x types.Int128) int64 {
 	return x.Hi>>63 ^ math.MaxInt64
 }
 
-// candidates returns the places in t.order that a probe row need look at.
-func (j *join) candidates(t *table, probe []*vector.Vector, row int) (start, end int) {
-	for b, words := range t.words {
+// candidates returns the part of s that a probe row need look at.
+func (j *join) candidates(words [][]int64, s span, probe []*vector.Vector, row int) span {
+	for b, column := range words {
 		if probe[b].IsNull(row) {
-			return 0, 0
+			return span{}
 		}
-		if word := j.word(probe[b], row); b == 0 {
-			end = sort.Search(len(words), func(i int) bool { return words[i] > word })
+		if word, within := j.word(probe[b], row), column[s.start:s.end]; b == 0 {
+			s.end = s.start + uint32(sort.Search(len(within), func(i int) bool { return within[i] > word }))
 		} else {
-			start, _ = slices.BinarySearch(words[:end], word)
+			skipped, _ := slices.BinarySearch(within, word)
+			s.start += uint32(skipped)
 		}
 	}
-	return start, end
+	return s
 }
 
 // keepExtremes orders only the rows that can decide x < ANY (…) and its like: the least,
@@ -163,7 +228,7 @@ func hasNull(columns []*vector.Vector, row int) bool {
 // must look at. After a lookup, those are only for the rows that found no match.
 func (p *prober) startScan() {
 	j, t := p.join, p.table
-	p.scanning, p.stride = true, 1
+	p.scanning, p.stride, p.order, p.indexed = true, 1, t.order, nil
 	p.cursors.Truncate(0)
 	for row := range p.input.Rows {
 		start, end := 0, t.rows.Rows
@@ -172,8 +237,9 @@ func (p *prober) startScan() {
 			continue
 		case t.index != nil && !hasNull(p.keys, row):
 			end = t.partialRows
-		case t.words != nil:
-			start, end = j.candidates(t, p.keys, row)
+		case t.layers != nil && p.keys != nil:
+			s := j.candidates(t.words, t.layers[p.pass], p.keys, row)
+			start, end = int(s.start), int(s.end)
 		case t.order != nil:
 			end = len(t.order)
 		}
@@ -197,7 +263,7 @@ func (p *prober) takeScanned(stride int) {
 			kept++
 		}
 	}
-	if order := p.table.order; order != nil {
+	if order := p.order; order != nil {
 		for i, at := range right[:n] {
 			right[i] = order[at]
 		}
