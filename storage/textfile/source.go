@@ -105,7 +105,7 @@ func (s *Stream) fill(p []byte) (n int, ended bool, err error) {
 		read, err = s.text.Read(p[n:])
 		n += read
 	}
-	if err == io.EOF { //nolint:errorlint // one that is wrapped is a failure
+	if err == io.EOF { // one that is wrapped is a failure
 		return n, true, nil
 	}
 	return n, false, s.explain(err)
