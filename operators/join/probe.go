@@ -178,6 +178,9 @@ func (p *prober) Next() (*vector.Batch, error) {
 	if p.pass+1 < p.passes {
 		p.pass++
 		p.startPass()
+		if p.join.tracksProbe && !p.join.emitsPairs() { // one match settles a row
+			p.dropCursors(func(row uint32) bool { return p.flags[row]&hasMatch != 0 })
+		}
 		return nil, wait.ErrYield
 	}
 	if p.join.rowAware && !p.scanning {

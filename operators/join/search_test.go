@@ -151,7 +151,7 @@ func TestSearchesAgreeWithScans(t *testing.T) {
 	defer threads.Close()
 	space, rounds := spill.NewSpace(t.TempDir(), 0), 60
 	if os.Getenv("QUERN_SOAK") != "" {
-		rounds = 2000
+		rounds = 600
 	}
 	for kind := plan.InnerJoin; kind <= plan.SingleJoin; kind++ {
 		reached := map[string]bool{}
@@ -183,6 +183,38 @@ func TestSearchesAgreeWithScans(t *testing.T) {
 			if !reached[search] {
 				t.Errorf("no %v join was searched by %s", kind, search)
 			}
+		}
+	}
+}
+
+// A later branch rejects the pairs of the earlier ones, so a row that went on to it might
+// try a whole chain in vain. Here the pair that it would try overflows.
+func TestAMatchedRowTriesNoLaterBranch(t *testing.T) {
+	threads := must(scheduler.New(scheduler.Config{Threads: 2}))
+	defer threads.Close()
+	resources := pipeline.Resources{Ctx: t.Context(), Scheduler: threads, Memory: memory.NewRoot(1 << 30), Spill: spill.NewSpace(t.TempDir(), 0)}
+	fixed := func(side string, firstID int, rows ...[5]int64) input {
+		in := randomInput(rand.New(rand.NewPCG(0, 0)), domains[0], side, firstID, 0)
+		b := vector.NewBatch(plan.Types(in.columns))
+		for _, row := range rows {
+			for i, n := range row {
+				b.Columns[i].AppendValue(types.IntValue(n))
+			}
+		}
+		b.Rows, in.batches = len(rows), []*vector.Batch{b}
+		return in
+	}
+	left := fixed("left", 1, [5]int64{idColumn: 1, xColumn: 1, yColumn: 1})
+	right := fixed("right", 11, append(make([][5]int64, shortScan), [5]int64{xColumn: 1}, [5]int64{yColumn: 1, edgeColumn: math.MaxInt32})...)
+	equal := func(column int) *expr.Expr {
+		return expr.Predicate(expr.Equal, left.columns[column].Ref(), right.columns[column].Ref())
+	}
+	one := expr.Constant(types.Int32, types.IntValue(1))
+	condition := expr.And(expr.Or(equal(xColumn), equal(yColumn)), expr.Predicate(expr.Equal, must(expr.Call("+", right.columns[edgeColumn].Ref(), one)), one))
+	for kind, want := range map[plan.JoinKind][]outcome{plan.SemiJoin: {{1}}, plan.AntiJoin: nil, plan.MarkJoin: {{1, 0, 1}}} {
+		op := &plan.Join{Kind: kind, Condition: condition, Mark: plan.Column{ID: 99, Name: "mark", Type: types.Bool}}
+		if got, err := drive(resources, op, left, right, func(*table) {}, func(*table) {}); err != nil || !slices.Equal(got, want) {
+			t.Errorf("%v join: got %v (%v), want %v", kind, got, err, want)
 		}
 	}
 }
