@@ -173,7 +173,7 @@ func TestSearchesAgreeWithScans(t *testing.T) {
 			wasteful := func(table *table) { table.waste.Store(math.MaxInt32) } // so that even short chains are sorted
 			got, err := drive(resources, op, left, right, wasteful, func(table *table) { reached[searchOf(table)] = true })
 			if err != nil || !slices.Equal(got, want) {
-				t.Fatalf("%v join %d, of %v on %v with %+v: %d rows (%v) differ from a scan's %d", kind, round, d.typ, op.Condition, resources.Settings, len(got), err, len(want))
+				t.Fatalf("%v join %d, of %v with %+v: %d rows (%v) differ from a scan's %d", kind, round, d.typ, resources.Settings, len(got), err, len(want))
 			}
 			if held := resources.Memory.Used(); held != 0 {
 				t.Fatalf("%v join %d still holds %d bytes", kind, round, held)
