@@ -2,7 +2,7 @@ package cluster
 
 import (
 	"context"
-	"encoding/csv"
+	"regexp"
 	"strings"
 
 	"github.com/querndb/quern/internal/expr/function"
@@ -80,12 +80,24 @@ func TriggerName(schema, table, trigger string) string {
 	return strings.Join(words, ".")
 }
 
+// triggerWord is one part of a TriggerName, quoted or bare.
+const triggerWord = `("(?:[^"]|"")*"|[^."]*)`
+
+var triggerWords = regexp.MustCompile(`^` + triggerWord + `\.` + triggerWord + `\.` + triggerWord + `$`)
+
 // SplitTriggerName undoes TriggerName.
 func SplitTriggerName(name string) (schema, table, trigger string, ok bool) {
-	reader := csv.NewReader(strings.NewReader(name))
-	reader.Comma = '.'
-	words, err := reader.Read()
-	if err != nil || len(words) != 3 || TriggerName(words[0], words[1], words[2]) != name {
+	match := triggerWords.FindStringSubmatch(name)
+	if match == nil {
+		return "", "", "", false
+	}
+	words := match[1:]
+	for i, word := range words {
+		if strings.HasPrefix(word, `"`) {
+			words[i] = strings.ReplaceAll(word[1:len(word)-1], `""`, `"`)
+		}
+	}
+	if TriggerName(words[0], words[1], words[2]) != name {
 		return "", "", "", false
 	}
 	return words[0], words[1], words[2], true
