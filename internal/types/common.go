@@ -48,7 +48,7 @@ func Common(a, b Type) (Type, bool) {
 			}
 			fields[i] = Field{Name: f.Name, Type: t}
 		}
-		return Type{Kind: a.Kind, fields: &fields}, true
+		return Type{Kind: a.Kind, nested: nested{fields: &fields}}, true
 	}
 	return Unknown, false
 }

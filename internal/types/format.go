@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"math"
+	"math/bits"
 	"slices"
 	"strconv"
 	"time"
@@ -76,7 +77,11 @@ func AppendDecimal(dst []byte, unscaled Int128, scale int) []byte {
 	if scale == 0 {
 		return dst
 	}
-	return slices.Insert(dst, len(dst)-scale, '.')
+	dst = append(dst, '.')
+	for i := len(dst) - 1; i >= len(dst)-scale; i-- {
+		dst[i], dst[i-1] = dst[i-1], '.'
+	}
+	return dst
 }
 
 // AppendPadded appends n with leading zeros up to width digits.
@@ -84,12 +89,16 @@ func AppendPadded(dst []byte, n uint64, width int) []byte {
 	if width == 2 && n < 100 {
 		return append(dst, '0'+byte(n/10), '0'+byte(n%10))
 	}
-	var buf [20]byte
-	digits := strconv.AppendUint(buf[:0], n, 10)
-	for i := len(digits); i < width; i++ {
-		dst = append(dst, '0')
+	digits := bits.Len64(n) * 1233 >> 12 // by log10(2), which may be one short
+	if n >= powersOfTen[digits].Lo {
+		digits++
 	}
-	return append(dst, digits...)
+	start, size := len(dst), max(digits, width, 1)
+	dst = slices.Grow(dst, size)[:start+size]
+	for i := len(dst) - 1; i >= start; i-- {
+		dst[i], n = '0'+byte(n%10), n/10
+	}
+	return dst
 }
 
 func appendUUID(dst []byte, id string) []byte {

@@ -116,6 +116,12 @@ func nestedSize(src string, t Type) (int, error) {
 // ReadElement splits the first element, of type t, off src. The value may share
 // src's memory.
 func ReadElement(src string, t Type) (v Value, rest string, err error) {
+	if t.Kind == KindText && src != "" && src[0] == tagValue {
+		// If the first zero byte is the end, nothing is escaped.
+		if end := strings.IndexByte(src, 0); end > 0 && strings.HasPrefix(src[end:], stringEnd) {
+			return StringValue(src[1:end]), src[end+len(stringEnd):], nil
+		}
+	}
 	size, err := ElementSize(src, t)
 	if err != nil {
 		return Null, "", err

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 )
@@ -46,4 +47,19 @@ func FuzzElements(f *testing.F) {
 			t.Fatal("an element took no bytes")
 		}
 	})
+}
+
+func TestTextElementsAreReadAsBytesAre(t *testing.T) {
+	r := rand.New(rand.NewPCG(9, 0))
+	for range 20000 {
+		src := make([]byte, r.IntN(8))
+		for i := range src {
+			src[i] = "\x00\x00\x01\x01\x02\xffa"[r.IntN(7)]
+		}
+		got, gotRest, gotErr := ReadElement(string(src), Text)
+		want, wantRest, wantErr := ReadElement(string(src), Bytes)
+		if got != want || gotRest != wantRest || (gotErr == nil) != (wantErr == nil) {
+			t.Fatalf("%q gave %v and %q (%v), want %v and %q (%v)", src, got, gotRest, gotErr, want, wantRest, wantErr)
+		}
+	}
 }

@@ -49,8 +49,38 @@ func parseInteger(t Type, text string) (Value, error) {
 	return Null, syntaxError(t, text)
 }
 
+// shortFloat reads a sign and at most 15 digits, with or without a point. They and their
+// power of ten are exact as floats, so the quotient is rounded once.
+func shortFloat(s string) (f float64, ok bool) {
+	s, negative := cutSign(s)
+	var unscaled int64
+	digits, scale := len(s), 0
+	for i := range len(s) {
+		switch {
+		case isDigit(s[i]):
+			unscaled = unscaled*10 + int64(s[i]-'0')
+		case s[i] == '.' && digits == len(s):
+			digits, scale = digits-1, len(s)-1-i
+		default:
+			return 0, false
+		}
+	}
+	if digits == 0 || digits > 15 {
+		return 0, false
+	}
+	if f = float64(unscaled) / float64(int64(powersOfTen[scale].Lo)); negative {
+		f = -f
+	}
+	return f, true
+}
+
 func parseFloat(t Type, text string) (Value, error) {
 	s := trimBlanks(text)
+	if t.Kind == KindFloat64 && len(s) <= len("-.")+15 {
+		if f, ok := shortFloat(s); ok {
+			return FloatValue(f), nil
+		}
+	}
 	f, err := strconv.ParseFloat(s, 32<<(t.Kind-KindFloat32))
 	underflow := false
 	if err == nil && f == 0 {

@@ -61,7 +61,12 @@ type Type struct {
 	Kind      Kind
 	Precision uint8 // decimals only
 	Scale     uint8 // decimals only
+	nested
+}
 
+// nested is one field of a Type, because the compiler keeps a struct of more than four
+// in memory, and copying it there stalls each function that takes one.
+type nested struct {
 	_      [0]func() // forbids ==, which would compare nested types by address
 	fields *[]Field
 }
@@ -98,10 +103,12 @@ func Decimal(precision, scale int) Type {
 }
 
 // List returns the type of arrays of elem.
-func List(elem Type) Type { return Type{Kind: KindList, fields: &[]Field{{Type: elem}}} }
+func List(elem Type) Type {
+	return Type{Kind: KindList, nested: nested{fields: &[]Field{{Type: elem}}}}
+}
 
 // Struct returns the type of records with the given members.
-func Struct(fields ...Field) Type { return Type{Kind: KindStruct, fields: &fields} }
+func Struct(fields ...Field) Type { return Type{Kind: KindStruct, nested: nested{fields: &fields}} }
 
 // Elem returns the element type of a list.
 func (t Type) Elem() Type { return (*t.fields)[0].Type }

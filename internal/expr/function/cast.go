@@ -24,6 +24,8 @@ func CastKernel(from, to types.Type, s Session) (Kernel, error) {
 		return parsing(to, s), nil
 	case from.IsFloat() && to.IsInteger():
 		return toInteger(general), nil
+	case from.IsFloat() && to.Kind == types.KindDecimal:
+		return toDecimal(from, to, general), nil
 	case isExact(from) && isExact(to):
 		return rescale(from, to, "round", general), nil
 	case isExact(from) && to.Kind == types.KindFloat64:
@@ -92,6 +94,34 @@ func toInteger(general Kernel) Kernel {
 			return narrowIntegers(out, rounded, in)
 		}
 		vector.Borrow(out, rounded, nil)
+		return nil
+	}
+}
+
+// toDecimal rounds floats straight to the scale, unless one is so near a half that rounding it
+// first to its sure digits could matter. It leaves to general a batch with a result beyond an int64.
+func toDecimal(from, to types.Type, general Kernel) Kernel {
+	factor, limit, doubt := math.Pow10(int(to.Scale)), math.Pow10(int(to.Precision)), math.Pow10(1-sureDigits(from))
+	var unscaled []int64
+	return func(out *vector.Vector, in *Input) error {
+		unscaled = resize(unscaled, in.Rows)
+		for i, f := range flat[float64](in, 0) {
+			scaled := f * factor
+			rounded := math.RoundToEven(scaled)
+			if math.Abs(scaled-rounded)+math.Abs(scaled)*doubt < 0.5 && math.Abs(rounded) < limit {
+				unscaled[i] = int64(rounded)
+				continue
+			}
+			if unscaled[i] = 0; in.Valid.IsNull(i) {
+				continue
+			}
+			v, err := convertNumber(from, to, types.FloatValue(f))
+			if err != nil || !v.Int128().IsInt64() {
+				return general(out, in)
+			}
+			unscaled[i] = v.Int()
+		}
+		vector.Borrow(out, unscaled, nil)
 		return nil
 	}
 }

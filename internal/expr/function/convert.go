@@ -139,16 +139,21 @@ func convertNumber(from, to types.Type, v types.Value) (types.Value, error) {
 		f = math.RoundToEven(f)
 		return exact(to, types.Int128From(int64(f)), f >= math.MinInt64 && f < math.MaxInt64)
 	}
-	digits := 15 // those that the float is sure of
-	if from.Kind == types.KindFloat32 {
-		digits = 6
-	}
+	digits := sureDigits(from)
 	if unscaled, scale, ok := leadingDigits(f, digits); ok {
 		if x, ok := types.Int128From(unscaled).Rescale(scale, int(to.Scale)); ok && fits(to, x) {
 			return types.Int128Value(x), nil
 		}
 	}
 	return types.Parse(to, strconv.FormatFloat(f, 'e', digits-1, 64), nil)
+}
+
+// sureDigits is how many significant digits of a float go into a decimal.
+func sureDigits(float types.Type) int {
+	if float.Kind == types.KindFloat32 {
+		return 6
+	}
+	return 15
 }
 
 // exactPowers is the greatest power of ten that a float holds exactly.

@@ -85,3 +85,17 @@ func TestCastKernelsAgreeWithConversions(t *testing.T) {
 		checkCast(t, types.Text, types.JSON, types.StringValue(types.Format(types.Float64, f, nil)))
 	}
 }
+
+func TestTheKernelFromFloatToDecimalAgreesWithItsConversion(t *testing.T) {
+	r := rand.New(rand.NewPCG(7, 8))
+	for range 50000 {
+		precision := 1 + r.IntN(types.MaxPrecision)
+		f, to := awkwardFloat(r), types.Decimal(precision, r.IntN(precision+1))
+		if r.IntN(2) == 0 { // about a half, off it by about the last sure digit
+			half := (float64(r.Int64N(int64(math.Pow10(r.IntN(16))))) + 0.5) / math.Pow10(int(to.Scale))
+			f = math.Copysign(half*(1+r.NormFloat64()*[]float64{3e-15, 3e-6}[r.IntN(2)]), f)
+		}
+		checkCast(t, types.Float64, to, types.FloatValue(f))
+		checkCast(t, types.Float32, to, types.FloatValue(float64(float32(f))))
+	}
+}

@@ -1,6 +1,7 @@
 package function
 
 import (
+	"bytes"
 	"strconv"
 	"strings"
 	"time"
@@ -14,9 +15,9 @@ func formatting() []definition {
 	return []definition{
 		def("to_char(anytimestamp, text) text", "Writes a time by a template such as `YYYY-MM-DD HH24:MI`. Names are English.", timeToChar),
 		def("to_char(interval, text) text", "The same for an interval.", timeToChar),
-		def("to_char(numeric, text) text", "Writes a number by a template such as `FM9,990.00`.", prepared(1, template.CompileNumber, numberToChar)),
-		def("to_char(bigint, text) text", "", prepared(1, template.CompileNumber, numberToChar)),
-		def("to_char(anyfloat, text) text", "The same.", prepared(1, template.CompileNumber, numberToChar)),
+		def("to_char(numeric, text) text", "Writes a number by a template such as `FM9,990.00`.", numberToChar),
+		def("to_char(bigint, text) text", "", numberToChar),
+		def("to_char(anyfloat, text) text", "The same.", numberToChar),
 		def("to_date(text, text) date", "Reads a date by a template.", prepared(1, compileDatetime, readDatetime)),
 		def("to_timestamp(text, text) timestamptz", "Reads a time by a template.", prepared(1, compileDatetime, readDatetime)),
 		def("to_number(text, text) numeric", "Reads a number by a template.", prepared(1, template.CompileNumber, readNumber)).typed(typeReadNumber),
@@ -46,21 +47,29 @@ func timeToChar(c *Call) Kernel {
 	})(c)
 }
 
-func numberToChar(c *Call, t *template.Number, a row) (types.Value, error) {
-	from := c.Args[0]
-	if t.IsScientific() {
-		f, err := significant(from, a[0], t.Decimals()+1)
-		return types.StringValue(string(t.AppendScientific(nil, f))), err
+func numberToChar(c *Call) Kernel {
+	var digits, buf []byte
+	return prepared(1, template.CompileNumber, func(c *Call, t *template.Number, a row) (types.Value, error) {
+		if t.IsScientific() {
+			f, err := significant(c.Args[0], a[0], t.Decimals()+1)
+			return types.StringValue(string(t.AppendScientific(nil, f))), err
+		}
+		digits = appendRounded(digits[:0], c.Args[0], a[0], t.Decimals())
+		buf = t.Append(buf[:0], memory.AsString(bytes.TrimPrefix(digits, []byte("+"))))
+		return text(memory.AsString(buf))
+	})(c)
+}
+
+// appendRounded appends a number with exactly so many decimals.
+func appendRounded(dst []byte, t types.Type, v types.Value, decimals int) []byte {
+	if t.IsFloat() {
+		return strconv.AppendFloat(dst, v.Float(), 'f', decimals, 64)
 	}
-	if from.IsFloat() {
-		return built(t.Append(nil, strings.TrimPrefix(strconv.FormatFloat(a[0].Float(), 'f', t.Decimals(), 64), "+")))
+	kept := min(decimals, int(t.Scale))
+	if dst = types.AppendDecimal(dst, dropDigits("round", v.Int128(), int(t.Scale)-kept), kept); kept == 0 {
+		dst = append(dst, '.')
 	}
-	kept := min(t.Decimals(), int(from.Scale))
-	digits := string(types.AppendDecimal(nil, dropDigits("round", a[0].Int128(), int(from.Scale)-kept), kept))
-	if kept == 0 {
-		digits += "."
-	}
-	return built(t.Append(nil, digits+strings.Repeat("0", t.Decimals()-kept)))
+	return append(dst, strings.Repeat("0", decimals-kept)...)
 }
 
 // significant returns a number as a float. A numeric is first rounded to so many

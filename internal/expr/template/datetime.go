@@ -64,7 +64,9 @@ func (d *Datetime) appendFields(dst []byte, f *fields) ([]byte, error) {
 	for i := range d.tokens {
 		t := &d.tokens[i]
 		if t.keyword == "" {
-			dst = append(dst, t.written...)
+			for j := range len(t.written) { // one character, which is quicker than a call to copy it
+				dst = append(dst, t.written[j])
+			}
 			continue
 		}
 		n, width, isNumber := int64(0), 0, false

@@ -2,6 +2,7 @@ package template
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -11,7 +12,7 @@ import (
 
 var numberKeywords = strings.Fields("9 0 . , D G EEEE FM L MI PL PR RN SG S TH V")
 
-// A Number is a compiled template for numbers.
+// A Number is a compiled template for numbers. It belongs to one goroutine.
 type Number struct {
 	tokens           []token
 	whole, decimals  int // digit positions on each side of the point
@@ -20,6 +21,12 @@ type Number struct {
 	keptDecimals     int // up to the last written as 0
 	has              map[string]bool
 	signFollowsDigit bool // S comes after the digits
+
+	// What has says of the keywords that matter for each number written.
+	fill, roman, scientific, bracketed bool
+
+	leadingSigns string // the pair for the place before the first digit, if that takes one
+	digits       []byte // Append's: one for each position; a space where there is none
 }
 
 // CompileNumber compiles a template.
@@ -45,6 +52,16 @@ func CompileNumber(template string) (*Number, error) {
 	if n.has["V"] && n.has["."] || n.has["S"] && (n.has["MI"] || n.has["PL"] || n.has["SG"] || n.has["PR"]) {
 		return nil, sqlerr.New(sqlerr.SyntaxError, "the template %q has keywords that cannot be used together", template)
 	}
+	n.fill, n.roman, n.scientific, n.bracketed = n.has["FM"], n.has["RN"], n.has["EEEE"], n.has["PR"]
+	switch {
+	case n.has["MI"] || n.has["SG"] || n.signFollowsDigit:
+	case n.has["S"]:
+		n.leadingSigns = "-+"
+	case n.bracketed:
+		n.leadingSigns = "< "
+	default:
+		n.leadingSigns = "- "
+	}
 	return n, nil
 }
 
@@ -68,7 +85,7 @@ func (n *Number) addDigit(zero bool) {
 func (n *Number) Decimals() int { return n.decimals + n.shift }
 
 // IsScientific reports whether the template is for AppendScientific.
-func (n *Number) IsScientific() bool { return n.has["EEEE"] }
+func (n *Number) IsScientific() bool { return n.scientific }
 
 // AppendScientific appends f with an exponent.
 func (n *Number) AppendScientific(dst []byte, f float64) []byte {
@@ -79,10 +96,8 @@ func (n *Number) AppendScientific(dst []byte, f float64) []byte {
 type numberWriter struct {
 	*Number
 	dst                []byte
-	digits             string // one for each position; a space where there is none
-	at                 int    // the next position
+	at                 int // the next position
 	negative           bool
-	fill               bool
 	signDue, hasDigits bool
 }
 
@@ -90,35 +105,35 @@ type numberWriter struct {
 func (n *Number) Append(dst []byte, number string) []byte {
 	number, negative := strings.CutPrefix(number, "-")
 	whole, decimals, _ := strings.Cut(number, ".")
-	if n.has["RN"] {
+	if n.roman {
 		return n.appendRoman(dst, whole, negative)
 	}
-	w := numberWriter{Number: n, dst: dst, fill: n.has["FM"], negative: negative && strings.Trim(number, "0.") != ""}
-	w.digits = w.layOut(whole, decimals)
-	w.signDue = !n.has["MI"] && !n.has["SG"] && !n.signFollowsDigit
+	w := numberWriter{Number: n, dst: dst, signDue: n.leadingSigns != "", negative: negative && strings.Trim(number, "0.") != ""}
+	n.digits = n.layOut(n.digits[:0], whole, decimals)
 	for i := range n.tokens {
 		w.write(&n.tokens[i])
 	}
 	return w.dst
 }
 
-func (w *numberWriter) layOut(whole, decimals string) string {
-	if w.shift > 0 {
+func (n *Number) layOut(dst []byte, whole, decimals string) []byte {
+	if n.shift > 0 {
 		whole, decimals = whole+decimals, ""
 	}
-	if w.fill {
-		decimals = decimals[:min(max(len(strings.TrimRight(decimals, "0")), w.keptDecimals), len(decimals))]
+	if n.fill {
+		decimals = decimals[:min(max(len(strings.TrimRight(decimals, "0")), n.keptDecimals), len(decimals))]
 	}
-	if whole = strings.TrimLeft(whole, "0"); whole == "" && (decimals == "" || w.whole == 0) {
+	if whole = strings.TrimLeft(whole, "0"); whole == "" && (decimals == "" || n.whole == 0) {
 		whole = "0"
 	}
-	if len(whole) > w.whole || whole != "" && whole[0] > '9' { // too long, or not finite
-		return strings.Repeat("#", w.whole+w.decimals)
+	if len(whole) > n.whole || whole != "" && whole[0] > '9' { // too long, or not finite
+		return append(dst, strings.Repeat("#", n.whole+n.decimals)...)
 	}
-	if w.firstZero >= 0 {
-		whole = strings.Repeat("0", max(w.whole-w.firstZero-len(whole), 0)) + whole
+	dst = appendSpaces(dst, n.whole-len(whole))
+	for i := n.firstZero; i >= 0 && i < len(dst); i++ {
+		dst[i] = '0'
 	}
-	return strings.Repeat(" ", w.whole-len(whole)) + whole + decimals + strings.Repeat(" ", w.decimals-len(decimals))
+	return appendSpaces(append(append(dst, whole...), decimals...), n.decimals-len(decimals))
 }
 
 // put writes c, which in fill mode is not written if it is a space.
@@ -139,14 +154,8 @@ func (w *numberWriter) putSign(pair string) {
 
 // start writes the sign that stands just before the first digit.
 func (w *numberWriter) start() {
-	switch {
-	case !w.signDue:
-	case w.has["S"]:
-		w.putSign("-+")
-	case w.has["PR"]:
-		w.putSign("< ")
-	default:
-		w.putSign("- ")
+	if w.signDue {
+		w.putSign(w.leadingSigns)
 	}
 	w.signDue = false
 }
@@ -161,7 +170,7 @@ func (w *numberWriter) write(t *token) {
 		}
 		if w.put(digit); w.at == len(w.digits) && w.signFollowsDigit {
 			w.putSign("-+")
-		} else if w.at == len(w.digits) && w.has["PR"] {
+		} else if w.at == len(w.digits) && w.bracketed {
 			w.putSign("> ")
 		}
 	case ".":
@@ -182,7 +191,7 @@ func (w *numberWriter) write(t *token) {
 	case "L":
 		w.dst = append(w.dst, ' ') // the C locale has no currency symbol
 	case "TH":
-		if !w.negative && !w.has["."] && !strings.Contains(w.digits, "#") {
+		if !w.negative && !w.has["."] && !slices.Contains(w.digits, '#') {
 			w.dst = appendOrdinal(w.dst, t.written)
 		}
 	case "":
@@ -196,7 +205,7 @@ func (n *Number) appendRoman(dst []byte, whole string, negative bool) []byte {
 	if value, err := strconv.Atoi(whole); err == nil && !negative && value >= 1 && value <= 3999 {
 		numeral = roman(value)
 	}
-	if !n.has["FM"] {
+	if !n.fill {
 		dst = appendSpaces(dst, width-len(numeral))
 	}
 	for _, t := range n.tokens {
