@@ -3,7 +3,6 @@ package aggregate
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/memory"
@@ -30,6 +29,10 @@ type collector struct {
 	record   []types.Type // the inputs that a record holds
 	direct   []types.Type
 	done     interrupt
+
+	// What arrange reuses from one group to the next.
+	elements []string
+	places   []place
 }
 
 func newCollector(call *plan.AggregateCall, s expr.AggregateSignature, done interrupt) function {
@@ -92,6 +95,7 @@ func elementsSize(src string, elements []types.Type) (size int, err error) {
 }
 
 func (c *collector) result(from, n int, out *vector.Vector) error {
+	defer func() { c.elements, c.places = nil, nil }()
 	out.Reset(n)
 	for i, blob := range c.groups[from : from+n] {
 		if blob == nil {
@@ -116,17 +120,10 @@ func (c *collector) result(from, n int, out *vector.Vector) error {
 // concatenate finishes array_agg and string_agg.
 func (c *collector) concatenate(blob string, _ types.Type) (types.Value, error) {
 	if c.distinct || len(c.order) > 0 {
-		rows, err := c.sortedRecords(blob)
-		if err != nil {
+		var err error
+		if blob, err = c.arrange(blob); err != nil {
 			return types.Null, err
 		}
-		ordered := make([]byte, 0, len(blob))
-		for _, row := range rows {
-			for _, arg := range row[:c.args] {
-				ordered = append(ordered, arg...)
-			}
-		}
-		blob = memory.AsString(ordered)
 	}
 	if c.name == "array_agg" {
 		return types.StringValue(blob), nil
@@ -147,53 +144,4 @@ func (c *collector) concatenate(blob string, _ types.Type) (types.Value, error) 
 		joined = append(joined, value.Str()...)
 	}
 	return types.StringValue(memory.AsString(joined)), nil
-}
-
-// sortedRecords splits a state into records of encoded inputs, and applies the
-// call's DISTINCT and ORDER BY.
-func (c *collector) sortedRecords(blob string) ([][]string, error) {
-	var elements []string
-	for i := 0; blob != "" || i%len(c.record) != 0; i++ {
-		size, err := types.ElementSize(blob, c.record[i%len(c.record)])
-		if err != nil {
-			return nil, errBadState
-		}
-		if c.done.cameBy(i) {
-			return nil, context.Canceled
-		}
-		elements, blob = append(elements, blob[:size]), blob[size:]
-	}
-	rows := slices.Collect(slices.Chunk(elements, len(c.record)))
-	if c.distinct {
-		slices.SortFunc(rows, until(c.done, slices.Compare[[]string]))
-		rows = slices.CompactFunc(rows, func(a, b []string) bool { return slices.Equal(a[:c.args], b[:c.args]) })
-	}
-	if len(c.order) > 0 {
-		slices.SortStableFunc(rows, until(c.done, func(a, b []string) int { return c.compareKeys(a[c.args:], b[c.args:]) }))
-	}
-	if c.done.came() {
-		return nil, context.Canceled
-	}
-	return rows, nil
-}
-
-// encodedNull is greater than any other element.
-var encodedNull = string(types.AppendElement(nil, types.Bool, types.Null))
-
-func (c *collector) compareKeys(a, b []string) int {
-	for i, key := range c.order {
-		order := strings.Compare(a[i], b[i])
-		if order == 0 {
-			continue
-		}
-		reversed := key.Descending
-		if a[i] == encodedNull || b[i] == encodedNull {
-			reversed = key.NullsFirst
-		}
-		if reversed {
-			return -order
-		}
-		return order
-	}
-	return 0
 }
