@@ -50,3 +50,17 @@ error 22014
 SELECT nth_value(id, id - 1) OVER () FROM t;
 ----
 error 22016
+
+-- Partitions and peers that span several batches. Short runs of the second key lie between long ones that are equal.
+-- skip: tiny
+SELECT a, b, size, place, count(*) FROM (
+  SELECT a, b, count(*) OVER (PARTITION BY a, b) AS size, rank() OVER (PARTITION BY a ORDER BY b) AS place
+  FROM (SELECT nullif(n / 7000, 1) AS a, 'a long enough key ' || nullif(n % 7000 / 6900, 1) AS b FROM generate_series(0, 20999) g(n)) s
+) w GROUP BY 1, 2, 3, 4 ORDER BY 1, 2;
+----
+0|a long enough key 0|6900|1|6900
+0|NULL|100|6901|100
+2|a long enough key 0|6900|1|6900
+2|NULL|100|6901|100
+NULL|a long enough key 0|6900|1|6900
+NULL|NULL|100|6901|100

@@ -1,6 +1,8 @@
 package window
 
 import (
+	"slices"
+
 	"github.com/querndb/quern/internal/expr"
 	"github.com/querndb/quern/internal/memory"
 	"github.com/querndb/quern/internal/plan"
@@ -97,6 +99,14 @@ func (a *framedAggregate) evaluate(b *batch) (*vector.Vector, error) {
 func (a *framedAggregate) keepDistinct(all frames) {
 	codes := resized(a.codes, len(all[0]))
 	clear(codes)
+	// Cuts never decrease, so if the last frame is the one before the batch, all are.
+	if slices.EqualFunc(all, a.previous, func(cuts []int, previous int) bool { return cuts[len(cuts)-1] == previous }) {
+		for list := range all {
+			all[list] = all[list][:0]
+		}
+		a.pending, a.codes = all, codes
+		return
+	}
 	if a.previous == nil {
 		a.previous, codes[0] = make([]int, len(all)), 1
 	}

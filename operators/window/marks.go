@@ -2,6 +2,7 @@ package window
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/querndb/quern/internal/memory"
 	"github.com/querndb/quern/internal/simd"
@@ -120,6 +121,17 @@ func (w *window) markChanges(m marks, column int, r order.Range) error {
 	for from := r.From; from < r.To; from += vector.MaxRows {
 		first := max(from, 1)
 		changes := make([]uint8, vector.MaxRows)[:min(r.To-from, vector.MaxRows)]
+		// Where no earlier key changes this one is in order, so equal ends have no change between
+		// them. They are worth a look if the rows before had none either.
+		if end := from + len(changes); from > r.From && slices.Max(m[(from-vector.MaxRows)/64:(end+63)/64]) == 0 {
+			ends, err := reader.At([]int{from - 1, end - 1})
+			if err != nil {
+				return err
+			}
+			if findChanges(changes[:1], ends); changes[0] == 0 {
+				continue
+			}
+		}
 		v, err := reader.Range(first-1, from+len(changes)-first+1)
 		if err != nil {
 			return err
