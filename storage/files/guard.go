@@ -102,9 +102,16 @@ func resolve(path string) (string, bool) {
 		if err == nil {
 			return filepath.ToSlash(filepath.Join(real, rest)), true
 		}
-		if _, err := os.Lstat(existing); !errors.Is(err, fs.ErrNotExist) || existing == filepath.Dir(existing) {
+		if !absentOrPlain(existing) || existing == filepath.Dir(existing) {
 			return "", false
 		}
 		existing, rest = filepath.Dir(existing), filepath.Join(filepath.Base(existing), rest)
 	}
+}
+
+// absentOrPlain reports whether path lies where its parent does, being no link. It may have
+// been made since it was last looked for.
+func absentOrPlain(path string) bool {
+	entry, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist) || err == nil && (entry.IsDir() || entry.Mode().IsRegular())
 }
