@@ -83,7 +83,7 @@ func Open(folder *Folder, network *Network, region plan.RegionID, machine func(I
 	g.Identity = g.entries.identity
 	g.fsm = &fsm{machine: machine(g.Identity), snapshots: g.snapshots, log: g.log, progress: g.noteGrowth}
 	config := g.raftConfig()
-	g.transport = newTransport(network.open(region), config.Logger, g.leadsPeer, g.entries.hear)
+	g.transport = newTransport(network.open(region), config.Logger, g.leadsPeer, g.entries)
 	if g.raft, err = raft.NewRaft(config, g.fsm, g.entries, g.entries, g.snapshots, g.transport); err != nil {
 		return nil, errors.Join(cmp.Or(g.fsm.err(), err), g.transport.Close(), g.entries.close())
 	}

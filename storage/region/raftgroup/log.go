@@ -243,6 +243,19 @@ func (s *logStore) GetLog(index uint64, log *raft.Log) error {
 	return nil
 }
 
+// agreesBefore reports whether the replica is known to have all that the leader has before a
+// call's entries: its snapshot ends there, or its log starts with the first of them.
+func (s *logStore) agreesBefore(call *raft.AppendEntriesRequest) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if len(s.entries) == 0 || s.entries[0].Index != call.PrevLogEntry+1 {
+		return false // Raft can tell
+	}
+	meta := s.snapshots.meta.Load()
+	return meta != nil && meta.Index == call.PrevLogEntry && meta.Term == call.PrevLogTerm ||
+		len(call.Entries) > 0 && call.Entries[0].Term == s.entries[0].Term
+}
+
 func (s *logStore) all() []raft.Log {
 	s.mu.RLock()
 	defer s.mu.RUnlock()

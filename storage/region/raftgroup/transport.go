@@ -23,24 +23,24 @@ const (
 )
 
 // A transport is Raft's own, with additions: the node can call its own election, entries
-// are resent at a steady pace, and a call's size and commit index are bounded.
+// are resent at a steady pace and may come twice, and a call's size and commit index are bounded.
 type transport struct {
 	*raft.NetworkTransport
 	lane  *lane
 	calls chan raft.RPC
 	// leads reports whether the node still leads in a term, with a peer among its members.
 	leads func(term uint64, peer raft.ServerID) bool
-	// hear is shown the entries that come, before Raft is.
-	hear func(*raft.AppendEntriesRequest)
+	// log is shown the entries that come, before Raft is.
+	log *logStore
 }
 
-func newTransport(l *lane, logger hclog.Logger, leads func(uint64, raft.ServerID) bool, hear func(*raft.AppendEntriesRequest)) *transport {
+func newTransport(l *lane, logger hclog.Logger, leads func(uint64, raft.ServerID) bool, log *logStore) *transport {
 	inner := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: l, Logger: logger, MaxPool: idleConnections, Timeout: callTimeout,
 		MaxRPCsInFlight:         1, // no pipeline, which would bypass AppendEntries
 		MsgpackUseNewTimeFormat: true,
 	})
-	return &transport{NetworkTransport: inner, lane: l, calls: make(chan raft.RPC), leads: leads, hear: hear}
+	return &transport{NetworkTransport: inner, lane: l, calls: make(chan raft.RPC), leads: leads, log: log}
 }
 
 func (t *transport) Consumer() <-chan raft.RPC { return t.calls }
@@ -51,15 +51,25 @@ func (t *transport) relay() {
 		select {
 		case call := <-t.NetworkTransport.Consumer():
 			if entries, ok := call.Command.(*raft.AppendEntriesRequest); ok {
-				t.hear(entries)
-				// Raft would commit up to the end of its log, which past the call's entries
-				// may be a former leader's.
-				entries.LeaderCommitIndex = min(entries.LeaderCommitIndex, entries.PrevLogEntry+uint64(len(entries.Entries)))
+				t.prepare(entries)
 			}
 			t.deliver(call)
 		case <-t.lane.ctx.Done():
 			return
 		}
+	}
+}
+
+// prepare mends a leader's call where Raft would take it wrongly.
+func (t *transport) prepare(call *raft.AppendEntriesRequest) {
+	t.log.hear(call)
+	// Raft would commit up to the end of its log, which past the call's entries may be a
+	// former leader's.
+	call.LeaderCommitIndex = min(call.LeaderCommitIndex, call.PrevLogEntry+uint64(len(call.Entries)))
+	// Raft looks for the previous entry in the log, which lacks it if a snapshot stood for
+	// it. A repeated call would be refused, and so would all that the leader tried next.
+	if t.log.agreesBefore(call) {
+		call.PrevLogEntry = 0 // which Raft does not check
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/querndb/quern/internal/cluster"
+	"github.com/querndb/quern/storage/durable/durabletest"
 )
 
 // followerOf returns a leader's transport, and the calls that its follower's Raft is given.
@@ -18,7 +19,7 @@ func followerOf(t *testing.T) (*transport, <-chan raft.AppendEntriesRequest) {
 	open := func(config NetworkConfig) *transport {
 		network := NewNetwork(config)
 		t.Cleanup(network.Close)
-		opened := newTransport(network.open(1), hclog.NewNullLogger(), func(uint64, raft.ServerID) bool { return true }, func(*raft.AppendEntriesRequest) {})
+		opened := newTransport(network.open(1), hclog.NewNullLogger(), func(uint64, raft.ServerID) bool { return true }, store(t, newFolder(t, durabletest.New(1))))
 		t.Cleanup(func() { _ = opened.Close() }) // it cannot fail
 		return opened
 	}
