@@ -115,11 +115,11 @@ measure-storage:
 	QUERN_MEASURE_TPCH=$(abspath $(TPCH)) bench/interop/storage/run $(GO) test -count=1 -v -timeout 1h ./cmd/quern -run '$(MEASURE)'
 
 # Tests that have a long form take it when QUERN_SOAK is set. The first two parts mostly wait
-# for faults to pass, so all three run side by side.
+# for faults to pass, so three run side by side.
 SOAK = QUERN_SOAK=1 $(GO) test -count=1 -timeout 2h
-.PHONY: soak-together soak-faults soak-properties
+.PHONY: soak-together soak-faults soak-properties soak-oracle
 soak: build
-	$(MAKE) --no-print-directory -k -j3 -Otarget soak-together soak-faults soak-properties
+	$(MAKE) --no-print-directory -k -j3 -Otarget soak-together soak-faults soak-properties soak-oracle
 
 soak-together:
 	$(SOAK) -v -run TestEverythingAtOnce ./cmd/quern
@@ -127,8 +127,10 @@ soak-together:
 soak-faults:
 	$(SOAK) -v -skip TestEverythingAtOnce ./cmd/quern
 
-soak-properties: build
+soak-properties:
 	$(SOAK) -p 1 $$($(GO) list ./... | grep -v '/cmd/quern$$')
+
+soak-oracle: build
 	cd bench && $(SOAK) -p 1 ./...
 
 # A release archive for this platform in dist/, and one without cgo for each of PLATFORMS.
