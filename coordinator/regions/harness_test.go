@@ -45,6 +45,9 @@ type pool struct {
 	nodes   []*node
 	commits map[plan.RegionID]plan.Commit
 
+	// wrap, if set, changes how the manager sees the workers that join from then on.
+	wrap func(cluster.Holder) cluster.Holder
+
 	stored  atomic.Pointer[[]byte]
 	dropped sync.Map // of schemas
 	// rule, if set, comes before each of the manager's steps, and may fail it.
@@ -131,7 +134,11 @@ func (p *pool) startIn(dataDir string) *node {
 
 func (p *pool) join(n *node) {
 	n.Routes = n.worker.Directory().RoutesVersion()
-	n.joined = p.Join(ruled{p.client.At(n.DataNode), p}, n.Registration)
+	var seen cluster.Holder = ruled{p.client.At(n.DataNode), p}
+	if p.wrap != nil {
+		seen = p.wrap(seen)
+	}
+	n.joined = p.Join(seen, n.Registration)
 }
 
 func (p *pool) kill(n *node) {

@@ -41,14 +41,51 @@ func TestRegionsGrowToThreeReplicasAndShareTheLead(t *testing.T) {
 		p.write(region)
 	}
 	p.start()
+	p.awaitOwnLeaders(wide)
+	p.awaitWhole(wide[0])
+}
+
+func (p *pool) awaitOwnLeaders(ids []plan.RegionID) {
+	p.t.Helper()
 	p.eventually("each node leads one region", func() bool {
 		leaders := map[cluster.NodeID]bool{}
-		for _, region := range wide {
-			leaders[must(p.Replicas(t.Context(), region))[0].ID] = true
+		for _, region := range ids {
+			leaders[must(p.Replicas(p.t.Context(), region))[0].ID] = true
 		}
-		return len(leaders) == 3
+		return len(leaders) == len(ids)
 	})
-	p.awaitWhole(wide[0])
+}
+
+// fetching is a holder that lacks a container until it has given some reports in which
+// every replica knows its leader.
+type fetching struct {
+	cluster.Holder
+	reports *atomic.Int32
+}
+
+func (f fetching) Inspect(ctx context.Context) ([]cluster.ReplicaState, error) {
+	states, err := f.Holder.Inspect(ctx)
+	if slices.ContainsFunc(states, func(s cluster.ReplicaState) bool { return s.Leader == 0 }) || f.reports.Add(-1) > 0 {
+		for i := range states {
+			states[i].Missing = 1
+		}
+	}
+	return states, err
+}
+
+func TestANodeThatComesBackLeadsOnceItHasItsContainers(t *testing.T) {
+	p := newPool(t, 3, never)
+	ids := must(p.Ensure(t.Context(), "s"))
+	p.kill(p.nodes[0])
+	for _, region := range ids {
+		p.write(region)
+	}
+	var reports atomic.Int32
+	reports.Store(10)
+	p.wrap = func(h cluster.Holder) cluster.Holder { return fetching{h, &reports} }
+	p.start()
+	p.eventually("it has its containers", func() bool { return reports.Load() < 0 })
+	p.awaitOwnLeaders(ids)
 }
 
 func TestASchemaIsMadeWithoutAWorkerThatHasJustDied(t *testing.T) {

@@ -213,7 +213,8 @@ func (m *Manager) balance(v *view, others []step) (steps []step) {
 	for _, r := range led {
 		from := share{r.Schema, v.leaders[r.ID].ID}
 		calm = calm && !slices.ContainsFunc(r.Replicas, func(id cluster.NodeID) bool {
-			return v.nodes[id] != nil && v.nodes[id].replicas[r.ID].Leader == 0
+			node := v.nodes[id] // which may be fit to lead in a moment
+			return node != nil && (node.replicas[r.ID].Leader == 0 || node.replicas[r.ID].Missing > 0)
 		})
 		for _, heir := range v.heirs(r) {
 			if to := (share{r.Schema, heir.ID}); leads[from] > leads[to]+1 {
